@@ -6,8 +6,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dispatcher.client.awaiting import AsyncClient as AsyncClient
-    from dispatcher.client.blocking import Client as Client
+    from dispatcher.client.async_client import AsyncClient as AsyncClient
+    from dispatcher.client.sync_client import Client as Client
     from dispatcher.fleet.placement import Placement as Placement
     from dispatcher.fleet.runtime import Runtime as Runtime
     from dispatcher.fleet.supervision import Supervisor as Supervisor
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that each command loads only what it needs.
 _HOMES = {
-    "AsyncClient": "dispatcher.client.awaiting",
+    "AsyncClient": "dispatcher.client.async_client",
     "BadInput": "events.errors",
     "Claim": "events.replies",
-    "Client": "dispatcher.client.blocking",
+    "Client": "dispatcher.client.sync_client",
     "Placement": "dispatcher.fleet.placement",
     "Refused": "events.errors",
     "Runtime": "dispatcher.fleet.runtime",

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from events.values import Filters, Holder, Millis, Settings, Status, TicketId
-from projections.index import ReadyIndex, kind_order
 from projections.model import (
     LOOSE_CROWD,
     Affinity,
@@ -15,6 +14,7 @@ from projections.model import (
     Ticket,
     no_counts,
 )
+from projections.ranking.index import ReadyIndex, kind_order
 
 Shelf = tuple[Status, TicketId | None]
 """A ticket's status and parent, by which the catalog files it."""

@@ -14,7 +14,7 @@ import redis
 
 from dispatcher import Client, WarpError
 from dispatcher.projector.service import Service
-from dispatcher.server import Server
+from dispatcher.redis import Server
 from events import requests
 from events.keys import Keys
 from events.log import Log
@@ -154,12 +154,12 @@ class LiveQueue:
 
         clock.tick = tick_after_the_move
         while not moved.is_set():
-            self.operator.ask(requests.Ping())
-        self.operator.ask(requests.Ping())
+            self.operator.send(requests.Ping())
+        self.operator.send(requests.Ping())
 
     def set(self, **settings):
         for key, value in settings.items():
-            self.operator.ask(requests.Configure(key, value))
+            self.operator.send(requests.Configure(key, value))
 
     def add(self, id, **fields):
         return self.operator.add(fields.pop("title", f"Ticket {id}"), id=id, **fields)

@@ -9,16 +9,16 @@ from random import Random
 
 import pytest
 
+from dispatcher.redis import Server
 from dispatcher.rules.ledger import Ledger
-from dispatcher.server import Server
 from events import requests
 from events.errors import WarpError
 from events.keys import Keys
 from events.values import NO_FILTERS, TERMINAL, Caller, Filters, SourceTicket
-from projections import layout
-from projections.rank import rank
+from projections.ranking.rank import rank
+from projections.redis import layout
+from projections.redis.stored import Stored
 from projections.state import State
-from projections.stored import Stored
 
 AGENTS = ["ada", "bob", "cy", "di", "ed"]
 EPICS = [f"e{n}" for n in range(7)]
@@ -78,13 +78,13 @@ class Night:
         self.ledger = Ledger()
         self.state = self.ledger.state
         layout.start_tracking(self.state)
-        self.ask(requests.Configure("policy", policy))
+        self.send(requests.Configure("policy", policy))
         for n, epic in enumerate(EPICS):
-            self.ask(requests.Add(epic, epic, parent=EPICS[n - 4] if n > 4 else None, epic=True))
+            self.send(requests.Add(epic, epic, parent=EPICS[n - 4] if n > 4 else None, epic=True))
         for _ in range(60):
             self.add()
 
-    def ask(self, request):
+    def send(self, request):
         with contextlib.suppress(WarpError):
             self.ledger.submit(request, self.now)
 
@@ -104,19 +104,19 @@ class Night:
             labels=self.labels(),
             created_at=random.randint(1, 5),
         )
-        self.ask(requests.Import((ticket,)))
+        self.send(requests.Import((ticket,)))
 
     def take(self):
         caller = Caller(self.random.choice(AGENTS))
         by_id = requests.Take(caller, self.any_ticket())
-        self.ask(self.random.choice([requests.Next(caller, self.filters()), by_id]))
+        self.send(self.random.choice([requests.Next(caller, self.filters()), by_id]))
 
     def finish(self):
         if self.state.claims:
             ticket, claim = self.random.choice(list(self.state.claims.items()))
             failing = requests.Release(claim.caller, ticket, claim.token, failed=True)
             completing = requests.Complete(claim.caller, ticket, claim.token)
-            self.ask(failing if self.random.random() < 0.15 else completing)
+            self.send(failing if self.random.random() < 0.15 else completing)
 
     def edit(self):
         random = self.random
@@ -125,12 +125,12 @@ class Night:
             "priority": random.randint(0, 4),
             "labels": self.labels(),
         }
-        self.ask(requests.Edit(self.any_ticket(), **dict([random.choice(list(changes.items()))])))
+        self.send(requests.Edit(self.any_ticket(), **dict([random.choice(list(changes.items()))])))
 
     def close_or_reopen(self):
         closed = [epic for epic in EPICS if self.state.tickets[epic].status == "closed"]
         epic = self.random.choice(closed if len(closed) > 1 else EPICS)
-        self.ask(requests.Edit(epic, status="open" if epic in closed else "closed"))
+        self.send(requests.Edit(epic, status="open" if epic in closed else "closed"))
 
     def any_ticket(self):
         return self.random.choice(list(self.state.tickets)[len(EPICS) :])
@@ -160,7 +160,7 @@ NIGHTS = [("cold", 0.1), ("affinity", 0.1), ("spread", 0.1), ("spread", 0.7)]
 @pytest.mark.parametrize("few_parents", [0, 8], ids=["shortlisted", "listed"])
 @pytest.mark.parametrize(("policy", "share_of_p0"), NIGHTS)
 def test_the_ranking_in_memory_is_a_plain_sort(policy, share_of_p0, few_parents, monkeypatch):
-    monkeypatch.setattr("projections.index._FEW_PARENTS", few_parents)
+    monkeypatch.setattr("projections.ranking.index._FEW_PARENTS", few_parents)
     rankings = []
     for seed in range(8):
         night = Night(seed, policy, share_of_p0)

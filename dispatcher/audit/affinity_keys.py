@@ -10,8 +10,8 @@ from events.encoding import encode
 from events.keys import Keys
 from events.times import roughly
 from events.values import Holder, Millis, TicketId
-from projections.contents import in_groups
 from projections.readiness import terminal_at_or_above
+from projections.redis.contents import in_groups
 from projections.state import State
 
 # A key's life starts at its commit, which can trail the decision by a leader's whole lease.

@@ -9,7 +9,7 @@ from msgspec import Struct
 from dispatcher.audit.archive import read_header, read_records, write_export
 from dispatcher.audit.rebuild import rebuild_trusted
 from dispatcher.audit.soundness import fold_checked, whole_length
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from dispatcher.progress import Progress, unseen
 from events.encoding import encode
 from events.errors import Refused, Unreachable
@@ -17,8 +17,8 @@ from events.facts import Record
 from events.keys import Keys
 from events.log import FIELD
 from events.values import Millis
+from projections.redis.stored import Stored
 from projections.state import State, Touched
-from projections.stored import Stored
 
 _EVENTS_PER_STEP = 2000
 _BYTES_PER_STEP = 2_000_000

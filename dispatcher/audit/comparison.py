@@ -11,10 +11,10 @@ from typing import Any
 from dispatcher.audit.expected import Expected
 from dispatcher.audit.findings import Finding, Kind, readable
 from dispatcher.progress import Progress
-from dispatcher.server import millis
+from dispatcher.redis import millis
 from events.values import Millis
-from projections import contents, layout
-from projections.stored import Stored
+from projections.redis import contents, layout
+from projections.redis.stored import Stored
 
 PAGE = 2000
 _EXAMPLES = 3

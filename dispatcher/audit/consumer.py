@@ -13,7 +13,7 @@ from dispatcher.progress import Progress
 from events.encoding import decode_record
 from events.facts import Record
 from events.log import FIELD
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 GROUP = "drift"
 

@@ -11,10 +11,10 @@ from dispatcher.audit.expected import Expected
 from dispatcher.audit.findings import Finding
 from dispatcher.audit.rebuild import ask_patiently, replace_projections, rewrite_affinities
 from dispatcher.audit.soundness import whole_length
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from dispatcher.progress import Progress, unseen
 from events import requests
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 
 class Drift(Struct, frozen=True):

@@ -7,8 +7,8 @@ from events import facts
 from events.facts import Record
 from events.keys import Keys
 from events.log import Log
-from projections import contents, layout
-from projections.layout import Word, Write
+from projections.redis import contents, layout
+from projections.redis.layout import Word, Write
 from projections.state import State, Touched
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from dispatcher.audit.affinity_keys import stored_keys
 from dispatcher.audit.soundness import whole_length
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from dispatcher.progress import Progress, unseen
 from events import requests
 from events.checks import MOST_KEYS
 from events.replies import Rebuilding
-from projections.contents import in_groups
-from projections.stored import Stored
+from projections.redis.contents import in_groups
+from projections.redis.stored import Stored
 
 _POLL = 0.05
 _SLOWEST_FOLD = 10_000  # events a second
@@ -53,7 +53,7 @@ def rewrite_affinities(client: Client, keys: Iterable[bytes], events: int) -> No
 def ask_patiently(client: Client, ask: requests.Ask, events: int) -> Any:
     """A projector that meets damage reads the whole log again before it answers."""
     session = client.session
-    return client.run(session.ask(ask, timeout=session.timeout + events / _SLOWEST_FOLD))
+    return client.run(session.send(ask, timeout=session.timeout + events / _SLOWEST_FOLD))
 
 
 def _read_through(stored: Stored, progress: Progress) -> int:

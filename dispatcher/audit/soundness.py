@@ -10,8 +10,8 @@ from events.errors import BadInput, WarpError
 from events.facts import Record
 from events.values import Millis, SourceTicket
 from projections.fold import fold
+from projections.redis.stored import Stored
 from projections.state import State
-from projections.stored import Stored
 
 # As seconds, the years 2001 to 2286. As milliseconds, some weeks of 1970.
 _SECONDS_FROM, _SECONDS_UNTIL = 10**9, 10**10

@@ -5,8 +5,8 @@ import click
 from dispatcher.cli.options import SECONDS, command, with_subject
 from dispatcher.cli.output import answer, warn
 from dispatcher.client import views
-from dispatcher.client.blocking import Client
 from dispatcher.client.calls import in_millis
+from dispatcher.client.sync_client import Client
 from dispatcher.presenting import clock
 from events import requests
 from events.errors import BadInput
@@ -40,9 +40,9 @@ def affinity(
         check_name("agent id", name)
         subject = holder = client.read(lambda stored, _: views.holder_named(stored, name))
         if clear:
-            client.ask(requests.ClearAffinity(holder, parent))
+            client.send(requests.ClearAffinity(holder, parent))
         else:
-            client.ask(requests.ExpireAffinity(holder, parent, in_millis(after or 0)))
+            client.send(requests.ExpireAffinity(holder, parent, in_millis(after or 0)))
     live = client.affinities(subject)
     if not (live or as_json):
         warn(f"{subject} is warm nowhere." if subject else "Nobody is warm.")

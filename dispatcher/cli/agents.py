@@ -8,7 +8,7 @@ import click
 
 from dispatcher.cli.options import SECONDS, command, filter_options, with_claim, with_client
 from dispatcher.cli.output import Styled, answer, styled, warn
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from dispatcher.client.views import ReadyTicket
 from dispatcher.presenting import clock, quoted
 from events.replies import Claim, Completion

@@ -13,7 +13,7 @@ from dispatcher.presenting import counted
 
 if TYPE_CHECKING:
     from dispatcher.audit.findings import Finding
-    from dispatcher.client.blocking import Client
+    from dispatcher.client.sync_client import Client
 
 _FINDINGS_SHOWN = 50
 

@@ -12,12 +12,12 @@ from redis import Redis
 from redis.exceptions import RedisError
 
 from dispatcher.cli.options import command
-from dispatcher.client.link import locate, queue_keys
+from dispatcher.client.transport.link import locate, queue_keys
 from dispatcher.presenting import inline, to_json
 from events.errors import WarpError
 from events.keys import Keys
 from projections.model import Ticket
-from projections.stored import Stored, decode_ticket
+from projections.redis.stored import Stored, decode_ticket
 
 _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 _PROGRAMS = ("", "-affinity", "-claim", "-complete", "-heartbeat", "-ready", "-release")

@@ -7,8 +7,8 @@ import click
 
 from dispatcher.cli.options import command, with_claim, with_client
 from dispatcher.cli.output import answer
-from dispatcher.client.blocking import Client
 from dispatcher.client.keeping import LEASE, Keeper, keep_blocking
+from dispatcher.client.sync_client import Client
 from dispatcher.presenting import clock
 from events.errors import BadInput
 

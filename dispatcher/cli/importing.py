@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from dispatcher.cli.options import command, options, with_client
 from dispatcher.cli.output import answer, warn
 from dispatcher.cli.progress import ProgressBar
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from dispatcher.imports.importer import Importer
 from dispatcher.imports.preview import NewlyReady
 from dispatcher.imports.report import Report

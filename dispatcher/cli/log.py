@@ -6,16 +6,16 @@ import click
 
 from dispatcher.cli.options import command, with_subject
 from dispatcher.cli.output import say, warn
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from dispatcher.explain.describing import describe
 from dispatcher.explain.moments import parse_time
 from dispatcher.explain.selection import Selection, events_before, selected
 from dispatcher.presenting import clock, to_json
+from dispatcher.redis import Probe
 from dispatcher.rules.identity import known_ticket
-from dispatcher.server import Probe
 from events.facts import Record
 from events.limits import check_name
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 _PATIENCE = 2000  # ms, well within the socket's timeout
 

@@ -17,7 +17,7 @@ def mcp(as_json: bool, **connection: Any) -> None:
     need_extra("mcp", "`warp mcp`")
     import asyncio
 
-    from dispatcher.client.awaiting import AsyncClient
+    from dispatcher.client.async_client import AsyncClient
     from dispatcher.mcp.desk import Desk
     from dispatcher.mcp.server import serve
 

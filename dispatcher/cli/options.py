@@ -76,7 +76,7 @@ filter_options = options(
 def _passing_client(handler: Handler) -> Handler:
     @functools.wraps(handler)
     def connected(url: str | None, queue: str | None, **others: Any) -> Any:
-        from dispatcher.client.blocking import Client
+        from dispatcher.client.sync_client import Client
 
         identity = [others.pop(name, None) for name in ("agent", "loop", "affinity_scope")]
         with Client(url, queue, *identity) as client:

@@ -12,7 +12,7 @@ from dispatcher.cli.agents import ready_lines
 from dispatcher.cli.options import command, loop_options, queue_options
 from dispatcher.cli.output import answer
 from dispatcher.cli.progress import ProgressBar
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from dispatcher.explain.moments import PRESENT, Moment, parse_moment
 from dispatcher.explain.recheck import Recheck
 from dispatcher.explain.replay import Snapshot, replay_export, replay_queue

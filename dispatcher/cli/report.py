@@ -7,7 +7,7 @@ import click
 from dispatcher.cli.log import TIMES, since_option
 from dispatcher.cli.options import command, with_client
 from dispatcher.cli.output import answer
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from dispatcher.explain import report as reporting
 from dispatcher.explain.describing import excerpt
 from dispatcher.explain.moments import parse_time

@@ -27,7 +27,7 @@ from events.errors import BadInput
 from events.values import Filters
 
 if TYPE_CHECKING:
-    from dispatcher.running.terms import Happening, Listener, Summary
+    from dispatcher.run.terms import Happening, Listener, Summary
 
 _COLOURS = {"done": "green", "failed": "red", "down": "red", "lost": "red", "notice": "yellow"}
 _INTERRUPTED = 130
@@ -72,8 +72,8 @@ def run(words: tuple[str, ...], jobs: int, as_json: bool, **given: Any) -> int:
     Ctrl-C lets the tickets under way finish. A second one releases them.
     """
     from dispatcher.client.session import Identity
-    from dispatcher.running.jobs import run_jobs
-    from dispatcher.running.terms import Terms
+    from dispatcher.run.jobs import run_jobs
+    from dispatcher.run.terms import Terms
 
     _check_command(words)
     identity = Identity(given.pop("agent"), given.pop("loop"), given.pop("affinity_scope"))
@@ -121,7 +121,7 @@ def narrating(show: Callable[[Styled], object] | None = None) -> Iterator["Liste
 
 
 def conclude(summary: "Summary", as_json: bool) -> int:
-    from dispatcher.running.narration import summary_lines
+    from dispatcher.run.narration import summary_lines
 
     value = asdict(summary)
     if as_json and summary.problems:

@@ -5,7 +5,7 @@ from msgspec.structs import asdict
 
 from dispatcher.cli.options import command, with_client
 from dispatcher.cli.output import answer
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from events import requests
 from events.errors import BadInput
 from events.times import parse_duration, spell_duration
@@ -18,7 +18,7 @@ _DURATIONS = set(Settings.__struct_fields__) - {"policy", "max_attempts"}
 @with_client
 def pause(client: Client, as_json: bool) -> None:
     """Give no new claims; work under way may finish."""
-    client.ask(requests.Pause())
+    client.send(requests.Pause())
     answer({"paused": True}, as_json, lambda: "Paused. Go on with `warp resume`.")
 
 
@@ -26,7 +26,7 @@ def pause(client: Client, as_json: bool) -> None:
 @with_client
 def resume(client: Client, as_json: bool) -> None:
     """Give claims again."""
-    client.ask(requests.Resume())
+    client.send(requests.Resume())
     answer({"paused": False}, as_json, lambda: "Resumed.")
 
 
@@ -51,7 +51,7 @@ def config(client: Client, as_json: bool, words: tuple[str, ...]) -> None:
         if len(words) != 3 or words[0] != "set":
             raise BadInput("bad_usage", "Write `warp config` or `warp config set KEY VALUE`.")
         key = words[1].lower().replace("-", "_")
-        client.ask(requests.Configure(key, _value(key, words[2])))
+        client.send(requests.Configure(key, _value(key, words[2])))
     settings = asdict(client.read(lambda stored, _: stored.settings))
     data, lines = {}, []
     for key, value in settings.items():

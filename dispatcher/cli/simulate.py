@@ -139,7 +139,7 @@ def _subject(given: dict[str, Any]) -> "Subject":
     if given["files"]:
         return study.of_files(given["files"], unfinished, Reader(given.get("date_order"), warn))
 
-    from dispatcher.client.blocking import Client
+    from dispatcher.client.sync_client import Client
     from dispatcher.explain.moments import parse_time
 
     with Client(given.get("url"), given.get("queue")) as client:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from dispatcher.cli.log import TIMES, since_option
 from dispatcher.cli.options import command, with_client
 from dispatcher.cli.output import answer
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from dispatcher.explain.moments import parse_time
 from dispatcher.presenting import clock, counted
 

@@ -6,11 +6,11 @@ from msgspec.structs import asdict
 
 from dispatcher.cli.options import command, with_client
 from dispatcher.cli.output import answer, warn
-from dispatcher.client.blocking import Client
 from dispatcher.client.status import QueueStatus, queue_status
+from dispatcher.client.sync_client import Client
 from dispatcher.embedded.server import EmbeddedServer
 from dispatcher.presenting import clock
-from dispatcher.server.fitness import caution, read_info
+from dispatcher.redis.fitness import caution, read_info
 
 
 @command("status", "warp status")

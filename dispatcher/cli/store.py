@@ -4,7 +4,7 @@ import os
 
 from dispatcher.cli.options import command, queue_options
 from dispatcher.cli.output import answer
-from dispatcher.client.link import locate, queue_keys
+from dispatcher.client.transport.link import locate, queue_keys
 from dispatcher.embedded.folder import Folder
 from dispatcher.embedded.launch import redis_program
 from dispatcher.embedded.server import EmbeddedServer

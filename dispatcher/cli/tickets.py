@@ -8,7 +8,7 @@ import click
 
 from dispatcher.cli.options import command, with_client
 from dispatcher.cli.output import answer
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from dispatcher.client.views import TicketView
 from dispatcher.presenting import clock, quoted
 from events.errors import BadInput

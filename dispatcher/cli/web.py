@@ -35,7 +35,7 @@ def web(
     It has no login: whoever can reach the port can read the queue.
     """
     need_extra("web", "The dashboard")
-    from dispatcher.client.blocking import Client
+    from dispatcher.client.sync_client import Client
     from dispatcher.web.serving import PATIENCE, serving
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how a container is stopped

@@ -4,7 +4,7 @@ import click
 
 from dispatcher.cli.options import command, with_subject
 from dispatcher.cli.output import answer
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 
 
 @command("why", "warp why warp-12\nwarp why warp-12 --not loop-b")

@@ -9,8 +9,8 @@ from msgspec import UNSET, UnsetType
 
 from dispatcher.client import views
 from dispatcher.client.session import Session
-from dispatcher.client.steps import Call
-from dispatcher.server import Probe
+from dispatcher.client.transport.steps import Call
+from dispatcher.redis import Probe
 from events import requests
 from events.checks import check_filters
 from events.errors import BadInput, Unreachable
@@ -26,7 +26,7 @@ from events.values import (
     Status,
     TicketId,
 )
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 if TYPE_CHECKING:
     from dispatcher.explain.why import Explanation
@@ -39,9 +39,9 @@ _LONGEST_WAIT = 20.0
 _OFFER_TIMEOUT = 2.0
 
 
-def ask(session: Session, ask: requests.Ask) -> Call[Any]:
+def send(session: Session, ask: requests.Ask) -> Call[Any]:
     """Send any request of the wire protocol, and return its answer."""
-    return session.ask(ask)
+    return session.send(ask)
 
 
 def read(session: Session, reader: Callable[[Stored, Probe], T]) -> Call[T]:
@@ -75,7 +75,7 @@ def ready(
     if caller is None or peek or lines.unserved or not lines.hold_due:
         return lines
     try:
-        yield from session.ask(requests.Offer(caller, filters), timeout=_OFFER_TIMEOUT)
+        yield from session.send(requests.Offer(caller, filters), timeout=_OFFER_TIMEOUT)
     except Unreachable:
         lines.unserved = True
         return lines
@@ -101,7 +101,7 @@ def take_next(
     while True:
         window = min(left, longest)
         request = requests.Next(caller, filters, lease_ms, math.ceil(window * 1000))
-        answer = yield from session.ask(request, window)
+        answer = yield from session.send(request, window)
         if type(answer) is Claim:
             return answer
         if not window:
@@ -112,7 +112,7 @@ def take_next(
 def claim(session: Session, ticket: TicketId, *, lease: float | None = None) -> Call[Claim]:
     """Claim one ticket by its id."""
     lease_ms = None if lease is None else in_millis(lease)
-    return session.ask(requests.Take(session.identity.caller, ticket, lease_ms))
+    return session.send(requests.Take(session.identity.caller, ticket, lease_ms))
 
 
 def heartbeat(
@@ -124,7 +124,7 @@ def heartbeat(
 ) -> Call[Renewal]:
     """Renew a claim, for its own lease or for `lease`."""
     lease_ms = None if lease is None else in_millis(lease)
-    return session.ask(
+    return session.send(
         requests.Heartbeat(session.identity.caller, *_named(ticket, claim), lease_ms)
     )
 
@@ -143,7 +143,7 @@ def complete(
     """Finish a claimed ticket. With `next`, claim another in the same step."""
     ticket, token = _named(ticket, claim)
     caller = session.identity.caller
-    return session.ask(
+    return session.send(
         requests.Complete(caller, ticket, token, note, ref, tokens_used, log_file, next)
     )
 
@@ -161,12 +161,12 @@ def release(
     """Give a ticket back. `failed` counts an attempt; `force` ends someone else's claim."""
     ticket, token = _named(ticket, claim)
     caller = session.identity.optional_caller
-    return session.ask(requests.Release(caller, ticket, token, failed, force, reason, log_file))
+    return session.send(requests.Release(caller, ticket, token, failed, force, reason, log_file))
 
 
 def hand_back(session: Session, claim: Claim) -> Call[Standing]:
     """Return a claim on which no work began. It costs no attempt and no affinity."""
-    return session.ask(requests.Return(session.identity.caller, claim.id, claim.claim))
+    return session.send(requests.Return(session.identity.caller, claim.id, claim.claim))
 
 
 def add(
@@ -182,7 +182,7 @@ def add(
 ) -> Call[TicketId]:
     """Add a ticket and return its id."""
     request = requests.Add(title, id, body, parent, priority, _labels(labels), epic)
-    added: Standing = yield from session.ask(request)
+    added: Standing = yield from session.send(request)
     return added.id
 
 
@@ -200,7 +200,7 @@ def edit(
 ) -> Call[views.TicketView]:
     """Change the fields that are given. `labels` replaces them all."""
     new_labels = UNSET if labels is UNSET else _labels(labels)
-    yield from session.ask(
+    yield from session.send(
         requests.Edit(ticket, title, body, parent, priority, new_labels, status, reason)
     )
     return (yield from show(session, ticket))

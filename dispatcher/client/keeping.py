@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING
 
 from dispatcher.client import calls
 from dispatcher.client.session import Session
-from dispatcher.client.steps import Call
+from dispatcher.client.transport.steps import Call
 from events import facts
 from events.errors import Refused, Unreachable, WarpError
 from events.values import TicketId
-from projections import catalog
-from projections.stored import Stored
+from projections.redis import catalog
+from projections.redis.stored import Stored
 
 if TYPE_CHECKING:
-    from dispatcher.client.awaiting import AsyncClient
-    from dispatcher.client.blocking import Client
+    from dispatcher.client.async_client import AsyncClient
+    from dispatcher.client.sync_client import Client
 
 LEASE = 60.0
 """The seconds of a lease that warp renews: short, so that a dead agent's ticket soon reopens."""

@@ -11,17 +11,17 @@ from typing import Any, TypeVar, cast
 
 from redis.exceptions import RedisError
 
-from dispatcher.client.link import Link
-from dispatcher.client.steps import Call, Exchange, Sleep, Work
+from dispatcher.client.transport.link import Link
+from dispatcher.client.transport.steps import Call, Exchange, Sleep, Work
+from dispatcher.redis import Probe
+from dispatcher.redis.causes import is_passing
 from dispatcher.rules.identity import no_agent
-from dispatcher.server import Probe
-from dispatcher.server.causes import is_passing
 from events.checks import check, check_caller
 from events.errors import BadInput, Unreachable
 from events.replies import Answer, Failure
 from events.requests import Ask
 from events.values import Caller, Scope
-from projections.stored import Stored, damage_named
+from projections.redis.stored import Stored, damage_named
 
 T = TypeVar("T")
 
@@ -74,7 +74,7 @@ class Session:
         self.identity = identity
         self.timeout = timeout
 
-    def ask(self, ask: Ask, wait: float = 0.0, timeout: float | None = None) -> Call[Any]:
+    def send(self, ask: Ask, wait: float = 0.0, timeout: float | None = None) -> Call[Any]:
         """The answer, or the failure raised. `wait` is how long the projector may keep it back."""
         link = self.link
         timeout = timeout or self.timeout

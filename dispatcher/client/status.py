@@ -5,9 +5,9 @@ from typing import Any
 from msgspec import Struct
 
 from dispatcher.projector.leases import stored_lease
-from dispatcher.server import Probe
+from dispatcher.redis import Probe
 from events.values import Holder, Millis, Policy, TicketId
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 
 class ClaimLine(Struct, frozen=True):

@@ -10,12 +10,12 @@ from dispatcher.rules.identity import check_same_agent, known_ticket, name_clash
 from events import facts
 from events.replies import Warmth
 from events.values import Caller, Filters, Holder, Millis, Status, TicketId
-from projections import catalog
-from projections.index import id_at
 from projections.model import Attempt, Ticket
-from projections.rank import Ranked, View, rank
+from projections.ranking.index import id_at
+from projections.ranking.rank import Ranked, View, rank
 from projections.readiness import obstacle
-from projections.stored import Stored
+from projections.redis import catalog
+from projections.redis.stored import Stored
 
 
 class ReadyTicket(Struct, frozen=True):

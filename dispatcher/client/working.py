@@ -13,7 +13,7 @@ from dispatcher.client.arguments import type_checked
 from dispatcher.client.calls import Labels
 from dispatcher.client.keeping import Keeper, keep_awaiting, keep_in_thread, kept_lease
 from dispatcher.client.session import Session
-from dispatcher.client.steps import Call, Sleep
+from dispatcher.client.transport.steps import Call, Sleep
 from events.checks import check
 from events.errors import Refused, Unreachable, WarpError
 from events.replies import Claim
@@ -21,8 +21,8 @@ from events.requests import Complete
 from events.values import Caller, TicketId
 
 if TYPE_CHECKING:
-    from dispatcher.client.awaiting import AsyncClient
-    from dispatcher.client.blocking import Client
+    from dispatcher.client.async_client import AsyncClient
+    from dispatcher.client.sync_client import Client
 
 _REASON_LENGTH = 1000
 _RETRY_PAUSE = 0.1

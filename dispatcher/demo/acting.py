@@ -8,7 +8,7 @@ from threading import Event
 
 from msgspec import Struct
 
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from dispatcher.simulation.model import Workload
 from dispatcher.simulation.scoring import Runs, Stint
 from events import requests
@@ -31,11 +31,11 @@ class Stage(Struct, frozen=True):
     def prepare(self) -> None:
         tickets = (*self.workload.epics, *(job.ticket for job in self.workload.jobs.values()))
         with Client(self.url, self.policy) as operator:
-            operator.ask(requests.Configure("policy", self.policy))
+            operator.send(requests.Configure("policy", self.policy))
             for key in ("ttl", "hold", "urgent_after"):
-                operator.ask(requests.Configure(key, getattr(Settings(), key) // self.speed or 1))
+                operator.send(requests.Configure(key, getattr(Settings(), key) // self.speed or 1))
             for start in range(0, len(tickets), _TICKETS_PER_REQUEST):
-                operator.ask(requests.Import(tickets[start : start + _TICKETS_PER_REQUEST]))
+                operator.send(requests.Import(tickets[start : start + _TICKETS_PER_REQUEST]))
 
     def act(
         self, agent: int, began: float, sleep: Callable[[float], object] = time.sleep

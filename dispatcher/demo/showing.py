@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from threading import Thread
 
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from dispatcher.simulation.scoring import POLICIES
 from dispatcher.web.serving import PATIENCE, serving
 

@@ -15,7 +15,7 @@ from dispatcher.embedded.folder import Folder
 from dispatcher.embedded.launch import idle_exit
 from dispatcher.embedded.server import EmbeddedServer
 from dispatcher.projector.service import Service, configure_logging, log
-from dispatcher.server import probe
+from dispatcher.redis import probe
 from events.encoding import encode
 from events.errors import BadInput, WarpError
 from events.keys import Keys

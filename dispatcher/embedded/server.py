@@ -19,9 +19,9 @@ from redis.exceptions import ConnectionError, RedisError, ResponseError, Timeout
 from dispatcher import __version__
 from dispatcher.embedded import launch, locks, startup
 from dispatcher.embedded.folder import Folder
-from dispatcher.server import Leader, Server, probe
-from dispatcher.server.causes import Unfit
-from dispatcher.server.fitness import diagnose
+from dispatcher.redis import Leader, Server, probe
+from dispatcher.redis.causes import Unfit
+from dispatcher.redis.fitness import diagnose
 from events.errors import Unreachable
 from events.keys import Keys
 

@@ -11,8 +11,8 @@ from dispatcher.rules.identity import known_ticket
 from events import facts
 from events.facts import Record
 from events.values import Holder, TicketId
-from projections import catalog
-from projections.stored import Stored, damaged
+from projections.redis import catalog
+from projections.redis.stored import Stored, damaged
 
 E = TypeVar("E", bound=facts.Fact)
 

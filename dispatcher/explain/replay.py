@@ -17,9 +17,9 @@ from events.facts import Record
 from events.replies import Warmth
 from events.values import NO_FILTERS, Holder, Millis, Policy, TicketId
 from projections.fold import fold
-from projections.rank import rank
+from projections.ranking.rank import rank
+from projections.redis.stored import Stored
 from projections.state import State, Touched
-from projections.stored import Stored
 
 Fold = Callable[[State, Record], None]
 

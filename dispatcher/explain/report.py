@@ -7,7 +7,7 @@ from dispatcher.explain.selection import events_before
 from events import facts
 from events.facts import Record
 from events.values import Millis, Status, TicketId
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 DEFAULT_SPAN: Millis = 24 * 3_600_000
 

@@ -8,7 +8,7 @@ from dispatcher.explain.history import History
 from events import facts
 from events.facts import Record
 from events.values import Millis, TicketId
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 _AFFINITY = (facts.AffinityGranted, facts.AffinityCleared, facts.AffinityShortened)
 _CAUSES_OF_AFFINITY = (facts.Completed, facts.Released, facts.HeartbeatLost)

@@ -10,7 +10,7 @@ from dispatcher.explain.selection import events_before
 from events import facts
 from events.facts import Record
 from events.values import TERMINAL, Holder, Millis, TicketId
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 Start = Literal["warm", "cold", "no_parent"]
 

@@ -10,7 +10,7 @@ from events import facts
 from events.facts import Record
 from events.values import NO_FILTERS, Holder, Millis
 from projections.model import Ticket
-from projections.rank import deciding_term, rank
+from projections.ranking.rank import deciding_term, rank
 from projections.readiness import obstacle, terminal_at_or_above
 
 _PLACES = 50  # how far down a ready list a ticket is looked for

@@ -15,7 +15,7 @@ from events.facts import Record
 from events.limits import check_name
 from events.values import TERMINAL, Holder, Millis, Term, TicketId
 from projections.model import Ticket
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 NOT_CLAIMED = "not_claimed"
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from dispatcher.client.calls import Labels, filters_of
 from dispatcher.fleet.placement import Placement
 from dispatcher.fleet.supervision import RestartWindow, Supervisor
-from dispatcher.running.crew import Crew
-from dispatcher.running.member import Member
-from dispatcher.running.narration import last_failure
-from dispatcher.running.signals import run_in_foreground
-from dispatcher.running.terms import (
+from dispatcher.run.crew import Crew
+from dispatcher.run.member import Member
+from dispatcher.run.narration import last_failure
+from dispatcher.run.signals import run_in_foreground
+from dispatcher.run.terms import (
     TICKET_TIMEOUT,
     Happening,
     Listener,

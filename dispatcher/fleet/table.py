@@ -11,9 +11,9 @@ from rich.text import Text
 
 from dispatcher.fleet.placement import Placement
 from dispatcher.presenting import inline
-from dispatcher.running.attempt import Attempt
-from dispatcher.running.crew import Crew
-from dispatcher.running.member import Member
+from dispatcher.run.attempt import Attempt
+from dispatcher.run.crew import Crew
+from dispatcher.run.member import Member
 from events.times import roughly
 
 _OTHER_LINES = 8

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from dispatcher.imports import report as reports
 from dispatcher.imports.backlog import Backlog, read_backlog
 from dispatcher.imports.files import BacklogFile, naming
@@ -16,11 +16,11 @@ from dispatcher.imports.report import Report
 from dispatcher.imports.rows import Options, wall_clock
 from dispatcher.imports.slices import cut
 from dispatcher.progress import Progress, unseen
-from dispatcher.server import Probe
+from dispatcher.redis import Probe
 from events.errors import Unreachable
 from events.replies import Imported
 from events.requests import Import
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 
 class Importer:
@@ -45,7 +45,7 @@ class Importer:
         with self._lock:
             planner, plan, report = self._prepare()
             try:
-                _send(planner.backlog, plan, report, self._client.ask, progress)
+                _send(planner.backlog, plan, report, self._client.send, progress)
             except Unreachable as error:
                 hint = f"{error.hint} Then import again: it goes on from where it stopped."
                 raise Unreachable(error.code, error.message, hint.strip()) from None
@@ -60,7 +60,7 @@ class Importer:
             if not plan.tickets and not plan.stranded:
                 return report, []
             rehearsal = self._client.read(lambda stored, seen: Rehearsal(stored, seen.now))
-            _send(planner.backlog, plan, report, rehearsal.ask, progress)
+            _send(planner.backlog, plan, report, rehearsal.send, progress)
             return report, rehearsal.newly_ready()
 
     def _prepare(self) -> tuple[Planner, Plan, Report]:

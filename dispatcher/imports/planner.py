@@ -15,7 +15,7 @@ from dispatcher.rules.importing import changed_fields, finished_in_warp, last_sa
 from events import facts
 from events.values import TERMINAL, SourceTicket, TicketId
 from projections.model import Ticket
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 _PAGE = 2000
 _NEWS_OF_STATUS = (

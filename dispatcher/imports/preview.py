@@ -11,7 +11,7 @@ from events.requests import Import
 from events.values import Millis, TicketId
 from projections.model import Ticket
 from projections.readiness import obstacle
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 
 class NewlyReady(Struct, frozen=True, gc=False):
@@ -29,7 +29,7 @@ class Rehearsal:
         self._now = max(now, self._ledger.state.at)
         self._ready_before = {ticket.id for ticket in self._ready()}
 
-    def ask(self, request: Import) -> Imported:
+    def send(self, request: Import) -> Imported:
         answer = self._ledger.submit(request, self._now)
         self._ledger.take_records()
         return cast(Imported, answer)

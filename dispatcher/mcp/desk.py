@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-from dispatcher.client.awaiting import AsyncClient
+from dispatcher.client.async_client import AsyncClient
 from dispatcher.client.keeping import Keeper, keep_awaiting, kept_lease
 from dispatcher.mcp import tools
 from events.errors import Refused

@@ -8,7 +8,7 @@ from events.encoding import encode
 from events.keys import Keys
 from events.replies import Answer, Nothing, Reply
 from events.values import Millis
-from projections.layout import Write, chunked
+from projections.redis.layout import Write, chunked
 
 Address = tuple[str, str]
 """A request's inbox and id."""

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from events.facts import Record
 from events.values import Millis, TicketId
-from projections.layout import Write
+from projections.redis.layout import Write
 
 START = "0-0"
 

@@ -15,8 +15,8 @@ from events.keys import Keys
 from events.replies import Answer, Failure, Nothing, Renewal, claim_in
 from events.requests import Heartbeat, Next, Rebuild, Request, RewriteAffinities
 from events.values import Millis
-from projections import layout
-from projections.layout import Word, Write
+from projections.redis import layout
+from projections.redis.layout import Word, Write
 from projections.state import State
 
 LEADER_LEASE: Millis = 3000

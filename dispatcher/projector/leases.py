@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 
 from events.values import Millis, TicketId
-from projections.layout import Write, hash_writes
 from projections.model import LiveClaim
+from projections.redis.layout import Write, hash_writes
 
 
 def stored_lease(value: bytes) -> tuple[int, Millis]:

@@ -16,8 +16,8 @@ from events.facts import AffinityCleared, AffinityShortened, Record
 from events.keys import Keys
 from events.replies import Answer, Done, Rebuilding
 from events.values import Holder, Millis, TicketId
-from projections import contents, layout
-from projections.layout import Write
+from projections.redis import contents, layout
+from projections.redis.layout import Write
 from projections.state import State
 
 Pages = Callable[[int], Iterator[list[Record]]]

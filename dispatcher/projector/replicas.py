@@ -2,11 +2,11 @@
 
 from redis import Redis
 
-from dispatcher.server import Server
-from dispatcher.server.address import Node
-from dispatcher.server.causes import Cause
-from dispatcher.server.fitness import Info
-from dispatcher.server.supervisor import Census
+from dispatcher.redis import Server
+from dispatcher.redis.address import Node
+from dispatcher.redis.causes import Cause
+from dispatcher.redis.fitness import Info
+from dispatcher.redis.supervisor import Census
 from events.keys import Keys
 
 BEHIND = Cause(

@@ -18,9 +18,9 @@ from dispatcher import __version__
 from dispatcher.projector.keeper import LeaseKeeper
 from dispatcher.projector.projector import Projector
 from dispatcher.projector.store import RedisStore
-from dispatcher.server import Leader, Server
-from dispatcher.server.causes import cause_of
-from dispatcher.server.fitness import complain
+from dispatcher.redis import Leader, Server
+from dispatcher.redis.causes import cause_of
+from dispatcher.redis.fitness import complain
 from events.keys import Keys
 
 _STANDBY_PAUSE = 0.2

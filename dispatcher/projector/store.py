@@ -10,18 +10,18 @@ from redis.exceptions import NoScriptError, ResponseError
 from dispatcher.projector.batch import START, Arrivals, Commit, Handover
 from dispatcher.projector.engine import LEADER_LEASE
 from dispatcher.projector.replicas import BEHIND, Replicas
-from dispatcher.server import Server, millis
-from dispatcher.server.causes import Unfit
-from dispatcher.server.fitness import caution, check_eviction, read_info
-from dispatcher.server.line import Line
+from dispatcher.redis import Server, millis
+from dispatcher.redis.causes import Unfit
+from dispatcher.redis.fitness import caution, check_eviction, read_info
+from dispatcher.redis.line import Line
 from events.commands import pack
 from events.encoding import encode
 from events.facts import Record
 from events.keys import Keys
 from events.log import Log
 from events.values import Millis
-from projections.layout import Word, Write
-from projections.stored import projected
+from projections.redis.layout import Word, Write
+from projections.redis.stored import projected
 
 _COMMIT = files(__package__).joinpath("commit.lua").read_text()
 _IF_LEADER = """

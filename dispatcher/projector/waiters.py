@@ -12,8 +12,8 @@ from msgspec import Struct
 from dispatcher.projector.answers import Address
 from events.requests import Next
 from events.values import Filters, Holder, Millis, TicketId
-from projections.index import stock_order
-from projections.rank import rank
+from projections.ranking.index import stock_order
+from projections.ranking.rank import rank
 from projections.state import State
 
 LONGEST_WAIT: Millis = 30_000

@@ -10,7 +10,7 @@ from events.facts import Cause
 from events.replies import Done, Warmth
 from events.values import Caller, Filters, Holder, Millis, Settings, TicketId
 from projections.model import Ticket
-from projections.rank import Ranked, rank
+from projections.ranking.rank import Ranked, rank
 from projections.readiness import lineage, terminal_at_or_above
 from projections.state import State
 

@@ -8,7 +8,7 @@ from events.replies import Claim, Nothing, Previous
 from events.times import roughly
 from events.values import NO_FILTERS, Caller, Filters, Millis, Term, TicketId
 from projections.model import Ticket
-from projections.rank import deciding_term, rank
+from projections.ranking.rank import deciding_term, rank
 from projections.readiness import obstacle
 from projections.state import State
 

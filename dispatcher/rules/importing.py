@@ -11,7 +11,7 @@ from events import facts, requests
 from events.errors import WarpError
 from events.replies import Imported
 from events.values import TERMINAL, Millis, SourceTicket
-from projections.fold_tickets import EDITABLE, digest
+from projections.fold.tickets import EDITABLE, digest
 from projections.model import Ticket
 from projections.state import State
 

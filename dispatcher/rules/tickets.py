@@ -12,7 +12,7 @@ from events import facts, limits, requests
 from events.errors import BadInput, Refused
 from events.replies import Standing
 from events.values import TERMINAL, GivenStatus, Millis, TicketId
-from projections.fold_tickets import EDITABLE, OWN_ID_PREFIX, field_of
+from projections.fold.tickets import EDITABLE, OWN_ID_PREFIX, field_of
 from projections.model import Ticket
 from projections.readiness import lineage, terminal_at_or_above
 from projections.state import State

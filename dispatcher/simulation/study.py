@@ -15,7 +15,7 @@ from dispatcher.simulation.scoring import Runs, Score, score, total
 from dispatcher.simulation.simulator import simulate
 from events.errors import BadInput
 from events.values import Millis, Policy, Settings
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 Source = Callable[[Assumptions], Workload]
 

@@ -11,11 +11,11 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from dispatcher.client.blocking import Client
 from dispatcher.client.status import projector_line
+from dispatcher.client.sync_client import Client
 from dispatcher.explain.moments import parse_moment
 from dispatcher.presenting import to_json
-from dispatcher.server import Probe
+from dispatcher.redis import Probe
 from dispatcher.web.board import past_board, present_board
 from dispatcher.web.guard import guards
 from dispatcher.web.metrics import Metrics
@@ -25,7 +25,7 @@ from dispatcher.web.spans import choose_span
 from dispatcher.web.timeline import timeline
 from events.errors import BadInput, Refused, Unreachable, WarpError
 from events.limits import check_name
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 Query = dict[str, str]
 Reader = Callable[[Query, Stored, Probe], Any]

@@ -11,19 +11,19 @@ from dispatcher.explain.describing import describe
 from dispatcher.explain.history import History, among
 from dispatcher.explain.moments import Moment
 from dispatcher.explain.replay import HoldLine, snapshot
-from dispatcher.server import Probe
+from dispatcher.redis import Probe
 from dispatcher.web.rewind import Rewinder
 from dispatcher.web.spans import RECENT, events_by
 from events import facts
 from events.replies import Warmth
 from events.values import NO_FILTERS, Holder, Millis, Settings, TicketId
-from projections import catalog
-from projections.index import bucket_order, family_order, id_at
 from projections.model import Summary, Ticket
-from projections.rank import rank
+from projections.ranking.index import bucket_order, family_order, id_at
+from projections.ranking.rank import rank
 from projections.readiness import obstacle
+from projections.redis import catalog
+from projections.redis.stored import Stored
 from projections.state import State
-from projections.stored import Stored
 
 ROWS = 10
 _MOST_AFFINITIES = 50

@@ -7,16 +7,16 @@ from threading import Lock
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
-from dispatcher.client.blocking import Client
 from dispatcher.client.status import queue_status
+from dispatcher.client.sync_client import Client
 from dispatcher.client.views import affinities
 from dispatcher.explain.stats import Tally
-from dispatcher.server import Probe
+from dispatcher.redis import Probe
 from dispatcher.web.board import live_holds
 from dispatcher.web.spans import RECENT
 from events import facts
 from events.errors import WarpError
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 Sample = tuple[str, dict[str, str], float]
 

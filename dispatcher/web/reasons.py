@@ -10,7 +10,7 @@ from events import facts
 from events.limits import check_name
 from events.times import as_datetime
 from events.values import Holder, Millis, Term, TicketId
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 
 class Told(Struct, frozen=True):

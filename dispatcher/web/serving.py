@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import uvicorn
 
-from dispatcher.client.blocking import Client
+from dispatcher.client.sync_client import Client
 from dispatcher.web.app import dashboard
 from events.errors import BadInput
 

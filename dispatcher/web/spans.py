@@ -5,7 +5,7 @@ from msgspec import Struct
 from dispatcher.explain.moments import Moment, parse_moment, parse_time
 from events.errors import BadInput
 from events.values import Millis
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 RECENT = 1000
 """The events read when no span is asked for, so that a long log opens as fast as a short one."""

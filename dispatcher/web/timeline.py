@@ -9,7 +9,7 @@ from dispatcher.explain.stats import Stats, Tally
 from dispatcher.web.bars import Bar, Bars
 from dispatcher.web.spans import Span
 from events.values import Holder, Millis, TicketId
-from projections.stored import Stored
+from projections.redis.stored import Stored
 
 MOST_BARS = 2000
 MOST_LANES = 100

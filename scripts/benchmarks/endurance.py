@@ -169,9 +169,9 @@ def takeover(url: str, leader: subprocess.Popen, events: int) -> None:
     began = time.perf_counter()
     with standby(url), Client(url, QUEUE, timeout=120) as client:
         print(f"\nA new standby read {events:,} events in {time.perf_counter() - began:.0f} s")
-        client.ask(Ping())
+        client.send(Ping())
         leader.kill()
-        took = rig.seconds(lambda: client.ask(Ping()))
+        took = rig.seconds(lambda: client.send(Ping()))
         print(f"It answered {took:.1f} s after kill -9 of the projector", flush=True)
 
 

@@ -14,15 +14,15 @@ import rig
 
 from dispatcher import Client
 from dispatcher.explain.replay import replay_queue
+from dispatcher.redis import Server
 from dispatcher.rules.ledger import Ledger
-from dispatcher.server import Server
 from events import requests
 from events.encoding import encode
 from events.facts import Record
 from events.keys import Keys
 from events.log import FIELD
 from events.values import Caller
-from projections import layout
+from projections.redis import layout
 
 SMALL = 1000
 AGENTS = 16

@@ -99,7 +99,7 @@ def fill(url: str, queue: str, tickets: Iterable[SourceTicket]) -> None:
     tickets = iter(tickets)
     with Client(url, queue, timeout=120) as client:
         while rows := tuple(islice(tickets, 2000)):
-            client.ask(Import(rows))
+            client.send(Import(rows))
 
 
 def seconds(action: Callable[[], object]) -> float:

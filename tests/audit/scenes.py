@@ -12,7 +12,7 @@ from events.encoding import encode
 from events.facts import FORMAT, Record
 from events.keys import Keys
 from events.values import SourceTicket
-from projections import contents
+from projections.redis import contents
 
 
 def evening(queue):
@@ -36,7 +36,7 @@ def bulk(queue, epics, children, prefix="b"):
         for epic in (f"{prefix}{n}" for n in range(first, min(epics, first + 10))):
             rows.append(SourceTicket(epic, epic, epic=True))
             rows += [SourceTicket(f"{epic}-{n}", "t", "body", epic) for n in range(children)]
-        queue.operator.ask(requests.Import(tuple(rows)))
+        queue.operator.send(requests.Import(tuple(rows)))
 
 
 def projection_keys(keys):
@@ -94,7 +94,7 @@ def meddle(queue, dice, agent):
         lambda: operator.edit(ticket, body=dice.choice(["", other])),
         lambda: operator.edit(ticket, status="open"),
         lambda: operator.edit(parent, status=dice.choice(["open", "open", "closed", "blocked"])),
-        lambda: operator.ask(requests.ExpireAffinity(agent, parent, dice.randrange(50))),
+        lambda: operator.send(requests.ExpireAffinity(agent, parent, dice.randrange(50))),
         lambda: work(client.complete),
         lambda: work(client.complete, next=True),
         lambda: work(client.release, failed=dice.random() < 0.5),

@@ -22,7 +22,7 @@ from tests.harness import eventually
 @pytest.fixture
 def thin_slices(monkeypatch):
     monkeypatch.setattr(maintenance, "_WORK_PER_SLICE", 1)
-    monkeypatch.setattr("projections.contents._PIECE", 5)
+    monkeypatch.setattr("projections.redis.contents._PIECE", 5)
 
 
 def drafts(queue):
@@ -111,7 +111,7 @@ def test_readers_see_whole_lists_throughout(real_queue, thin_slices):
     queue = real_queue
     bulk(queue, epics=20, children=10)
     before, looks = queue.ready(), 0
-    while isinstance(queue.operator.ask(requests.Rebuild("job")), Rebuilding):
+    while isinstance(queue.operator.send(requests.Rebuild("job")), Rebuilding):
         assert queue.ready() == before
         looks += 1
     assert looks
@@ -123,7 +123,7 @@ def test_the_next_leader_clears_away_an_unfinished_rebuild(real_queue, monkeypat
     before = dump(queue)
     with monkeypatch.context() as endless:
         endless.setattr(maintenance.Maintenance, "_finish", lambda _: [])
-        queue.operator.ask(requests.Rebuild("job"))
+        queue.operator.send(requests.Rebuild("job"))
         queue.stop_projector()
     assert drafts(queue)
     queue.start_projector()

@@ -62,7 +62,7 @@ def test_names_that_look_like_key_syntax_do_not_collide(queue):
     queue.epic("{c} é#1", children=["y0", "y1"])
     queue.ship("x0", by="a")
     queue.ship("y0", by="a:b")
-    queue.operator.ask(requests.ClearAffinity("a", "b:{c} é#1"))
+    queue.operator.send(requests.ClearAffinity("a", "b:{c} é#1"))
     assert queue.warm() == {("a:b", "{c} é#1")}
 
 
@@ -124,12 +124,12 @@ def test_work_under_a_closed_parent_may_finish_but_earns_nothing(queue):
 def test_an_operator_can_shorten_an_affinity_but_not_lengthen_it(queue):
     queue.epic("e", children=["r0", "r1"])
     queue.ship("r0", by="ada")
-    queue.operator.ask(requests.ExpireAffinity("ada", "e", 60_000))
-    queue.operator.ask(requests.ExpireAffinity("ada", "e", 300_000))
+    queue.operator.send(requests.ExpireAffinity("ada", "e", 60_000))
+    queue.operator.send(requests.ExpireAffinity("ada", "e", 300_000))
     assert 50 < queue.redis.ttl(queue.keys.affinity("ada", "e")) <= 60
     queue.advance(seconds=61)
     assert queue.warm() == set()
-    assert queue.refusal(ask=requests.ClearAffinity("ada", "e")) == "no_affinity"
+    assert queue.refusal(send=requests.ClearAffinity("ada", "e")) == "no_affinity"
 
 
 def test_an_agent_of_a_loop_finds_the_loops_affinities(queue):

@@ -78,10 +78,10 @@ def test_a_pause_stops_new_claims_and_lets_work_finish(queue):
     queue.add("a")
     queue.add("b")
     claim = queue.next(by="ada")
-    queue.operator.ask(requests.Pause())
+    queue.operator.send(requests.Pause())
     assert queue.refusal(next=0, by="bob") == queue.refusal(claim="b", by="bob") == "paused"
     assert queue.client("ada").complete(claim, next=True).next is None
-    queue.operator.ask(requests.Resume())
+    queue.operator.send(requests.Resume())
     assert queue.next(by="bob").id == "b"
 
 

@@ -1,7 +1,7 @@
 """A reader of the projections takes no snapshot, so the index can move under it."""
 
 from events.values import NO_FILTERS
-from projections.rank import rank
+from projections.ranking.rank import rank
 
 
 def test_a_ranking_goes_on_when_the_head_of_an_epic_is_claimed_under_it(queue):

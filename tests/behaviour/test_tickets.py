@@ -2,13 +2,13 @@ import pytest
 
 from events import requests
 from events.values import SourceTicket
-from projections.tree import CASCADE_SLICE
+from projections.fold.tree import CASCADE_SLICE
 from tests.harness import eventually
 
 
 def test_ties_end_on_age_and_then_on_natural_order(queue):
     rows = [SourceTicket(id, id, created_at=at) for id, at in [("r10", 5), ("r2", 5), ("z", 1)]]
-    queue.operator.ask(requests.Import(tuple(rows)))
+    queue.operator.send(requests.Import(tuple(rows)))
     queue.add("urgent", priority=1)
     assert queue.ready() == ["urgent", "z", "r2", "r10"]
 
@@ -43,7 +43,7 @@ def test_a_ticket_cannot_be_its_own_ancestor_or_have_an_unknown_parent(queue):
 
 def test_parents_go_64_levels_deep_also_by_a_move(queue):
     rows = [SourceTicket(f"d{n}", "deep", parent=f"d{n - 1}" if n else None) for n in range(65)]
-    assert queue.operator.ask(requests.Import(tuple(rows))).added == 65
+    assert queue.operator.send(requests.Import(tuple(rows))).added == 65
     queue.epic("e", children=["r0"])
     assert queue.refusal(add="x", parent="d64") == "too_large"
     assert queue.refusal(edit="e", parent="d63") == "too_large"
@@ -61,8 +61,8 @@ def test_parents_go_64_levels_deep_also_by_a_move(queue):
         ({"add": "t", "id": "a\nb"}, "bad_input"),
         ({"add": "\udcff"}, "bad_input"),
         ({"add": "t", "priority": 5}, "bad_input"),
-        ({"ask": requests.Configure("policy", "warmest")}, "bad_input"),
-        ({"ask": requests.Configure("colour", 1)}, "bad_input"),
+        ({"send": requests.Configure("policy", "warmest")}, "bad_input"),
+        ({"send": requests.Configure("colour", 1)}, "bad_input"),
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(real_queue, fields, code):
@@ -106,22 +106,22 @@ def test_a_cascade_of_many_slices_exposes_nothing_and_comes_to_an_end(real_queue
     queue.epic("top")
     rows = [SourceTicket(f"e{n}", "epic", parent="top", epic=True) for n in range(count)]
     rows += [SourceTicket(f"t{n}", "task", parent=f"e{n}") for n in range(count)]
-    queue.operator.ask(requests.Import(tuple(rows)))
+    queue.operator.send(requests.Import(tuple(rows)))
 
     def counts():
         return queue.operator.read(lambda stored, _: stored.summary.counts)
 
-    queue.operator.ask(requests.Edit("top", status="closed"))
+    queue.operator.send(requests.Edit("top", status="closed"))
     assert (queue.next(by="ada"), queue.ready()) == (None, [])
     eventually(lambda: counts()["withheld"] == count)
-    queue.operator.ask(requests.Edit("top", status="open"))
+    queue.operator.send(requests.Edit("top", status="open"))
     eventually(lambda: counts()["ready"] == count)
 
 
 def test_a_claimed_ticket_whose_first_children_are_on_their_way_cannot_be_completed(queue):
     queue.add("p")
     claim = queue.claim("p", by="ada")
-    queue.operator.ask(requests.Import((), awaiting=("p",)))
+    queue.operator.send(requests.Import((), awaiting=("p",)))
     assert queue.refusal(complete=claim, by="ada") == "unfinished_children"
 
 
@@ -134,12 +134,12 @@ def test_a_reason_alone_rewords_a_block_and_is_refused_otherwise(queue):
 
 def test_an_edited_body_leaves_the_record_and_outlasts_an_unchanged_import(queue):
     row = SourceTicket("t", "Title", body="x" * 100_000)
-    queue.operator.ask(requests.Import((row,)))
+    queue.operator.send(requests.Import((row,)))
     queue.operator.edit("t", body="short")
     assert queue.redis.hstrlen(queue.keys.tickets, "t") < 500
-    assert queue.operator.ask(requests.Import((row,))).unchanged == 1
+    assert queue.operator.send(requests.Import((row,))).unchanged == 1
     assert queue.show("t").body == "short"
-    queue.operator.ask(requests.Import((SourceTicket("t", "Title", body="new"),)))
+    queue.operator.send(requests.Import((SourceTicket("t", "Title", body="new"),)))
     assert queue.show("t").body == "new"
 
 

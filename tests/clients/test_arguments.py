@@ -22,7 +22,7 @@ SLIPS = [
     ("failed", lambda warp: warp.release("t", failed="no")),
     ("status", lambda warp: warp.tickets(status="finished")),
     ("status", lambda warp: warp.edit("t", status="claimed")),
-    ("ask", lambda warp: warp.ask({"op": "ping"})),
+    ("ask", lambda warp: warp.send({"op": "ping"})),
     ("wait", lambda warp: warp.working(wait="1")),
 ]
 

@@ -23,7 +23,7 @@ def request(ask, **fields):
 def replies_to(queue, fields):
     """Append an entry, see that the projector still serves, and empty the inbox."""
     queue.redis.xadd(queue.keys.requests, fields)
-    queue.operator.ask(requests.Ping())
+    queue.operator.send(requests.Ping())
     elements = queue.redis.lpop(queue.keys.inbox("me"), 100) or []
     return [json.loads(line) for element in elements for line in element.split(b"\n")]
 

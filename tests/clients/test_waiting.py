@@ -73,7 +73,7 @@ def test_a_new_ticket_goes_to_a_warm_waiter_before_a_cold_one(real_queue, waiter
     cold, warm = waiter(real_queue, "bob"), waiter(real_queue, "ada", place=2)
     # The sibling is the best ticket for both, and both have a ticket to be woken for.
     arrivals = (SourceTicket("r1", "R", parent="e", priority=1), SourceTicket("other", "O"))
-    real_queue.operator.ask(requests.Import(arrivals))
+    real_queue.operator.send(requests.Import(arrivals))
     assert (warm().id, cold().id) == ("r1", "other")
 
 
@@ -96,10 +96,10 @@ def test_the_end_of_a_rest_wakes_a_waiter(real_queue, waiter):
 
 
 def test_resume_wakes_a_waiter(real_queue, waiter):
-    real_queue.operator.ask(requests.Pause())
+    real_queue.operator.send(requests.Pause())
     real_queue.add("t")
     taken = waiter(real_queue, "ada")
-    real_queue.operator.ask(requests.Resume())
+    real_queue.operator.send(requests.Resume())
     assert taken().id == "t"
 
 
@@ -169,7 +169,7 @@ def test_hundreds_of_waiters_each_get_their_own_ticket_though_others_are_cancell
             for cancelled in waits[::2]:
                 cancelled.cancel()
             rows = tuple(SourceTicket(f"t{n}", "T") for n in range(600))
-            await fleet[0].ask(requests.Import(rows))
+            await fleet[0].send(requests.Import(rows))
             return await asyncio.wait_for(asyncio.gather(*waits[1::2]), 15)
 
     assert len({claim.id for claim in asyncio.run(night())}) == 600
@@ -181,7 +181,7 @@ def test_a_call_cancelled_at_any_moment_leaves_no_claim_behind(real_queue):
 
     async def night():
         async with agents(real_queue, 1) as [client]:
-            await client.ask(requests.Ping())
+            await client.send(requests.Ping())
             for turns in range(40):
                 call = asyncio.create_task(client.next())
                 for _ in range(turns):
@@ -223,7 +223,7 @@ def test_agents_drain_a_queue_once_across_restarts_of_redis_and_the_projector():
 
     with RedisServer("--appendfsync", "always") as server, LiveQueue(server.url, "q") as queue:
         ids = [f"t{n}" for n in range(2000)]
-        queue.operator.ask(requests.Import(tuple(SourceTicket(id, "T") for id in ids)))
+        queue.operator.send(requests.Import(tuple(SourceTicket(id, "T") for id in ids)))
         assert sorted(asyncio.run(night([]))) == sorted(ids)
 
 

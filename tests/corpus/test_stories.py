@@ -34,7 +34,7 @@ class Steps:
         self.queue.advance(seconds=parse_duration(duration) / 1000)
 
     def clear(self, affinity):
-        self.client.ask(requests.ClearAffinity(*affinity.split(" in ")))
+        self.client.send(requests.ClearAffinity(*affinity.split(" in ")))
 
     def next(self, ticket, why=None):
         assert self.client.next().id == ticket

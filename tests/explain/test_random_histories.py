@@ -188,7 +188,7 @@ class Night:
     def override(self, by, seen):
         if seen.affinities and self.chance.random() < 0.6:
             warmth = self.chance.choice(seen.affinities)
-            self.queue.operator.ask(requests.ClearAffinity(warmth.agent_id, warmth.parent_id))
+            self.queue.operator.send(requests.ClearAffinity(warmth.agent_id, warmth.parent_id))
         else:
             self.queue.set(policy=self.chance.choice(["spread", "spread", "affinity", "cold"]))
 

@@ -132,7 +132,7 @@ def test_a_loop_is_busy_with_an_old_claim_that_many_short_ones_have_followed(rea
 def test_an_affinity_that_an_operator_ended_is_traced_to_them(real_queue, override, reason, words):
     real_queue.epic("e", ["r0", "r1"])
     real_queue.ship("r0", by="ada")
-    real_queue.client("op").ask(override)
+    real_queue.client("op").send(override)
     real_queue.operator.edit("e", status="open")
     real_queue.next("bob")
     assert miss(real_queue, "r1", "ada").reason == reason
@@ -166,7 +166,7 @@ def test_an_unclaimed_ticket_says_what_keeps_it_waiting(real_queue):
     assert why("r1", "ada").reason == "on_top"
     assert (why("o0").reason, why("o0").because[0].event.ticket) == ("parent_closed", "old")
     assert (why("top").agent, why("top").claims) == (None, [])
-    real_queue.operator.ask(requests.Pause())
+    real_queue.operator.send(requests.Pause())
     assert why("top").reason == "paused"
 
 

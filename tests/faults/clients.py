@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import msgspec
 from redis.exceptions import ConnectionError, RedisError
 
-from dispatcher.client.link import Link
-from dispatcher.client.steps import SILENCE, Exchange, Work
-from dispatcher.server import Leader, Probe, Server
+from dispatcher.client.transport.link import Link
+from dispatcher.client.transport.steps import SILENCE, Exchange, Work
+from dispatcher.redis import Leader, Probe, Server
 from events.encoding import decode_replies, encode
 from events.requests import Request
 from tests.faults.workload import Witness

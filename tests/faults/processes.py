@@ -9,8 +9,8 @@ import time
 from unittest.mock import patch
 
 from dispatcher import Client
-from dispatcher.client.wire import Mailbox
-from dispatcher.server import Server, probe
+from dispatcher.client.transport.wire import Mailbox
+from dispatcher.redis import Server, probe
 from events.encoding import decode_request
 from events.keys import Keys
 from tests.faults import workload

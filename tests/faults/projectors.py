@@ -9,8 +9,8 @@ from dispatcher.projector.batch import START, Arrivals, Handover
 from dispatcher.projector.engine import LEADER_LEASE
 from dispatcher.projector.projector import Projector
 from dispatcher.projector.store import Fenced
-from dispatcher.server import Leader
-from projections.stored import decode_summary
+from dispatcher.redis import Leader
+from projections.redis.stored import decode_summary
 
 STANDBY_PAUSE = 200
 

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import structlog
 
 from events.keys import Keys
-from projections.tree import CASCADE_SLICE
+from projections.fold.tree import CASCADE_SLICE
 from tests.faults import workload
 from tests.faults.checker import History
 from tests.faults.clients import SimulatedClient, probe
@@ -57,8 +57,8 @@ class Simulation:
         with contextlib.ExitStack() as stack:
             for name, stand_in in stand_ins.items():
                 stack.enter_context(patch(f"dispatcher.client.{name}", stand_in))
-            stack.enter_context(patch("projections.tree.CASCADE_SLICE", self._slice))
-            stack.enter_context(patch("projections.rank._FEW_DETOURS", 1))
+            stack.enter_context(patch("projections.fold.tree.CASCADE_SLICE", self._slice))
+            stack.enter_context(patch("projections.ranking.rank._FEW_DETOURS", 1))
             stack.enter_context(patch("projections.state.State.detour_limit", lambda _: 1))
             self.said = stack.enter_context(structlog.testing.capture_logs())
             yield self

@@ -4,14 +4,16 @@ import uuid
 
 import pytest
 
+from dispatcher.redis import Server
 from dispatcher.rules.ledger import Ledger, folded
-from dispatcher.server import Server
 from events import requests
 from events.keys import Keys
 from events.values import NO_FILTERS, Caller, Filters, SourceTicket
-from projections import layout, rank, tree
+from projections.fold import tree
+from projections.ranking import rank
+from projections.redis import layout
+from projections.redis.stored import Stored
 from projections.state import State
-from projections.stored import Stored
 
 SLICE, SIZE = 10, 600
 SHAPES = {"flat": SIZE, "sub-epics": 4}

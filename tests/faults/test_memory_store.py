@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from dispatcher.projector.store import Fenced, RedisStore
-from dispatcher.server import Server
+from dispatcher.redis import Server
 from events.keys import Keys
 from tests.faults import weather
 from tests.faults.memory import MemoryServer

@@ -9,8 +9,8 @@ import pytest
 from dispatcher.projector.answers import Answers
 from dispatcher.projector.leases import Leases
 from dispatcher.rules import affinity, finishing
-from projections import layout
 from projections.model import Ticket
+from projections.redis import layout
 from tests.faults import checker
 from tests.faults.campaign import account, verdict
 from tests.faults.memory import MemoryServer

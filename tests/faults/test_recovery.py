@@ -2,7 +2,7 @@
 
 from dispatcher.projector.engine import LEADER_LEASE
 from dispatcher.projector.store import RedisStore
-from dispatcher.server import Server
+from dispatcher.redis import Server
 from events.requests import Ping
 from tests.harness import eventually
 
@@ -34,5 +34,5 @@ def test_a_commit_that_broke_off_leaves_no_key_of_an_affinity_that_it_cleared(re
     queue.stop_projector()
     queue.redis.mset(before)
     queue.start_projector()
-    queue.operator.ask(Ping())
+    queue.operator.send(Ping())
     eventually(lambda: not queue.redis.exists(key))

@@ -8,7 +8,7 @@ import msgspec
 from dispatcher import WarpError
 from dispatcher.client import calls
 from dispatcher.client.session import Identity, Session
-from dispatcher.client.steps import Sleep
+from dispatcher.client.transport.steps import Sleep
 from events import requests
 from events.values import SourceTicket
 
@@ -27,10 +27,10 @@ class Witness(Session):
         super().__init__(link, Identity(agent, loop, ""), timeout)
         self._note = note
 
-    def ask(self, ask, *arguments, **options):
+    def send(self, ask, *arguments, **options):
         self._note({"ask": msgspec.to_builtins(ask)})
         try:
-            answer = yield from super().ask(ask, *arguments, **options)
+            answer = yield from super().send(ask, *arguments, **options)
         except WarpError as error:
             self._note({"error": {"code": error.code, "message": error.message}})
             raise
@@ -52,9 +52,9 @@ def founder(session, draw):
         "lease": 2000,
     }
     for key, value in settings.items():
-        yield from session.ask(requests.Configure(key, value))
+        yield from session.send(requests.Configure(key, value))
     epics = [SourceTicket(id, id, parent=parent, epic=True) for id, parent in PARENTS.items()]
-    yield from session.ask(requests.Import((*epics, *(_row(id, draw) for id in TICKETS))))
+    yield from session.send(requests.Import((*epics, *(_row(id, draw) for id in TICKETS))))
 
 
 def agent(session, draw, pace):
@@ -70,14 +70,14 @@ def agent(session, draw, pace):
 def operator(session, draw, pace):
     while True:
         with contextlib.suppress(WarpError):
-            yield from session.ask(_meddling(draw))
+            yield from session.send(_meddling(draw))
         yield Sleep(draw.random() * pace)
 
 
 def sweeper(session, quiet):
     """Once the faults are over, finish all that can be, until nothing comes for `quiet` seconds."""
     with contextlib.suppress(WarpError):  # it is in the journal, for the checker to find
-        yield from session.ask(requests.Resume())
+        yield from session.send(requests.Resume())
         while claim := (yield from calls.take_next(session, quiet, lease=60)):
             yield from calls.complete(session, claim)
 
@@ -85,7 +85,7 @@ def sweeper(session, quiet):
 def _take(session, draw):
     lease = draw.uniform(1, LONGEST_LEASE)
     if draw.random() < 0.1:
-        yield from session.ask(requests.Offer(session.identity.caller))
+        yield from session.send(requests.Offer(session.identity.caller))
     if draw.random() < 0.2:
         return (yield from calls.claim(session, draw.choice(TICKETS), lease=lease))
     filters = draw.choice([{}, {}, {}, {"labels": "api"}, {"without_labels": "ui"}])

@@ -14,7 +14,7 @@ from dispatcher import BadInput, Placement, Runtime, Supervisor
 from dispatcher.fleet.table import WorkerTable
 from events import facts
 from tests.harness import ROOT, eventually
-from tests.running.project import LINGER, Project, are_gone, outcomes
+from tests.run.project import LINGER, Project, are_gone, outcomes
 
 WHERE = 'echo "$WARP_AGENT $WARP_WORKER ${PWD##*/} $WARP_TICKET" >> "$HERE/seen"'
 CRASHING = f"{WHERE}; case $WARP_TICKET in *crash*) kill -9 $$;; esac"

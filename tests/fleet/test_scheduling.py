@@ -6,8 +6,8 @@ import pytest
 
 from dispatcher import Supervisor
 from dispatcher.fleet.supervision import RestartWindow
-from dispatcher.running.member import Member
-from dispatcher.running.seating import Seating
+from dispatcher.run.member import Member
+from dispatcher.run.seating import Seating
 from events.values import Caller, Filters
 
 

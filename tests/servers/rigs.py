@@ -13,7 +13,7 @@ from redis.retry import Retry
 
 from dispatcher import AsyncClient, Client
 from dispatcher.projector.service import Service
-from dispatcher.server import Server
+from dispatcher.redis import Server
 from events.keys import Keys
 from tests.harness import eventually
 

@@ -7,7 +7,7 @@ import pytest
 import redis
 
 from dispatcher import AsyncClient, BadInput, Client, Unreachable
-from dispatcher.server import Server
+from dispatcher.redis import Server
 from tests.harness import ROOT, Shell
 from tests.servers.rigs import KEYS
 

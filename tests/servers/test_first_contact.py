@@ -4,7 +4,7 @@ from redis.exceptions import ConnectionError
 
 from dispatcher import Client
 from dispatcher.projector.service import Service
-from dispatcher.server import Server
+from dispatcher.redis import Server
 from events.keys import Keys
 from tests.harness import RedisServer
 

@@ -5,7 +5,7 @@ import pytest
 
 from dispatcher.projector.projector import Projector
 from dispatcher.projector.store import RedisStore
-from dispatcher.server import Server
+from dispatcher.redis import Server
 from events.keys import Keys
 
 

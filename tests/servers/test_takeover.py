@@ -6,7 +6,7 @@ from structlog.testing import capture_logs
 from dispatcher.projector.engine import LEADER_LEASE
 from dispatcher.projector.projector import Projector
 from dispatcher.projector.store import RedisStore
-from dispatcher.server import Server
+from dispatcher.redis import Server
 from tests.harness import Shell, eventually
 from tests.servers.rigs import KEYS
 

@@ -114,7 +114,7 @@ def test_closing_a_claimed_ticket_ends_its_bar(night, site):
 
 def test_the_first_view_reads_only_the_end_of_a_long_log(night, site, monkeypatch):
     night.set(policy="spread")
-    night.operator.ask(requests.Import(tuple(SourceTicket(f"t{n}", "x") for n in range(2000))))
+    night.operator.send(requests.Import(tuple(SourceTicket(f"t{n}", "x") for n in range(2000))))
     for module in (board, spans):
         monkeypatch.setattr(module, "RECENT", 100)
     read, decode = [], log.decode_record

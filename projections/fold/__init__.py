@@ -1,0 +1,54 @@
+"""`fold(state, record)`: the one way in which an event changes the state."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from events import facts
+from events.facts import Record
+from projections.fold import affinity, claims, tickets, tree
+from projections.state import State
+
+
+def fold(state: State, record: Record) -> None:
+    state.seq = record.seq
+    state.at = now = record.at
+    if state.expiries and state.expiries[0][0] <= now:
+        affinity.forget_expired(state)
+    event = record.event
+    _FOLDS[type(event)](state, event)
+
+
+def _setting_changed(state: State, event: facts.SettingChanged) -> None:
+    state.settings = replace(state.settings, **{event.key: event.value})
+
+
+def _paused_or_resumed(state: State, event: facts.Paused | facts.Resumed) -> None:
+    state.paused = isinstance(event, facts.Paused)
+
+
+_FOLDS: dict[type, Callable[[State, Any], None]] = {
+    facts.Added: tickets.added,
+    facts.Edited: tickets.edited,
+    facts.StatusChanged: tickets.status_changed,
+    facts.ChildrenAwaited: tickets.children_awaited_or_arrived,
+    facts.ChildrenArrived: tickets.children_awaited_or_arrived,
+    facts.RestBegan: tickets.rest_began,
+    facts.RestEnded: tickets.rest_ended,
+    facts.Claimed: claims.claimed,
+    facts.Completed: claims.completed,
+    facts.Released: claims.released,
+    facts.Returned: claims.returned,
+    facts.HeartbeatLost: claims.heartbeat_lost,
+    facts.AffinityGranted: affinity.granted,
+    facts.AffinityCleared: affinity.cleared,
+    facts.AffinityShortened: affinity.shortened,
+    facts.Held: affinity.held,
+    facts.HoldDropped: affinity.hold_dropped,
+    facts.CascadeContinued: lambda state, _: tree.continue_cascade(state),
+    facts.SettingChanged: _setting_changed,
+    facts.Paused: _paused_or_resumed,
+    facts.Resumed: _paused_or_resumed,
+    facts.DriftRepaired: lambda *_: None,
+}

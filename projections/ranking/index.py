@@ -1,0 +1,159 @@
+"""The ready index: a tournament that lets a ranking skip whole groups of tickets at a step.
+
+Tickets with one parent and one set of labels share a *bucket*. Each bucket's best ticket
+stands in its parent's *family* order and, unless the family is withheld, in the *kind* order of
+its label set. Each kind's best stands in the *lane* of each of its labels, and in the lane of all.
+The buckets of *loose* tickets, which have no parent, stand directly in lanes of their own.
+A holder's *stock* lists the parents in which it is warm and that have a ticket on offer.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
+
+from events.values import Filters, Holder, TicketId
+from projections.model import Ticket
+from projections.ranking.orders import Orders
+from projections.ranking.shortlist import Shortlist
+
+EMERGENCIES = "e"
+"""The P0 tickets, longest ready first."""
+LANES = "l"
+LOOSE_LANES = "o"
+"""Each of these two names its lane of all, and with a label appended, that label's lane."""
+
+_FEW_PARENTS = 8
+_SHORTLISTS_PER_HOLDER = 16
+_DIGITS = re.compile("([0-9]+)")
+
+
+def place(ticket: Ticket) -> str:
+    """Text that sorts as tickets do: by priority, then age, then id in natural order."""
+    parts = _DIGITS.split(ticket.id)
+    for at in range(1, len(parts), 2):
+        number = parts[at].lstrip("0")
+        parts[at] = f"0{chr(48 + len(number))}{number}"
+    return f"{ticket.priority}{ticket.created_at:012x}{''.join(parts)}\0{ticket.id}"
+
+
+def id_at(entry: str) -> TicketId:
+    return entry.rpartition("\0")[2]
+
+
+@lru_cache(maxsize=4096)
+def kind_order(labels: tuple[str, ...]) -> str:
+    return "k" + "\x1f".join(sorted(labels))
+
+
+def bucket_order(ticket: Ticket) -> str:
+    return _bucket(ticket.parent or "", kind_order(ticket.labels))
+
+
+def _bucket(parent: str, kind: str) -> str:
+    return f"b{parent}\x1f{kind}"
+
+
+def family_order(parent: TicketId) -> str:
+    return "f" + parent
+
+
+def stock_order(holder: Holder) -> str:
+    return "s" + holder
+
+
+class ReadyIndex:
+    """Keeps the tournament true as tickets come and go."""
+
+    def __init__(self, tickets: dict[TicketId, Ticket]) -> None:
+        self.orders = Orders()
+        self._tickets = tickets
+        self.shortlists: dict[Holder, dict[Filters, Shortlist]] = {}
+
+    def add(self, ticket: Ticket, withheld: bool) -> None:
+        entry = place(ticket)
+        head = self.orders.add(bucket_order(ticket), entry)
+        if head is None or entry < head:
+            self._crown_bucket(ticket, head, entry, withheld)
+        if ticket.priority == 0:
+            self.orders.add(EMERGENCIES, _emergency(ticket))
+
+    def remove(self, ticket: Ticket, withheld: bool) -> None:
+        bucket = bucket_order(ticket)
+        entry = self.orders.named[bucket][0]
+        if id_at(entry) == ticket.id:
+            self._crown_bucket(ticket, entry, self.orders.remove(bucket, entry), withheld)
+        else:
+            self.orders.remove(bucket, place(ticket))
+        if ticket.priority == 0:
+            self.orders.remove(EMERGENCIES, _emergency(ticket))
+
+    def stock(self, holder: Holder, parent: TicketId, present: bool) -> None:
+        if present:
+            self.orders.add(stock_order(holder), parent)
+        elif self.orders.remove(stock_order(holder), parent) is None:
+            self.shortlists.pop(holder, None)
+        if self.shortlists:
+            self.reconsider(holder, parent, present)
+
+    def reconsider(self, holder: Holder, parent: TicketId, present: bool = True) -> None:
+        """A parent in a holder's stock may have a better ticket than it had, or has left."""
+        for shortlist in self.shortlists.get(holder, {}).values():
+            shortlist.place(parent, "" if present else None)
+
+    def best_in_stock(self, holder: Holder, filters: Filters) -> Iterator[str]:
+        named = self.orders.named
+        parents = named.get(stock_order(holder), ())
+        if len(parents) <= _FEW_PARENTS:
+            return iter(sorted([named[family_order(parent)][0] for parent in parents]))
+        shortlists = self.shortlists.setdefault(holder, {})
+        if filters not in shortlists:
+            if len(shortlists) == _SHORTLISTS_PER_HOLDER:
+                del shortlists[next(iter(shortlists))]
+            shortlists[filters] = Shortlist(parents, partial(self._best_admitted, filters))
+        return iter(shortlists[filters])
+
+    def _best_admitted(self, filters: Filters, parent: TicketId) -> str | None:
+        heads = self.orders.named[family_order(parent)]
+        return next(
+            (h for h in heads if filters.admit_labels(self._tickets[id_at(h)].labels)), None
+        )
+
+    def set_withheld(self, parent: TicketId, withheld: bool) -> None:
+        """Hide or show a whole family, at a cost that does not grow with its buckets' sizes."""
+        self._turn(self.orders.named.get(family_order(parent), ()), withheld)
+
+    def set_kinds_withheld(self, parent: TicketId, kinds: Iterable[str], withheld: bool) -> None:
+        """Hide or show only these of a family's buckets."""
+        buckets = (self.orders.named.get(_bucket(parent, kind)) for kind in kinds)
+        self._turn((bucket[0] for bucket in buckets if bucket), withheld)
+
+    def _turn(self, heads: Iterable[str], withheld: bool) -> None:
+        for head in heads:
+            labels = self._tickets[id_at(head)].labels
+            self._crown_kind(labels, *((head, None) if withheld else (None, head)))
+
+    def _crown_bucket(
+        self, ticket: Ticket, old: str | None, new: str | None, withheld: bool
+    ) -> None:
+        if ticket.parent is None:
+            self._crown_lanes(LOOSE_LANES, ticket.labels, old, new)
+            return
+        self.orders.swap(family_order(ticket.parent), old, new)
+        if not withheld:
+            self._crown_kind(ticket.labels, old, new)
+
+    def _crown_kind(self, labels: tuple[str, ...], old: str | None, new: str | None) -> None:
+        before, after = self.orders.swap(kind_order(labels), old, new)
+        if before is not after:
+            self._crown_lanes(LANES, labels, before, after)
+
+    def _crown_lanes(
+        self, lanes: str, labels: tuple[str, ...], old: str | None, new: str | None
+    ) -> None:
+        self.orders.swap(lanes, old, new)
+        for label in labels:
+            self.orders.swap(lanes + label, old, new)
+
+
+def _emergency(ticket: Ticket) -> str:
+    return f"{ticket.ready_since:012x}\0{ticket.id}"

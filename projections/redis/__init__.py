@@ -1,0 +1,1 @@
+"""How the state is laid out in Redis, and read back."""

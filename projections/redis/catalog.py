@@ -1,0 +1,84 @@
+"""The entries by which tickets, affinities and events are looked up without a scan.
+
+Each is a member of a sorted set: an order's name, a NUL, and text that sorts within the order.
+"""
+
+from events import facts
+from events.facts import Record
+from events.values import Holder, Status, TicketId
+from projections.ranking.orders import member
+
+EVERY_TICKET = "t"
+AFFINITIES = "a"
+WITHHELD = "w"
+"""The parents whose children would be ready but for a terminal ancestor."""
+RESTS = "r"
+"""The history of rests begun, by which resting tickets are found."""
+
+FILED_STATUSES = frozenset({"claimed", "blocked", "parked"})
+"""The rare statuses, which a scan would be slow to find, have an order of their own."""
+
+
+def children_order(parent: TicketId) -> str:
+    return "c" + parent
+
+
+def status_order(status: Status) -> str:
+    return "s" + status
+
+
+def ticket_entries(
+    ticket: TicketId, seq: int, status: Status, parent: TicketId | None
+) -> list[str]:
+    entry = f"\0{seq:010x}\0{ticket}"
+    entries = [EVERY_TICKET + entry]
+    if parent is not None:
+        entries.append(children_order(parent) + entry)
+    if status in FILED_STATUSES:
+        entries.append(status_order(status) + entry)
+    return entries
+
+
+def affinity_entry(holder: Holder, parent: TicketId) -> str:
+    return member(AFFINITIES, f"{holder}\0{parent}")
+
+
+def ticket_history(ticket: TicketId) -> str:
+    """A ticket's events after the one that added it, its holds among them."""
+    return "t" + ticket
+
+
+def claim_history(name: str) -> str:
+    """The claims made by this agent, or for this holder."""
+    return "c" + name
+
+
+def affinity_history(holder: Holder, parent: TicketId) -> str:
+    """The grants, shortenings and clearings of one affinity."""
+    return f"a{holder}\x1f{parent}"
+
+
+def history_entry(seq: int) -> str:
+    return f"{seq:010x}"
+
+
+def history_entries(record: Record) -> list[str]:
+    event = record.event
+    if isinstance(event, facts.Added):
+        return []
+    entry = f"\0{record.seq:010x}"
+    if isinstance(event, facts.Claimed):
+        caller = event.caller
+        entries = [ticket_history(event.ticket) + entry, claim_history(caller.agent) + entry]
+        if caller.holder != caller.agent:
+            entries.append(claim_history(caller.holder) + entry)
+        return entries
+    if isinstance(event, _OF_AFFINITY):
+        return [affinity_history(event.holder, event.parent) + entry]
+    if isinstance(event, facts.RestBegan):
+        return [ticket_history(event.ticket) + entry, RESTS + entry]
+    ticket = getattr(event, "ticket", None)
+    return [] if ticket is None else [ticket_history(ticket) + entry]
+
+
+_OF_AFFINITY = (facts.AffinityGranted, facts.AffinityCleared, facts.AffinityShortened)

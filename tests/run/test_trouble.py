@@ -1,0 +1,194 @@
+"""Silence, signals, lost claims and outages."""
+
+import asyncio
+import contextlib
+import signal
+
+import pytest
+
+from dispatcher import AsyncClient, Unreachable
+from dispatcher.run.handover import Report
+from dispatcher.run.settling import Settler
+from dispatcher.run.standing import Ended
+from events import facts
+from tests.clients.leases import outlive_a_lease
+from tests.harness import LiveQueue, RedisServer, eventually
+from tests.run.project import LINGER, UNTIL_GO, Project, are_gone, outcomes, state_of
+
+
+def test_long_silence(project):
+    queue = project.queue
+    queue.add("t")
+    run = project.begin(UNTIL_GO, "--until-empty")
+    project.pids()
+    outlive_a_lease(queue, "t")
+    project.touch("go")
+    assert outcomes(project.finish(run)) == [("t", "done")]
+    assert len(project.events(facts.Claimed)) == 1
+
+
+@pytest.mark.parametrize("how", ["forced", "closed", "lapsed"])
+def test_a_lost_claim_ends_the_whole_process_group(project, how):
+    queue = project.queue
+    queue.add("t")
+    run = project.begin(LINGER, "--max-tickets", 1, "--lease", "2s")
+    pids = project.pids()
+    if how == "forced":
+        queue.operator.release("t", force=True)
+    elif how == "closed":
+        queue.operator.edit("t", status="closed")
+    else:
+        run.send_signal(signal.SIGSTOP)
+        while not project.events(facts.HeartbeatLost):
+            queue.advance(seconds=3)
+        run.send_signal(signal.SIGCONT)
+    assert outcomes(project.finish(run)) == [("t", "lost")]
+    assert are_gone(pids)
+    assert project.events() == []
+
+
+def test_killing_the_run_ends_even_a_command_that_ignores_signals(project):
+    project.queue.add("t")
+    run = project.begin(f"trap '' TERM HUP INT; {LINGER}")
+    pids = project.pids()
+    run.kill()
+    eventually(lambda: are_gone(pids))
+
+
+def test_a_command_that_overruns_is_ended_and_its_ticket_fails(project):
+    project.queue.add("t")
+    project.drain(LINGER, "--timeout", "500ms", "--max-tickets", 1)
+    assert are_gone(project.pids())
+    assert project.queue.show("t").attempts[0].reason == "timed out after 500ms"
+
+
+def test_ctrl_c_lets_the_ticket_finish(project):
+    project.queue.add("a")
+    project.queue.add("b")
+    run = project.begin(UNTIL_GO)
+    project.pids()
+    run.send_signal(signal.SIGINT)
+    eventually(lambda: "Ctrl-C again" in project.told)
+    project.touch("go")
+    assert outcomes(project.finish(run)) == [("a", "done")]
+
+
+@pytest.mark.parametrize("last", [signal.SIGINT, signal.SIGTERM])
+def test_a_second_ctrl_c_or_a_term_releases_the_ticket(project, last):
+    project.queue.add("t")
+    run = project.begin(LINGER)
+    pids = project.pids()
+    if last == signal.SIGINT:
+        run.send_signal(signal.SIGINT)
+        eventually(lambda: "Ctrl-C again" in project.told)
+    run.send_signal(last)
+    assert outcomes(project.finish(run, expect=130)) == [("t", "interrupted")]
+    assert are_gone(pids)
+    assert (project.queue.ready(), project.queue.show("t").attempts) == (["t"], ())
+
+
+def test_ctrl_z_suspends_the_command_too(project):
+    project.queue.add("t")
+    run = project.begin("echo $$ > pids; exec sleep 600")
+    [pid] = project.pids()
+    run.send_signal(signal.SIGTSTP)
+    eventually(lambda: state_of(pid) == state_of(run.pid) == "T")
+    run.send_signal(signal.SIGCONT)
+    eventually(lambda: state_of(pid) != "T")
+
+
+def test_a_run_whose_output_nobody_reads_goes_on_working(project):
+    for number in range(80):  # more than a pipe holds
+        project.queue.add(f"t{number}", title="x" * 1000)
+    with project.shell.start("run", "--until-empty", "--", "true") as run:
+        try:
+            eventually(lambda: len(project.events()) == 80, seconds=60)
+        finally:
+            run.communicate(timeout=60)
+    assert run.returncode == 0
+
+
+def test_two_runs_without_names_are_different_holders(project):
+    project.queue.add("a")
+    project.queue.add("b")
+    script = project.script(UNTIL_GO)
+    runs = [project.start("run", "--json", "--max-tickets", 1, "--", script) for _ in range(2)]
+    eventually(lambda: len(project.events(facts.Claimed)) == 2)
+    project.touch("go")
+    assert len({project.finish(run)["results"][0]["agent"] for run in runs}) == 2
+
+
+@pytest.mark.parametrize(("options", "warned"), [((), True), (("--worker-dir", "."), False)])
+def test_a_second_run_in_one_checkout_says_so_unless_it_is_on_purpose(project, options, warned):
+    project.queue.add("a")
+    project.begin(UNTIL_GO)
+    project.pids()
+    second = project.shell.run("run", "--until-empty", *options, "--", "true")
+    assert ("Another run is working in" in second.stderr) == warned
+
+
+def test_a_run_rides_out_a_restart_of_redis_and_the_projector(tmp_path):
+    with (
+        RedisServer("--appendfsync", "always") as server,
+        LiveQueue(server.url, "q") as queue,
+        contextlib.closing(Project(queue, tmp_path)) as project,
+    ):
+        queue.add("a")
+        options = ("--jobs", 2, "--worker-dir", ".", "--max-tickets", 3, "--lease", "2s")
+        run = project.begin(f'echo "$WARP_TICKET" >> seen; {UNTIL_GO}', *options)
+        project.pids()
+        queue.stop_projector()
+        server.kill()
+        project.touch("go")
+        eventually(lambda: "the run waits" in project.told)
+        server.start()
+        queue.redis.connection_pool.disconnect()
+        queue.operator.close()
+        queue.start_projector()
+        queue.add("b")
+        queue.add("c")
+        assert project.finish(run)["counts"] == {"done": 3, "failed": 0}
+        assert sorted(project.lines()) == ["a", "b", "c"]
+        assert len(project.events()) == 3
+
+
+def test_finished_work_is_recorded_while_the_projections_are_lost(project):
+    queue = project.queue
+    queue.add("t")
+    run = project.begin(UNTIL_GO, "--max-tickets", 1, "--verify", "true")
+    project.pids()
+    queue.redis.delete(queue.keys.summary, queue.keys.tickets)
+    project.touch("go")
+    assert outcomes(project.finish(run)) == [("t", "done")]
+    assert len(project.events()) == 1
+
+
+@pytest.mark.parametrize("carried_out", [True, False])
+@pytest.mark.parametrize("outcome", ["done", "failed"])
+def test_an_outcome_in_doubt_is_settled_by_looking(real_queue, tmp_path, outcome, carried_out):
+    queue = real_queue
+    queue.add("t")
+    queue.claim("t", by="ada")
+    queue.operator.release("t", force=True)  # from here on, a refusal to ada says `claim_lost`
+    claim = queue.claim("t", by="ada")
+    method = "complete" if outcome == "done" else "release"
+
+    async def settle():
+        async with AsyncClient(queue.url, queue.name, "ada") as client:
+
+            async def lose_the_reply(*arguments, **options):
+                delattr(client, method)
+                if carried_out:
+                    await getattr(client, method)(*arguments, **options)
+                    if outcome == "failed":
+                        queue.advance(minutes=2)
+                        queue.ship("t", by="bob")
+                raise Unreachable("outcome_unknown", "It may have been carried out.")
+
+            setattr(client, method, lose_the_reply)
+            settler = Settler(client, claim, tmp_path / "log")
+            return await settler.settle(Ended(outcome, "why"), Report(), False, True)
+
+    assert asyncio.run(settle()).outcome == outcome
+    by_ada = [record.event for record in queue.records() if record.by == "ada"]
+    assert sum(isinstance(event, facts.Completed | facts.Released) for event in by_ada) == 1
