@@ -18,6 +18,7 @@ COMMANDS = {
     "Start": {
         "demo": "demo",
         "init": "store",
+        "doctor": "doctor",
         "import": "importing",
         "run": "run",
     },

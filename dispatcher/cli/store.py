@@ -6,7 +6,7 @@ from dispatcher.cli.options import command, queue_options
 from dispatcher.cli.output import answer
 from dispatcher.client.transport.link import locate, queue_keys
 from dispatcher.embedded.folder import Folder
-from dispatcher.embedded.launch import redis_program
+from dispatcher.embedded.program import redis_program
 from dispatcher.embedded.server import EmbeddedServer
 from events.errors import BadInput
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dispatcher.embedded.folder import Folder
-from dispatcher.embedded.launch import redis_program
+from dispatcher.embedded.program import redis_program
 from dispatcher.embedded.server import EmbeddedServer
 from events.keys import Keys
 

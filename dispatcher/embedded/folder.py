@@ -10,6 +10,8 @@ from events.errors import BadInput, Unreachable
 
 _MARKER = "warp-store"
 _INNER = ".warp"  # where the store goes in a folder that holds other things
+_DATA = "appendonlydir"
+_SEAL = f"{_DATA}/.git/HEAD"  # see `Folder.protect`
 _LONGEST_SOCKET_PATH = 100  # the system allows 103 to 107 bytes
 
 
@@ -17,6 +19,8 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
         self.marker = self.path / _MARKER
+        self.data = self.path / _DATA
+        self.manifest = self.data / "appendonly.aof.manifest"
         self.redis_lock = self.path / "redis.lock"
         self.redis_log = self.path / "redis.log"
         self.start_lock = self.path / "start.lock"
@@ -43,17 +47,33 @@ class Folder:
 
     def create(self) -> bool:
         """Returns whether it is new."""
-        if os.path.isfile(self.marker):
+        if self.exists():
             return False
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.path.chmod(0o700)
-            self.marker.write_text("A warp store. Stop it with `warp stop` before you move it.\n")
-            (self.path / ".gitignore").write_text("*\n")
+            self.protect()
         except OSError as error:
             message = f"No store can be made in {self.path}: {error.strerror}."
             raise BadInput("bad_input", message) from None
         return True
+
+    def exists(self) -> bool:
+        return _is_store(self.path)
+
+    def protect(self) -> None:
+        """From other users, from `git add` and from `git clean`. It restores what that deletes.
+
+        `git clean -x` spares nothing but repositories, so the data's folder is an empty one.
+        """
+        self.path.chmod(0o700)
+        if not self.marker.exists():
+            self.marker.write_text("A warp store. Stop it with `warp stop` before you move it.\n")
+        if not (ignore := self.path / ".gitignore").exists():
+            ignore.write_text("*\n")
+        if not (seal := self.path / _SEAL).exists():
+            for name in ("objects", "refs"):
+                seal.with_name(name).mkdir(parents=True, exist_ok=True)
+            seal.write_text("ref: refs/heads/none\n")
 
     def projector_lock(self, queue: str) -> Path:
         return self.path / f"projector-{_digest(queue)}.lock"
@@ -83,12 +103,16 @@ def _digest(text: str) -> str:
 
 def _existing(places: list[Path]) -> Folder | None:
     for path in (path for place in places for path in (place, place / _INNER)):
-        if os.path.isfile(path / _MARKER) or _is_closed_to_us(path):
+        if _is_store(path) or _is_closed_to_us(path):
             if path.stat().st_uid != os.getuid():
                 message = f"{path} belongs to another user."
                 raise BadInput("foreign_store", message, "Name a store of your own with WARP_DIR.")
             return Folder(path)
     return None
+
+
+def _is_store(path: Path) -> bool:
+    return os.path.isfile(path / _MARKER) or os.path.isfile(path / _SEAL)
 
 
 def _is_closed_to_us(path: Path) -> bool:

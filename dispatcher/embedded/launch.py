@@ -2,49 +2,23 @@
 
 import fcntl
 import os
-import shutil
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
-from dispatcher.embedded import locks
+from dispatcher.embedded import datafiles, locks
 from dispatcher.embedded.folder import Folder
+from dispatcher.embedded.program import redis_environment, redis_program
 from events.errors import BadInput, Unreachable
 from events.times import parse_duration
 from events.values import Millis
 
-_INSTALLERS = {
-    "brew": "brew install redis",
-    "apt-get": "sudo apt-get install redis-server",
-    "dnf": "sudo dnf install valkey",
-    "pacman": "sudo pacman -S valkey",
-    "apk": "sudo apk add redis",
-    "zypper": "sudo zypper install redis",
-    "pkg": "sudo pkg install redis",
-}
 _SHORTEST_IDLE: Millis = 500  # for the command that started the store to send its request
+_LEAVING = 30.0
 _LARGEST_LOG = 4 * 1024 * 1024
-
-
-def redis_program() -> str:
-    if program := shutil.which("redis-server") or shutil.which("valkey-server"):
-        return program
-    raise Unreachable(
-        "redis_missing",
-        "redis-server is not on PATH.",
-        f"Install it with `{install_command()}`, or set WARP_REDIS_URL to use a shared server.",
-    )
-
-
-def install_command() -> str:
-    if sys.platform == "darwin":
-        return _INSTALLERS["brew"]
-    # PATH may be what is broken, so the system's own folders are searched too.
-    path = os.pathsep.join([os.environ.get("PATH", ""), "/usr/bin", "/usr/sbin", "/sbin"])
-    found = (line for tool, line in _INSTALLERS.items() if shutil.which(tool, path=path))
-    return next(found, "conda install -c conda-forge redis-server")
 
 
 def idle_exit() -> Millis:
@@ -56,7 +30,7 @@ def idle_exit() -> Millis:
 
 
 def start_redis(folder: Folder) -> None:
-    idle_exit()  # a projector that cannot read it would leave this Redis running for ever
+    idle = idle_exit()
     settings = {
         "port": "0",
         "unixsocket": str(folder.socket()),
@@ -67,27 +41,48 @@ def start_redis(folder: Folder) -> None:
         "save": "",
     }
     options = [word for name, value in settings.items() for word in (f"--{name}", value)]
-    command = [redis_program(), *options]
-    folder.path.chmod(0o700)  # a copied or unpacked store may have lost that
+    command = [redis_program().path, *options]
+    folder.protect()  # a copied or unpacked store may have lost some of that
+    writing = _await_data(folder)
     watching, living = os.pipe()
     try:
-        pid = _start(command, folder, folder.redis_lock, folder.redis_log, living)
+        datafiles.check_whole(folder)
+        pid = _start(command, folder, folder.redis_lock, (living, writing), redis_environment())
         script = Path(__file__).with_name("watchman.py")
-        watchman = [sys.executable, "-I", "-S", str(script), str(folder.marker), str(pid)]
+        watched = map(str, (folder.marker, folder.users_lock, pid, idle / 1000))
+        watchman = [sys.executable, "-I", "-S", str(script), *watched]
         _detach(watchman, cwd="/", stdin=watching, stdout=subprocess.DEVNULL)
     finally:
-        os.close(watching)
-        os.close(living)
+        for descriptor in (watching, living, writing):
+            os.close(descriptor)
 
 
 def start_projector(folder: Folder, queue: str) -> None:
     # -P: a folder named `events` in the working directory must not stand in for ours.
     command = [sys.executable, "-P", "-m", "dispatcher.embedded.daemon", str(folder.path), queue]
-    _start(command, folder, folder.projector_lock(queue), folder.projector_log(queue))
+    _start(command, folder, folder.projector_lock(queue))
 
 
-def _start(command: list[str], folder: Folder, lock: Path, log: Path, *inherited: int) -> int:
+def _await_data(folder: Folder) -> int:
+    """`git clean` deletes the lock files of a running Redis, which then takes a moment to leave."""
+    give_up = time.monotonic() + _LEAVING
+    while (descriptor := locks.take(folder.data)) is None:
+        if time.monotonic() > give_up:
+            message = f"A Redis that warp has lost track of still writes to {folder.data}."
+            raise Unreachable("start_failed", message, "End that redis-server process.")
+        time.sleep(0.02)
+    return descriptor
+
+
+def _start(
+    command: list[str],
+    folder: Folder,
+    lock: Path,
+    inherited: tuple[int, ...] = (),
+    env: dict[str, str] | None = None,
+) -> int:
     """The caller has the start lock, and has seen that nobody holds `lock` for good."""
+    log = lock.with_suffix(".log")
     descriptor = locks.take(lock, fcntl.LOCK_EX)
     assert descriptor is not None
     try:
@@ -95,7 +90,7 @@ def _start(command: list[str], folder: Folder, lock: Path, log: Path, *inherited
         if log.exists() and log.stat().st_size > _LARGEST_LOG:
             log.replace(log.with_suffix(".log.1"))
         with log.open("ab") as output:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": output}
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "env": env}
             pid = _detach(command, cwd=folder.path, pass_fds=[descriptor, *inherited], **streams)
         locks.sign(descriptor, pid)
     finally:

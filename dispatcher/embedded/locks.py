@@ -12,7 +12,7 @@ from pathlib import Path
 
 def take(path: Path, mode: int = fcntl.LOCK_EX | fcntl.LOCK_NB) -> int | None:
     """A descriptor that holds the lock, or None if someone else does."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o600)
     try:
         fcntl.flock(descriptor, mode)
     except BlockingIOError:

@@ -86,6 +86,9 @@ class EmbeddedServer(Server):
             "projector": locks.holder(self.folder.projector_lock(queue)),
         }
 
+    def is_running(self) -> bool:
+        return locks.is_held(self.folder.redis_lock)
+
     def stop(self) -> bool:
         """End every process of the store. Returns whether any was running."""
         with self._starting():
@@ -136,10 +139,11 @@ class EmbeddedServer(Server):
 
     @contextlib.contextmanager
     def _starting(self) -> Iterator[None]:
-        if not os.path.isfile(self.folder.marker):
+        if not self.folder.exists():
             raise Unreachable("no_store", f"The store in {self} is gone.", "Run `warp init`.")
         try:
             with locks.exclusively(self.folder.start_lock):
+                self.folder.users_lock.touch(0o600)  # which tells the watchman that it is wanted
                 yield
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):

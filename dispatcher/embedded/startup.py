@@ -15,6 +15,7 @@ from events.errors import Unreachable
 from events.replies import Failure
 
 _NOTICE_EVERY = 3.0
+_LINES_QUOTED = 4
 _LEAST_SPACE = 1024 * 1024
 
 
@@ -48,16 +49,20 @@ def will_not_start(name: str, folder: Folder, log: Path) -> Unreachable:
     if is_disk_full(folder):  # so the log says nothing
         return disk_full(folder)
     run = _last_run(log)
+    if "Can't handle RDB format version" in run:
+        message = f"The store in {folder.path} was written by a newer Redis than the one on PATH."
+        return Unreachable("redis_too_old", message, "Put that Redis first on PATH.")
     if re.search("Bad file format|reading the append only file", run):
-        manifest = shlex.quote(str(folder.path / "appendonlydir" / "appendonly.aof.manifest"))
+        manifest = shlex.quote(str(folder.manifest))
         return Unreachable(
             "store_damaged",
             f"The append-only file of the store in {folder.path} is damaged.",
             f"Copy the folder, then cut the damage off with `redis-check-aof --fix {manifest}`.",
         )
-    last = run.strip().rpartition("\n")[2].rstrip(".")
-    message = f"{name} exits as soon as it starts: {last}."
-    return Unreachable("start_failed", message, f"See {log}.")
+    # Quoted, since a throwaway store's log is gone by the time that this is read.
+    last = " | ".join(filter(None, map(str.strip, run.splitlines()[-_LINES_QUOTED:])))
+    message = f"{name} exits as soon as it starts: {last.rstrip('.') or 'it says nothing'}."
+    return Unreachable("start_failed", message, "Check the machine with `warp doctor`.")
 
 
 def is_disk_full(folder: Folder) -> bool:

@@ -12,7 +12,7 @@ from dispatcher.projector.engine import LEADER_LEASE
 from dispatcher.projector.replicas import BEHIND, Replicas
 from dispatcher.redis import Server, millis
 from dispatcher.redis.causes import Unfit
-from dispatcher.redis.fitness import caution, check_eviction, read_info
+from dispatcher.redis.fitness import caution, check_info, read_info
 from dispatcher.redis.line import Line
 from events.commands import pack
 from events.encoding import encode
@@ -91,7 +91,7 @@ class RedisStore:
         info = read_info(self.redis)
         if info.get("cluster_enabled"):
             self._server.join_cluster()
-        check_eviction(info)
+        check_info(info)
         # No such key exists, so this writes nothing; but a server that refuses writes says so.
         self.redis.set(self.keys.progress + ":trial", "", xx=True)
         self._replicas.count(info)

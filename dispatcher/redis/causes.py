@@ -7,6 +7,7 @@ from redis.exceptions import (
     ConnectionError,
     MovedError,
     RedisError,
+    ResponseError,
     TimeoutError,
 )
 
@@ -74,12 +75,18 @@ def cause_of(error: RedisError) -> Cause:
     if status == "NOPERM" or "executing the script can't" in text:
         hint = "Give the user the ACL in docs/servers.md."
         return Cause("forbidden", f"does not allow this: {text}", hint, passing=False)
+    if found := re.search("unknown command [`']([^`']*)|Unknown Redis command called", text):
+        what = f"lacks the command {found[1].upper()}" if found[1] else "lacks a command"
+        hint = "Enable it, or use another server. docs/servers.md lists what warp sends."
+        return Cause("missing_command", f"{what}, which warp needs", hint, passing=False)
     if found := re.search(r"certificate verify failed: (.*?)\.? \(", text):
         hint = "Name its authority in the URL with ?ssl_ca_certs=FILE, and use its certified name."
         return Cause("untrusted_server", f"is not trusted: {found[1]}", hint, passing=False)
     if "certificate required" in text:
         hint = "Add ssl_certfile and ssl_keyfile to the URL."
         return Cause("unauthorized", "requires a client certificate", hint, passing=False)
+    if isinstance(error, ResponseError):
+        return Cause("server_refused", f"refused a command: {text}", passing=False)
     passing = isinstance(error, ConnectionError | TimeoutError)
     hung_up = re.search("reset by peer|closed by server", text)
     hint = "If it expects TLS, write rediss://." if hung_up else ""

@@ -1,6 +1,7 @@
 """Whether a Redis server can be trusted with a queue, as projectors and clients both judge it."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,8 @@ from events.values import Millis
 
 Info = dict[str, Any]
 
+NEEDED = "Redis 7.0 or later, or Valkey"
+_OLDEST = 7
 _COMPLAINT_LIFE: Millis = 15_000
 
 
@@ -26,7 +29,22 @@ def read_info(redis: Redis) -> Info:
     return {}
 
 
-def check_eviction(info: Info) -> None:
+def is_too_old(version: str) -> bool:
+    major = re.match("[0-9]+", version)
+    return major is not None and int(major[0]) < _OLDEST
+
+
+def server_name(info: Info) -> str:
+    if valkey := info.get("valkey_version"):
+        return f"Valkey {valkey}"
+    return f"Redis {info.get('redis_version')}"
+
+
+def check_info(info: Info) -> None:
+    if is_too_old(version := str(info.get("redis_version", ""))):
+        what = f"is version {version}, and warp needs {NEEDED}"
+        hint = "Upgrade it. For a private store, `warp stop` lets a newer one on PATH take over."
+        raise Unfit(Cause("redis_too_old", what, hint, passing=False))
     policy = info.get("maxmemory_policy", "noeviction")
     if policy != "noeviction":
         what = f"has maxmemory-policy {policy}, and would drop warp's keys when it is full"
@@ -52,7 +70,7 @@ def diagnose(redis: Redis, keys: Keys) -> None:
     with _unless_unsupported():
         # No entry can have this id, but a server that refuses writes says so first.
         redis.xadd(keys.requests, {"": ""}, id="0-0", nomkstream=True)
-    check_eviction(read_info(redis))
+    check_info(read_info(redis))
     complaint: Any = redis.hget(keys.progress, "complaint")
     if complaint:
         at, cause = msgspec.json.decode(complaint, type=tuple[Millis, Cause])

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from dispatcher.embedded.folder import Folder
-from dispatcher.embedded.launch import install_command
+from dispatcher.embedded.program import install_command
 from dispatcher.embedded.server import EmbeddedServer
 from tests.embedded.processes import folder_of, titles
 from tests.harness import BIN, Shell
