@@ -16,6 +16,15 @@ class Phase(Value, frozen=True):
     output: int = 0
     took: Millis = 0
 
+    def part(self, turns: float, tokens: float) -> "Phase":
+        """These shares of it. Time goes with the turns."""
+        return Phase(
+            turns=round(self.turns * turns),
+            tokens=round(self.tokens * tokens),
+            output=round(self.output * tokens),
+            took=round(self.took * turns),
+        )
+
 
 class Measures(Value, frozen=True):
     """One conversation's sizes, in tokens. Repairs are left out."""

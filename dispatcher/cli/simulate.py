@@ -1,19 +1,23 @@
 """`warp simulate`."""
 
 import math
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from dispatcher.cli.extras import need_extra
 from dispatcher.cli.options import SECONDS, Decorator, command, options, queue_options
 from dispatcher.cli.output import answer, warn
 from dispatcher.cli.progress import ProgressBar
 from dispatcher.imports.rows import DateOrder
+from dispatcher.run.context import Prices
+from dispatcher.simulation.conversations import STRATEGIES, Cache, World
 from dispatcher.simulation.model import Assumptions
+from dispatcher.simulation.shapes import read_shapes
 from events.errors import BadInput
 from events.times import spell_duration
 from events.values import Policy, Settings
@@ -24,13 +28,28 @@ if TYPE_CHECKING:
 _PICTURES = (".png", ".svg", ".pdf")
 _PLOTTED_FILES = 6
 _SETTINGS = ("ttl", "hold", "urgent_after")
-_TOLD_BY_THE_LOG = ("work", "sigma", "arrive_every", "unfinished")
+_TOLD_BY_THE_LOG = ("work", "sigma", "arrive_every", "unfinished", "ignore_blockers")
+_OF_THE_WORLD = ("input_price", "cache", "cache_ttl", "base_tokens", "reread")
+_GIVE_TIMES = ("work", "sigma", "priming", "from_log")
+_DEAREST = 10_000
+
+
+class _Number(click.FloatRange):
+    """`FloatRange` lets nan through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if math.isnan(number):
+            self.fail("nan is not a number.", param, ctx)
+        return number
 
 
 def _duration(flag: str, help: str) -> Decorator:
     """Passed in milliseconds, or as None if it is not given."""
     name = flag.replace("-", "_")
-    if name in _SETTINGS:
+    if name == "cache_ttl":
+        default = spell_duration(World().cache_ttl)
+    elif name in _SETTINGS:
         default = f"the queue's, else {spell_duration(getattr(Settings(), name))}"
     else:
         default = spell_duration(getattr(Assumptions(), name))
@@ -61,7 +80,7 @@ _model_options = options(
     _duration("work", "The median time of a ticket, priming aside."),
     click.option(
         "--sigma",
-        type=click.FloatRange(0, 3),
+        type=_Number(0, 3),
         metavar="X",
         help=f"The lognormal spread of that time. [{Assumptions().sigma}]",
     ),
@@ -70,11 +89,57 @@ _model_options = options(
     _duration("gap-max", "The most."),
     _duration("arrive-every", "Open the tickets one by one, oldest first."),
     click.option("--seed", type=int, metavar="N", help=f"Of the draws. [{Assumptions().seed}]"),
+    click.option("--ignore-blockers", is_flag=True, help="Let no ticket wait for another."),
+)
+_world_options = options(
+    click.option(
+        "--input-price",
+        type=_Number(0.001, _DEAREST),
+        metavar="USD",
+        help=f"For a million input tokens. [{World().input_price:g}]",
+    ),
+    *(
+        click.option(
+            f"--{name.replace('_', '-')}-price",
+            type=_Number(0, _DEAREST),
+            metavar="USD",
+            help=f"Likewise. [{multiple:g} times the input price]",
+        )
+        for name, multiple in asdict(Prices()).items()
+    ),
+    click.option(
+        "--cache",
+        type=click.Choice(get_args(Cache), case_sensitive=False),
+        help="What stays cached between tickets: any prefix of a conversation, only its end, or"
+        f" nothing. [{World().cache}]",
+    ),
+    _duration("cache-ttl", "For how long."),
+    click.option(
+        "--base-tokens",
+        type=click.IntRange(0, 100_000),
+        metavar="N",
+        help=f"What the agent program sends before the prompt. [{World().base_tokens}]",
+    ),
+    click.option(
+        "--reread",
+        type=_Number(0, 1),
+        metavar="X",
+        help=f"The share of an epic's reading that a warm start repeats. [{World().reread}]",
+    ),
+    click.option("--no-fork", is_flag=True, help="The program can only go on from the end."),
+    click.option(
+        "--shapes",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="A CSV of measured tasks to draw from, with the columns prime_turns, prime_tokens,"
+        " prime_output and prime_seconds, and the same for work.",
+    ),
 )
 
 
 @command(
     "simulate",
+    "warp simulate plan.md --agents 4 --input-price 5\n"
     "warp simulate .beads/issues.jsonl --agents 8 --plot night.png\n"
     "warp simulate --from-log --since 12h --ttl 20m",
 )
@@ -91,18 +156,23 @@ _model_options = options(
 @click.option("--since", metavar="TIME", help="With --from-log: only claims from then on.")
 @click.option("--plot", type=click.Path(path_type=Path), help="Draw timelines: PNG, SVG or PDF.")
 @_model_options
+@_world_options
 @click.option(
-    "--runs", type=click.IntRange(1, 1000), default=1, metavar="N", help="Average N seeds. [1]"
+    "--runs",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="Average N seeds. [1, and more for the cost of a small plan]",
 )
 @date_order_option
 @queue_options
 def simulate(
-    as_json: bool, policies: tuple[Policy, ...], plot: Path | None, runs: int, **given: Any
+    as_json: bool, policies: tuple[Policy, ...], plot: Path | None, runs: int | None, **given: Any
 ) -> None:
-    """Compare the policies on a backlog, or on last night's log.
+    """Estimate what a plan will cost, and compare the policies on it or on last night's log.
 
     Modelled agents work through each FILE, or else the current queue's tickets, routed by warp's
-    own rules. Every ticket counts as open, whatever its status. Nothing is changed, and files
+    own rules. Every ticket counts as open, whatever its status, and waits for its blockers.
+    Nothing is changed, and files
     need no Redis.
     """
     from dispatcher.simulation import study, table
@@ -117,18 +187,33 @@ def simulate(
     assumed = _assumptions(subject.agents, given)
     settings = replace(subject.settings, **{key: given[key] for key in _SETTINGS if key in given})
     chosen = [policy for policy in get_args(Policy) if policy in policies or not policies]
-    steps, done = runs * len(subject.sources) * len(chosen), count(1)
+    if settings.policy not in chosen:
+        settings = replace(settings, policy=chosen[-1])
+    subject, world = replace(subject, settings=settings), _world(subject, given)
     with ProgressBar(long=True) as bar:
-        subject = replace(subject, settings=settings)
-        found = study.study(
-            subject, assumed, chosen, runs, lambda: bar("Simulating", next(done), steps)
-        )
+
+        def progress(label: str, each_run: int, runs: int) -> Callable[[], object]:
+            done = count(1)
+            return lambda: bar(label, next(done), len(subject.sources) * each_run * runs)
+
+        routing = progress("Routing", len(chosen), runs or 1)
+        found = study.study(subject, assumed, chosen, runs or 1, routing)
+        nights = runs or study.runs_for_an_estimate(found.tickets)
+        costing = progress("Costing", len(STRATEGIES), nights)
+        estimate = study.estimate(subject, assumed, world, nights, advance=costing)
     if plot is not None:
         from dispatcher.simulation.plot import draw
 
         draw(found.first, plot)
-    told = (found, assumed, settings, runs)
-    answer(table.data(*told), as_json, lambda: table.lines(*told))
+    results = table.Results(
+        found=found,
+        estimate=estimate,
+        assumed=assumed,
+        world=world,
+        settings=settings,
+        runs=runs or 1,
+    )
+    answer(table.data(results), as_json, lambda: table.lines(results))
 
 
 def _subject(given: dict[str, Any]) -> "Subject":
@@ -154,12 +239,26 @@ def _subject(given: dict[str, Any]) -> "Subject":
 def _assumptions(agents: int, given: dict[str, Any]) -> Assumptions:
     named = {name: given[name] for name in Assumptions.__struct_fields__ if name in given}
     assumed = replace(Assumptions(agents), **named)
-    if math.isnan(assumed.sigma):
-        raise BadInput("bad_usage", "--sigma must be a number from 0 to 3.")
     if assumed.gap_min > assumed.gap_max:
         least, most = spell_duration(assumed.gap_min), spell_duration(assumed.gap_max)
         raise BadInput("bad_usage", f"--gap-min ({least}) is more than --gap-max ({most}).")
     return assumed
+
+
+def _world(subject: "Subject", given: dict[str, Any]) -> World:
+    input_price = given.get("input_price", World().input_price)
+    multiples = {
+        name: given[f"{name}_price"] / input_price
+        for name in Prices.__struct_fields__
+        if f"{name}_price" in given
+    }
+    return World(
+        **{name: given[name] for name in _OF_THE_WORLD if name in given},
+        prices=Prices(**multiples),
+        forks="no_fork" not in given,
+        shapes=read_shapes(given["shapes"]) if "shapes" in given else subject.shapes,
+        shapes_give_times=not any(name in given for name in _GIVE_TIMES),
+    )
 
 
 def _check_combination(given: dict[str, Any]) -> None:

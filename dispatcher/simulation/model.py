@@ -21,6 +21,7 @@ class Assumptions(Struct, frozen=True):
     gap_max: Millis = 180_000
     arrive_every: Millis = 0
     seed: int = 0
+    ignore_blockers: bool = False
 
 
 class Job(Struct, frozen=True, gc=False):

@@ -5,9 +5,10 @@ from functools import partial
 from heapq import heappop, heappush
 from itertools import count
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from dispatcher.rules.ledger import Ledger
+from dispatcher.simulation.conversations import Conversations
 from dispatcher.simulation.model import Job, Workload
 from dispatcher.simulation.scoring import Stint
 from events import requests
@@ -16,14 +17,19 @@ from events.values import Caller, Millis, Settings
 from projections.state import Touched
 
 
-def simulate(workload: Workload, settings: Settings) -> list[Stint]:
-    """Who would work on what, in the order of the claims."""
-    return _Simulation(workload, settings).run()
+def simulate(
+    workload: Workload, settings: Settings, conversations: Conversations | None = None
+) -> list[Stint]:
+    """Who would work on what, in the order of the claims. With `conversations`, they decide what
+    a ticket costs and how long it takes; without, a warm agent skips the priming."""
+    return _Simulation(workload, settings, conversations).run()
 
 
 class _Simulation:
-    def __init__(self, workload: Workload, settings: Settings) -> None:
-        self._workload, self._settings = workload, settings
+    def __init__(
+        self, workload: Workload, settings: Settings, conversations: Conversations | None
+    ) -> None:
+        self._workload, self._settings, self._conversations = workload, settings, conversations
         self._ledger = Ledger()
         self._callers = [Caller(f"agent-{n + 1}") for n in range(workload.agents)]
         # A ticket with no date counts as added now, which is later than every date.
@@ -60,10 +66,16 @@ class _Simulation:
                 self._begin(agent, self._workload.jobs[claim.id], claim.warm)
 
     def _begin(self, agent: int, job: Job, warm: bool) -> None:
-        ticket, effort = job.ticket, job.effort(warm)
-        end = self._now + effort
-        self._stints.append(Stint(agent, ticket.id, ticket.parent, warm, self._now, end))
-        self._after(effort, partial(self._complete, agent, job))
+        ticket, end = job.ticket, self._now + job.effort(warm)
+        stint = Stint(agent, ticket.id, ticket.parent, warm, self._now, end)
+        if (conversations := self._conversations) is not None:
+            talk = conversations.begin(job, self._now)
+            edit, end = self._now + talk.measures.priming.took, self._now + talk.took
+            self._after(edit - self._now, partial(conversations.reach_first_edit, talk, edit))
+            self._after(talk.took, partial(conversations.end, talk, end))
+            stint = replace(stint, end=end, context=talk.choice.context, cost_usd=talk.cost_usd)
+        self._stints.append(stint)
+        self._after(stint.end - self._now, partial(self._complete, agent, job))
 
     def _complete(self, agent: int, job: Job) -> None:
         done = self._submit(requests.Complete(self._callers[agent], job.ticket.id))

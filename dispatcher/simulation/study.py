@@ -8,16 +8,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dispatcher.rules.ledger import folded
+from dispatcher.run.context import Strategy
 from dispatcher.simulation import history
+from dispatcher.simulation.conversations import STRATEGIES, Conversations, World
 from dispatcher.simulation.model import Assumptions, Workload, modelled
 from dispatcher.simulation.reading import QUIETLY, Reader
-from dispatcher.simulation.scoring import Runs, Score, score, total
+from dispatcher.simulation.scoring import Bill, Runs, Score, bill, score, total
+from dispatcher.simulation.shapes import Shapes
 from dispatcher.simulation.simulator import simulate
 from events.errors import BadInput
 from events.values import Millis, Policy, Settings
 from projections.redis.stored import Stored
 
 Source = Callable[[Assumptions], Workload]
+
+_MOST_RUNS = 30
+_TICKETS_IN_ALL_RUNS = 2000
 
 
 class Subject(Struct, frozen=True):
@@ -27,6 +33,7 @@ class Subject(Struct, frozen=True):
     settings: Settings = Settings()
     agents: int = Assumptions().agents
     shipped: list[history.Shipped] | None = None
+    shapes: Shapes = Shapes()
 
 
 class Findings(Struct, frozen=True):
@@ -35,6 +42,14 @@ class Findings(Struct, frozen=True):
     scores: dict[Policy, Score]
     first: list[tuple[Workload, Runs]]
     actual: Score | None
+
+    @property
+    def tickets(self) -> int:
+        return sum(len(workload.jobs) for workload, _ in self.first)
+
+    @property
+    def never_started(self) -> int:
+        return sum(len(each.jobs) - max(map(len, runs.values())) for each, runs in self.first)
 
 
 def of_files(paths: Sequence[Path], unfinished: bool, reader: Reader = QUIETLY) -> Subject:
@@ -82,3 +97,38 @@ def study(
         raise BadInput("bad_input", "There is no ticket to work on, so nothing to simulate.")
     actual = score(first[0][0], history.as_it_went(subject.shipped)) if subject.shipped else None
     return Findings({policy: total(each, runs) for policy, each in scores.items()}, first, actual)
+
+
+class Estimate(Struct, frozen=True):
+    """Bills summed over the workloads and averaged over the seeds, and each seed's own."""
+
+    bills: dict[Strategy, Bill]
+    nights: list[dict[Strategy, Bill]]
+
+
+def runs_for_an_estimate(tickets: int) -> int:
+    """A small plan's cost turns on a few draws, so it gets more seeds, in about a second."""
+    return max(1, min(_MOST_RUNS, _TICKETS_IN_ALL_RUNS // tickets))
+
+
+def estimate(
+    subject: Subject,
+    assumed: Assumptions,
+    world: World,
+    runs: int = 1,
+    strategies: Collection[Strategy] = STRATEGIES,
+    advance: Callable[[], object] = lambda: None,
+) -> Estimate:
+    """What `warp run` would spend under each `--context`. Each workload is a new queue."""
+    nights = []
+    for seed in range(assumed.seed, assumed.seed + runs):
+        bills: dict[Strategy, list[Bill]] = {strategy: [] for strategy in strategies}
+        for source in subject.sources:
+            workload = source(replace(assumed, seed=seed))
+            for strategy in strategies:
+                conversations = Conversations(world, strategy, seed)
+                bills[strategy].append(bill(simulate(workload, subject.settings, conversations)))
+                advance()
+        nights.append({strategy: total(each) for strategy, each in bills.items()})
+    means = {each: total([night[each] for night in nights], runs) for each in strategies}
+    return Estimate(means, nights)

@@ -1,66 +1,165 @@
 """The findings of a simulation, as lines and as data, each with what was assumed."""
 
 from collections.abc import Iterator
+from statistics import quantiles
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from dispatcher.presenting import counted
+from dispatcher.run.context import Strategy
+from dispatcher.simulation.conversations import World
 from dispatcher.simulation.model import Assumptions
-from dispatcher.simulation.scoring import Score
-from dispatcher.simulation.study import Findings
+from dispatcher.simulation.scoring import Bill, Score
+from dispatcher.simulation.study import Estimate, Findings
 from events.times import roughly
 from events.times import spell_duration as spell
 from events.values import Settings
 
-_ROW = "{:<10}{:>11}{:>9}{:>11}{:>15}{:>11}"
-_NOT_DURATIONS = ("agents", "sigma", "seed")
+_POLICY_ROW = "{:<10}{:>11}{:>9}{:>11}{:>15}{:>11}"
+_CONTEXT_ROW = "{:<9}{:>11}{:>9}{:>10}{:>7}{:>9}{:>12}{:>12}"
+_NOT_DURATIONS = ("agents", "sigma", "seed", "ignore_blockers")
 _FROM_THE_LOG = ("work", "sigma", "arrive_every")
+_NIGHTS_FOR_A_RANGE = 10
+_CACHES = {
+    "prefix": "a conversation stays cached for {}",
+    "end": "only a conversation's end stays cached, for {}",
+    "none": "nothing stays cached between tickets",
+}
 
 
-def lines(found: Findings, assumed: Assumptions, settings: Settings, runs: int) -> Iterator[str]:
-    workloads = [workload for workload, _ in found.first]
+class Results(Struct, frozen=True, kw_only=True):
+    """What `warp simulate` found, and what it was asked."""
+
+    found: Findings
+    estimate: Estimate
+    assumed: Assumptions
+    world: World
+    settings: Settings
+    runs: int
+
+
+def lines(results: Results) -> Iterator[str]:
+    workloads = [workload for workload, _ in results.found.first]
     name = workloads[0].name if len(workloads) == 1 else f"{len(workloads)} files, summed"
-    tickets = counted(sum(len(each.jobs) for each in workloads), "ticket")
+    tickets = counted(results.found.tickets, "ticket")
     epics = counted(sum(len(each.epics) for each in workloads), "epic")
-    yield f"{name}: {tickets}, {epics}, {counted(assumed.agents, 'agent')}"
+    yield f"{name}: {tickets}, {epics}, {counted(results.assumed.agents, 'agent')}"
+    if stuck := results.found.never_started:
+        yield f"Left out, since a cycle of blockers holds them: {counted(stuck, 'ticket')}."
     yield ""
-    yield _ROW.format("policy", "cold starts", "÷ floor", "makespan", "P0-P1 done in", "work")
-    if found.actual is not None:
-        yield _row("(actual)", found.actual)
-    yield from (_row(policy, score) for policy, score in found.scores.items())
+    yield from _costs(results)
     yield ""
-    yield "The floor is one cold start an epic. Work is the agents' time, priming included."
-    seeds = f"seed {assumed.seed}" if runs == 1 else f"mean of {runs} seeds from {assumed.seed}"
-    yield (
-        f"Settings: ttl {spell(settings.ttl)}, hold {spell(settings.hold)},"
-        f" urgent-after {spell(settings.urgent_after)}; {seeds}."
-    )
-    yield from _assumptions(assumed, from_log=found.actual is not None)
+    yield from _routing(results)
 
 
-def data(found: Findings, assumed: Assumptions, settings: Settings, runs: int) -> dict[str, Any]:
-    tuned = {name: getattr(settings, name) for name in ("ttl", "hold", "urgent_after")}
+def data(results: Results) -> dict[str, Any]:
+    found, world, estimate = results.found, results.world, results.estimate
+    tuned = {name: getattr(results.settings, name) for name in ("ttl", "hold", "urgent_after")}
     given = {
         name: value if name in _NOT_DURATIONS else value / 1000
-        for name, value in (asdict(assumed) | tuned).items()
+        for name, value in (asdict(results.assumed) | tuned).items()
         if found.actual is None or name not in _FROM_THE_LOG
     }
+    of_the_world = {f"{name}_price": price for name, price in _dollars(world).items()} | {
+        "cache": world.cache,
+        "cache_ttl": world.cache_ttl / 1000,
+        "base_tokens": world.base_tokens,
+        "reread": world.reread,
+        "forks": world.forks,
+        "shapes": world.shapes.name,
+    }
+    auto = estimate.bills["auto"]
     return {
+        "estimate": {
+            "cost_usd": auto.cost_usd,
+            "cost_usd_range": _cost_range(estimate),
+            "makespan": auto.makespan,
+            "runs": len(estimate.nights),
+        },
+        "contexts": estimate.bills,
         "policies": found.scores,
         "actual": found.actual,
-        "tickets": sum(len(workload.jobs) for workload, _ in found.first),
-        "assumptions": given | {"runs": runs},
+        "tickets": found.tickets,
+        "never_started": found.never_started,
+        "assumptions": given | of_the_world | {"runs": results.runs},
     }
 
 
-def _row(name: str, score: Score) -> str:
-    times = (score.makespan, score.urgent_finish, score.work)
-    return _ROW.format(
+def _costs(results: Results) -> Iterator[str]:
+    estimate, world = results.estimate, results.world
+    auto, fresh = estimate.bills["auto"], estimate.bills["fresh"]
+    headline = f"Estimate: ${auto.cost_usd:,.2f}, done in {_time(auto.makespan)}."
+    if usual := _cost_range(estimate):
+        headline += f" Eight simulated runs in ten cost ${usual[0]:,.2f} to ${usual[1]:,.2f}."
+    yield headline
+    yield ""
+    headings = ("context", "cost", "÷ fresh", "in epics", "forks", "resumes", "makespan", "work")
+    yield _CONTEXT_ROW.format(*headings)
+    yield from (_context_row(name, bill, fresh) for name, bill in estimate.bills.items())
+    yield ""
+    seeds = _seeds(results.assumed.seed, len(estimate.nights))
+    yield f"Modelled: `warp run` with each --context, under {results.settings.policy}; {seeds}."
+    yield f"No attempt fails. Turns and tokens are those of {world.shapes.name}."
+    yield (
+        f"The program sends {world.base_tokens:,} tokens before the prompt;"
+        f" a warm start reads {world.reread:.0%} again;"
+    )
+    prices = (f"{name.replace('_', ' ')} ${it:g}" for name, it in _dollars(world).items())
+    yield f"{_CACHES[world.cache].format(spell(world.cache_ttl))}."
+    yield f"A million tokens: {', '.join(prices)}."
+
+
+def _context_row(name: Strategy, bill: Bill, fresh: Bill) -> str:
+    return _CONTEXT_ROW.format(
+        name,
+        f"${bill.cost_usd:,.2f}",
+        _ratio(bill.cost_usd, fresh.cost_usd),
+        _ratio(bill.cost_usd_in_epics, fresh.cost_usd_in_epics),
+        round(bill.forks),
+        round(bill.resumes),
+        _time(bill.makespan),
+        _time(bill.work),
+    )
+
+
+def _cost_range(estimate: Estimate) -> tuple[float, float] | None:
+    if len(estimate.nights) < _NIGHTS_FOR_A_RANGE:
+        return None
+    costs = [night["auto"].cost_usd for night in estimate.nights]
+    tenths = quantiles(costs, n=10, method="inclusive")
+    return round(tenths[0], 2), round(tenths[-1], 2)
+
+
+def _dollars(world: World) -> dict[str, float]:
+    multiples = {"input": 1.0} | asdict(world.prices)
+    return {name: round(each * world.input_price, 6) for name, each in multiples.items()}
+
+
+def _routing(results: Results) -> Iterator[str]:
+    found, settings = results.found, results.settings
+    headings = ("policy", "cold starts", "÷ floor", "makespan", "P0-P1 done in", "work")
+    yield _POLICY_ROW.format(*headings)
+    if found.actual is not None:
+        yield _policy_row("(actual)", found.actual)
+    yield from (_policy_row(policy, score) for policy, score in found.scores.items())
+    yield ""
+    yield "Routing alone, for agents that keep their own context. The floor is one cold start"
+    yield "an epic. Work is the agents' time, priming included."
+    yield (
+        f"Settings: ttl {spell(settings.ttl)}, hold {spell(settings.hold)}, urgent-after"
+        f" {spell(settings.urgent_after)}; {_seeds(results.assumed.seed, results.runs)}."
+    )
+    yield from _assumptions(results.assumed, from_log=found.actual is not None)
+
+
+def _policy_row(name: str, score: Score) -> str:
+    return _POLICY_ROW.format(
         name,
         round(score.cold_starts, 1),
-        f"{score.cold_starts / score.floor:.2f}" if score.floor else "-",
-        *(roughly(round(time * 1000)) if time else "-" for time in times),
+        _ratio(score.cold_starts, score.floor),
+        *map(_time, (score.makespan, score.urgent_finish, score.work)),
     )
 
 
@@ -77,3 +176,16 @@ def _assumptions(assumed: Assumptions, from_log: bool) -> Iterator[str]:
         f"work of about {spell(assumed.work)} (lognormal, sigma {assumed.sigma:g});"
         f" {spell(assumed.gap_min)} to {spell(assumed.gap_max)} before an agent asks again."
     )
+    yield f"Blockers are {'ignored' if assumed.ignore_blockers else 'kept'}."
+
+
+def _seeds(first: int, runs: int) -> str:
+    return f"seed {first}" if runs == 1 else f"mean of {runs} seeds from {first}"
+
+
+def _ratio(one: float, other: float) -> str:
+    return f"{one / other:.2f}" if other else "-"
+
+
+def _time(seconds: float) -> str:
+    return roughly(round(seconds * 1000)) if seconds else "-"

@@ -111,3 +111,28 @@ def test_names_in_a_plot_stay_text(tmp_path):
     workload = cast(tmp_path / "b.csv", 1)
     draw([(workload, {"spread": simulate(workload, Settings())})], tmp_path / "night.svg")
     assert "$\\oops$ 検索" in (tmp_path / "night.svg").read_text()
+
+
+def test_a_plan_gets_an_estimate_that_follows_the_prices(shell):
+    usual = shell.json("simulate", SAMPLE, "--runs", 10)
+    low, high = usual["estimate"]["cost_usd_range"]
+    assert low < usual["estimate"]["cost_usd"] == usual["contexts"]["auto"]["cost_usd"] < high
+    dear = shell.json("simulate", SAMPLE, "--runs", 10, "--input-price", 6)
+    assert dear["estimate"]["cost_usd"] == pytest.approx(2 * usual["estimate"]["cost_usd"], 1e-4)
+    flags = ["--runs", 10, "--cache", "none", "--cache-read-price", "0.6", "--no-fork"]
+    out = shell.run("simulate", SAMPLE, *flags).stdout
+    assert "nothing stays cached between tickets" in out
+    assert "input $3, cache read $0.6, cache write $3.75, output $15" in out
+
+
+def test_shapes_come_from_a_file_as_a_spreadsheet_saves_it(shell):
+    columns = ("turns", "tokens", "output", "seconds")
+    header = ",".join(f"{phase}_{name}" for phase in ("prime", "work") for name in columns)
+    (shell.cwd / "s.csv").write_text(f"\ufeff{header},note\r\n0,0,0,0,1,500,200,90,x\r\n,,,\r\n")
+    fresh = shell.json("simulate", SAMPLE, "--shapes", "s.csv", "--runs", 1)["contexts"]["fresh"]
+    assert fresh["work"] == 30 * 90
+    assert fresh["cost_usd"] == pytest.approx(30 * (1_000 + 5_000 + 1_000) * 3e-6)
+    (shell.cwd / "s.csv").write_text(f"{header}\n0,0,0,0,1,many,200,90\n")
+    error = shell.run("simulate", SAMPLE, "--shapes", "s.csv", expect=2).stderr
+    assert "s.csv, line 2" in error
+    assert "work_tokens" in error

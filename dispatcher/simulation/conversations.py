@@ -1,0 +1,204 @@
+"""Modelled conversations with a provider: how each ticket starts, and what it costs.
+
+It does what the drivers do. An epic keeps one fork point, where its latest fresh start first
+edited, and one resume point, where its latest conversation ended. Any agent may start from either.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from random import Random
+from typing import Literal, get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dispatcher.run.context import (
+    HISTORY,
+    USUAL_BASE,
+    USUAL_PROMPT,
+    USUAL_REREAD,
+    USUAL_REREAD_TURNS,
+    Choice,
+    Offer,
+    Point,
+    Prices,
+    Strategy,
+    Turn,
+    choose,
+    measure,
+)
+from dispatcher.simulation.model import Job
+from dispatcher.simulation.shapes import Shapes
+from events.measures import Context, Measures, Phase
+from events.values import Millis, TicketId
+
+STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
+Cache = Literal["prefix", "end", "none"]
+"""What stays cached between tickets: every part of a conversation, only its end, or nothing."""
+
+_LONGEST = 160_000  # tokens; a longer conversation has no room for another ticket
+
+
+class World(Struct, frozen=True, kw_only=True):
+    """The provider, the agent program and the tickets. The choice of context is told none of it
+    but the prices."""
+
+    input_price: float = 3.0
+    """In dollars for a million tokens."""
+    prices: Prices = Prices()
+    cache: Cache = "prefix"
+    cache_ttl: Millis = 300_000
+    base_tokens: int = USUAL_BASE
+    """What the program sends before the prompt: its instructions and tools."""
+    cached_base: int = 10_000
+    """How much of that is the same in every conversation, and so is always cached."""
+    reread: float = USUAL_REREAD
+    forks: bool = True
+    shapes: Shapes = Shapes()
+    shapes_give_times: bool = True
+    """Otherwise each job takes as long as it says itself."""
+
+
+class Conversation(Struct, kw_only=True):
+    """One ticket's conversation. `holds` are the points that it keeps cached while it runs."""
+
+    job: Job
+    choice: Choice
+    measures: Measures
+    turns: list[Turn]
+    cost_usd: float
+    holds: list["_Place"]
+
+    @property
+    def took(self) -> Millis:
+        return self.measures.priming.took + self.measures.work.took
+
+
+class _Place(Struct, kw_only=True, eq=False):
+    """A point, and what the provider's cache knows of it."""
+
+    tokens: int
+    reading: Phase
+    last_sent: Millis
+    users: int = 0
+    is_end: bool = False
+    after: "_Place | None" = None
+    """The fork point that its conversation passed through."""
+
+    def idle(self, now: Millis) -> Millis:
+        return 0 if self.users else now - self.last_sent
+
+
+class Conversations:
+    """The conversations of one run, on a new queue."""
+
+    def __init__(self, world: World, strategy: Strategy, seed: int) -> None:
+        self._world, self._strategy, self._seed = world, strategy, seed
+        self._places: dict[tuple[TicketId | None, Context], _Place] = {}
+        self._history: deque[Measures] = deque(maxlen=HISTORY)
+        self._under_way: dict[TicketId, Context] = {}
+
+    def begin(self, job: Job, now: Millis) -> Conversation:
+        epic = job.ticket.parent
+        offer = Offer(
+            fork=self._point(epic, "fork", now),
+            resume=self._point(epic, "resume", now),
+            prices=self._world.prices,
+            under_way=tuple(self._under_way.values()),
+        )
+        choice = choose(offer, list(self._history), self._strategy)
+        place = self._places.get((epic, choice.context))
+        turns = list(self._turns(job, place, now))
+        measures = measure(turns, offer, choice.context)
+        assert measures is not None
+        holds = [each for each in (place, place and place.after) if each]
+        for each in holds:
+            each.users += 1
+            each.is_end = False
+        self._under_way[job.ticket.id] = choice.context
+        return Conversation(
+            job=job,
+            choice=choice,
+            measures=measures,
+            turns=turns,
+            cost_usd=self._bill(turns),
+            holds=holds,
+        )
+
+    def reach_first_edit(self, conversation: Conversation, now: Millis) -> None:
+        epic, measures = conversation.job.ticket.parent, conversation.measures
+        if epic is not None and measures.context == "fresh" and self._world.forks:
+            tokens = measures.sent + measures.priming.tokens
+            place = _Place(tokens=tokens, reading=measures.priming, last_sent=now, users=1)
+            self._places[epic, "fork"] = place
+            conversation.holds.append(place)
+
+    def end(self, conversation: Conversation, now: Millis) -> None:
+        ticket, measures = conversation.job.ticket, conversation.measures
+        del self._under_way[ticket.id]
+        self._history.append(measures)
+        for place in conversation.holds:
+            place.users -= 1
+            place.last_sent = now
+        if ticket.parent is not None:
+            fork = self._places.get((ticket.parent, "fork"))
+            self._places[ticket.parent, "resume"] = _Place(
+                tokens=measures.sent + measures.priming.tokens + measures.work.tokens,
+                reading=measures.priming if measures.context == "fresh" else measures.reading,
+                last_sent=now,
+                is_end=True,
+                after=fork if fork in conversation.holds else None,
+            )
+
+    def _point(self, epic: TicketId | None, context: Context, now: Millis) -> Point | None:
+        place = self._places.get((epic, context))
+        if place is None or place.tokens > _LONGEST:
+            return None
+        return Point(tokens=place.tokens, reading=place.reading, idle=place.idle(now))
+
+    def _turns(self, job: Job, place: _Place | None, now: Millis) -> Iterator[Turn]:
+        """Each turn finds the one before it in the cache."""
+        priming, work = self._phases(job)
+        if place is not None:
+            reread = self._world.reread
+            priming = priming.part(turns=max(reread, USUAL_REREAD_TURNS), tokens=reread)
+        size = (place.tokens if place else self._world.base_tokens) + USUAL_PROMPT
+        cached, began = self._cached(place, now), 0
+        for phase in (priming, work):
+            for n in range(phase.turns):
+                sent = size + phase.tokens * n // phase.turns
+                yield Turn(
+                    sent=sent,
+                    cached=cached,
+                    output=phase.output // phase.turns,
+                    edits=phase is work,
+                    ended=began + phase.took * (n + 1) // phase.turns,
+                )
+                cached = sent
+            size, began = size + phase.tokens, began + phase.took
+
+    def _phases(self, job: Job) -> tuple[Phase, Phase]:
+        """An epic draws its priming, and each ticket its work, the same under every strategy."""
+        ticket, shapes = job.ticket, self._world.shapes
+        priming = shapes.priming(Random(f"{self._seed} priming {ticket.parent or ticket.id}"))
+        work = shapes.work(Random(f"{self._seed} work {ticket.id}"))
+        if self._world.shapes_give_times:
+            return priming, work
+        return replace(priming, took=job.priming), replace(work, took=job.work)
+
+    def _cached(self, place: _Place | None, now: Millis) -> int:
+        world = self._world
+        for each in (place, place and place.after):
+            if each is None or each.idle(now) >= world.cache_ttl:
+                continue
+            if world.cache == "prefix" or (world.cache == "end" and each.is_end):
+                return each.tokens
+        return min(world.base_tokens, world.cached_base)
+
+    def _bill(self, turns: list[Turn]) -> float:
+        prices = self._world.prices
+        read = sum(turn.cached or 0 for turn in turns)
+        written = sum(turn.sent for turn in turns) - read
+        output = sum(turn.output for turn in turns)
+        tokens = read * prices.cache_read + written * prices.cache_write + output * prices.output
+        return tokens * self._world.input_price / 1e6

@@ -1,0 +1,64 @@
+"""Simulated cost and time against a fresh conversation for each ticket, in six worlds.
+
+python scripts/benchmarks/simulated_cost.py [BACKLOG]... [--seeds 5] [--agents 6] [--shapes FILE]
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from statistics import median
+
+from msgspec.structs import replace
+from rig import heading, row, spread
+
+from dispatcher.run.context import Prices
+from dispatcher.simulation.conversations import World
+from dispatcher.simulation.model import Assumptions
+from dispatcher.simulation.shapes import read_shapes
+from dispatcher.simulation.study import estimate, of_files
+
+BACKLOGS = sorted((Path(__file__).parents[3] / "shared/backlogs").glob("*.jsonl"))
+
+WARM = ("resume", "fork", "auto")
+# Each world, and the most that `auto` may cost in it.
+WORLDS = {
+    "usual": (World(), 0.95),
+    "cache reads at 0.05": (World(prices=Prices(cache_read=0.05)), 0.89),
+    "a base of 41,000": (World(base_tokens=41_000), 0.89),
+    "only a conversation's end stays cached": (World(cache="end"), 1.02),
+    "no cache between tickets": (World(cache="none"), 1.02),
+    "60% is read again": (World(reread=0.6), 1.02),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("backlogs", nargs="*", type=Path, default=BACKLOGS)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--agents", type=int, default=6)
+    parser.add_argument("--shapes", type=Path)
+    given = parser.parse_args()
+    if not given.backlogs:
+        parser.error("name the backlogs to work")
+    subject, missed = of_files(given.backlogs, unfinished=False), []
+    print(f"Tickets in epics, against fresh. The median of {given.seeds} seeds, and the range.")
+    heading("world", "resume", "fork", "auto", "limit", "auto's time")
+    for name, (world, limit) in WORLDS.items():
+        if given.shapes:
+            world = replace(world, shapes=read_shapes(given.shapes))
+        nights = estimate(subject, Assumptions(given.agents), world, given.seeds).nights
+        costs = {each: ratios(nights, each, "cost_usd_in_epics") for each in WARM}
+        times = ratios(nights, "auto", "work_in_epics")
+        row(name, *map(spread, costs.values()), limit, spread(times))
+        if median(costs["auto"]) > limit:
+            missed.append(name)
+    if missed:
+        sys.exit(f"Over the limit: {'; '.join(missed)}.")
+
+
+def ratios(nights: list[dict], strategy: str, figure: str) -> list[float]:
+    return [getattr(each[strategy], figure) / getattr(each["fresh"], figure) for each in nights]
+
+
+if __name__ == "__main__":
+    main()
