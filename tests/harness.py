@@ -7,12 +7,16 @@ import sys
 import tempfile
 import threading
 import time
+from collections import deque
+from functools import partial
 from pathlib import Path
 
 import pytest
 import redis
 
 from dispatcher import Client, WarpError
+from dispatcher.embedded.program import redis_environment
+from dispatcher.projector.clock import QueueClock
 from dispatcher.projector.service import Service
 from dispatcher.redis import Server
 from events import requests
@@ -51,7 +55,9 @@ class RedisServer:
     def start(self):
         command = ["redis-server", "--port", "0", "--unixsocket", f"{self.path}/s", "--save", ""]
         command += ["--appendonly", "yes", *self.options]
-        self.process = subprocess.Popen(command, cwd=self.path, stdout=subprocess.DEVNULL)
+        self.process = subprocess.Popen(
+            command, cwd=self.path, env=redis_environment(), stdout=subprocess.DEVNULL
+        )
         eventually(self._answers)
 
     def kill(self):
@@ -104,6 +110,21 @@ class Shell:
         return json.loads(self.run(*words, "--json", **options).stdout)
 
 
+class MovableClock(QueueClock):
+    """A queue's clock that makes, at its next tick, the moves that a test has asked for."""
+
+    def __init__(self, moves, now, offset):
+        super().__init__(now, offset)
+        self._moves = moves
+
+    def tick(self, server_time, taking_over=False):
+        while self._moves:
+            step, absent = self._moves.popleft()
+            self.offset += step
+            self.now += 0 if absent else step
+        return super().tick(server_time, taking_over)
+
+
 class LiveQueue:
     """A real projector in a thread. `by` is an agent's name, or `loop/agent`."""
 
@@ -112,11 +133,13 @@ class LiveQueue:
         self.redis = Server(url).connect()
         self.shell = Shell({"WARP_REDIS_URL": url, "WARP_QUEUE": name})
         self._clients = {}
+        self._moves = deque()
         self.operator = self.client()
         self.start_projector()
 
     def start_projector(self):
-        self.service = Service(Server(self.url), self.keys)
+        make_clock = partial(MovableClock, self._moves)
+        self.service = Service(Server(self.url), self.keys, make_clock=make_clock)
         self._thread = threading.Thread(target=self.service.run, daemon=True)
         self._thread.start()
         eventually(lambda: self.operator.read(lambda _, seen: seen.leader))
@@ -141,19 +164,9 @@ class LiveQueue:
 
     def advance(self, seconds=0, minutes=0, absent=False):
         """Move the queue's clock. With `absent`, no projector ran meanwhile."""
-        clock = eventually(lambda: self.service.projector.engine).clock
-        step = round((seconds + 60 * minutes) * 1000)
-        moved = threading.Event()
-
-        def tick_after_the_move(*arguments):
-            del clock.tick
-            clock.offset += step
-            clock.now += 0 if absent else step
-            moved.set()
-            return clock.tick(*arguments)
-
-        clock.tick = tick_after_the_move
-        while not moved.is_set():
+        eventually(lambda: self.service.projector.engine)
+        self._moves.append((round((seconds + 60 * minutes) * 1000), absent))
+        while self._moves:
             self.operator.send(requests.Ping())
         self.operator.send(requests.Ping())
 

@@ -1,5 +1,7 @@
 """The queue's clock: the server's, plus whatever keeps it from running backwards."""
 
+from collections.abc import Callable
+
 from events.values import Millis
 
 ABSENCE: Millis = 1200
@@ -29,3 +31,7 @@ class QueueClock:
     def excused(self, time: Millis) -> Millis:
         """A moment, moved on by as much of the last absence as came after it."""
         return time + max(0, self._absent_until - max(time, self._absent_from))
+
+
+MakeClock = Callable[[Millis, Millis], QueueClock]
+"""Each leader makes its own clock, from the time and offset that the last one left."""

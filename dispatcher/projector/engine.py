@@ -38,13 +38,19 @@ class Poisoned(Exception):
 
 class Engine:
     def __init__(
-        self, keys: Keys, token: str, state: State, handover: Handover, poisoned: set[Address]
+        self,
+        keys: Keys,
+        token: str,
+        state: State,
+        handover: Handover,
+        clock: QueueClock,
+        poisoned: set[Address],
     ) -> None:
         self.keys = keys
         self.state = state
         self.ledger = Ledger(state)
         self.cursor = handover.cursor
-        self.clock = QueueClock(max(handover.clock, state.at), handover.offset)
+        self.clock = clock
         self.leases = Leases(state.claims, handover.leases, self.clock.now)
         self.answers = Answers(keys, handover.answers, handover.forgotten)
         self.waiters = Waiters(state)

@@ -37,11 +37,14 @@ class Leases:
         self._deadlines[ticket] = (self._claims[ticket].seq, deadline)
         self.earliest = min(self.earliest, deadline)
 
+    def deadline(self, ticket: TicketId) -> Millis:
+        return self._deadlines[ticket][1]
+
     def renew(self, ticket: TicketId, beat_at: Millis, lease: Millis | None) -> Millis:
         """Only a heartbeat that names a lease of its own can bring a deadline forward."""
         deadline = beat_at + (lease or self._claims[ticket].lease)
         if lease is None:
-            deadline = max(deadline, self._deadlines[ticket][1])
+            deadline = max(deadline, self.deadline(ticket))
         self.start(ticket, deadline)
         self._renewed.add(ticket)
         return deadline

@@ -5,8 +5,10 @@ from itertools import chain
 import structlog
 
 from dispatcher.projector.answers import Address
+from dispatcher.projector.clock import MakeClock, QueueClock
 from dispatcher.projector.engine import Engine, Poisoned
-from dispatcher.projector.store import Fenced, Store
+from dispatcher.projector.pipeline import Fenced
+from dispatcher.projector.store import Store
 from dispatcher.rules.ledger import folded
 from events.facts import Record
 from events.keys import Keys
@@ -21,11 +23,12 @@ class Projector:
     A commit may have failed, and a failover may have cut the log short or forked it.
     """
 
-    def __init__(self, keys: Keys, token: str) -> None:
+    def __init__(self, keys: Keys, token: str, make_clock: MakeClock = QueueClock) -> None:
         self.keys = keys
         self.token = token
         self.state = State(indexed=False)
         self.engine: Engine | None = None
+        self._make_clock = make_clock
         self._last: Record | None = None
         self._poisoned: set[Address] = set()
 
@@ -69,7 +72,9 @@ class Projector:
             return None
         self._follow(store)
         log.info("leading", queue=self.keys.queue, events=self.state.seq)
-        return Engine(self.keys, self.token, self.state, store.handover(), self._poisoned)
+        handover = store.handover()
+        clock = self._make_clock(max(handover.clock, self.state.at), handover.offset)
+        return Engine(self.keys, self.token, self.state, handover, clock, self._poisoned)
 
     def _follow(self, store: Store) -> None:
         """Fold what is new. An event has its time and request, so no fork repeats our last one."""

@@ -15,6 +15,7 @@ import structlog
 from redis.exceptions import AuthenticationError, MovedError, RedisError
 
 from dispatcher import __version__
+from dispatcher.projector.clock import MakeClock, QueueClock
 from dispatcher.projector.keeper import LeaseKeeper
 from dispatcher.projector.projector import Projector
 from dispatcher.projector.store import RedisStore
@@ -53,13 +54,21 @@ def configure_logging(as_json: bool = False) -> None:
 class Service:
     """A projector that rides out the loss of its server."""
 
-    def __init__(self, server: Server, keys: Keys, embedded: bool = False) -> None:
+    def __init__(
+        self,
+        server: Server,
+        keys: Keys,
+        embedded: bool = False,
+        make_clock: MakeClock = QueueClock,
+        open_store: Callable[[Server, Keys], RedisStore] = RedisStore,
+    ) -> None:
         self._server = server
         self._keys = keys
+        self._open_store = open_store
         leader = Leader(
             secrets.token_hex(8), socket.gethostname(), os.getpid(), __version__, embedded
         )
-        self.projector = Projector(keys, leader.token())
+        self.projector = Projector(keys, leader.token(), make_clock)
         self.stopping = threading.Event()
         self.store: RedisStore | None = None
         self._keeper = LeaseKeeper(self._renew)
@@ -135,7 +144,7 @@ class Service:
 
     def _fit_store(self) -> RedisStore:
         """Checked before a commit can fail, which would cost a fold of the whole log."""
-        self.store = store = self.store or RedisStore(self._server, self._keys)
+        self.store = store = self.store or self._open_store(self._server, self._keys)
         caution = store.check_fitness()
         if caution and caution != self._caution:
             log.warning(caution)

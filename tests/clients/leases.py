@@ -6,7 +6,7 @@ from tests.harness import eventually
 def lease_left(queue, ticket):
     """In seconds."""
     engine = eventually(lambda: queue.service.projector.engine)
-    return (engine.leases._deadlines[ticket][1] - engine.clock.now) / 1000
+    return (engine.leases.deadline(ticket) - engine.clock.now) / 1000
 
 
 def outlive_a_lease(queue, ticket):

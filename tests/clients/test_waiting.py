@@ -13,18 +13,17 @@ from tests.harness import LiveQueue, RedisServer, eventually
 
 
 def until_waiting(queue, count):
-    def settled():
+    """Move the clock past their short first waits, so that only a wake-up makes them ask again."""
+
+    def waits():
         engine = queue.service.projector.engine
-        waiters = list(engine.waiters.waiting.values()) if engine else []
-        return sum(waiter.ask.wait > 1000 for waiter in waiters) == count
+        return (
+            [waiter.ask.wait for waiter in list(engine.waiters.waiting.values())] if engine else []
+        )
 
-    eventually(settled)
-
-
-@pytest.fixture(autouse=True)
-def _long_waits_at_once(monkeypatch):
-    """So that only a wake-up, never the end of a short first wait, makes a waiter ask again."""
-    monkeypatch.setattr("dispatcher.client.calls._FIRST_WAIT", 20.0)
+    eventually(lambda: len(waits()) == count)
+    queue.advance(seconds=1)
+    eventually(lambda: sum(wait > 1000 for wait in waits()) == count)
 
 
 def in_thread(action):

@@ -7,8 +7,8 @@ from redis.exceptions import ConnectionError, RedisError, ResponseError
 
 from dispatcher.projector.batch import START, Arrivals, Handover
 from dispatcher.projector.engine import LEADER_LEASE
+from dispatcher.projector.pipeline import Fenced
 from dispatcher.projector.projector import Projector
-from dispatcher.projector.store import Fenced
 from dispatcher.redis import Leader
 from projections.redis.stored import decode_summary
 

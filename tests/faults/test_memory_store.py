@@ -4,7 +4,8 @@ import uuid
 
 import pytest
 
-from dispatcher.projector.store import Fenced, RedisStore
+from dispatcher.projector.pipeline import Fenced
+from dispatcher.projector.store import RedisStore
 from dispatcher.redis import Server
 from events.keys import Keys
 from tests.faults import weather

@@ -12,6 +12,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from dispatcher import AsyncClient, Client
+from dispatcher.embedded.program import redis_environment
 from dispatcher.projector.service import Service
 from dispatcher.redis import Server
 from events.keys import Keys
@@ -61,7 +62,11 @@ class Node:
     def start(self):
         # Signals stay as Python has them: a file that may not grow is then an error, not death.
         self.process = subprocess.Popen(
-            self._command, cwd=self.folder, stdout=subprocess.DEVNULL, restore_signals=False
+            self._command,
+            cwd=self.folder,
+            env=redis_environment(),
+            stdout=subprocess.DEVNULL,
+            restore_signals=False,
         )
         eventually(quietly(self.redis.ping))
 
@@ -144,8 +149,8 @@ class Rig(contextlib.ExitStack):
             eventually(lambda node=node: len(node.redis.cluster("REPLICAS", first)) == replicas)
         return nodes
 
-    def projector(self, url):
-        service = Service(Server(url), KEYS)
+    def projector(self, url, **options):
+        service = Service(Server(url), KEYS, **options)
         thread = threading.Thread(target=service.run, daemon=True)
         thread.start()
         self.callback(service.disconnect)

@@ -47,18 +47,18 @@ def test_a_leader_folds_again_when_a_torn_tail_has_cut_the_log_short(rig):
     assert any("folding it again" in entry["event"] for entry in logs)
 
 
-def test_a_handover_that_outlasts_the_lease_does_not_lose_it(rig, monkeypatch):
-    handover, handovers = RedisStore.handover, []
+def test_a_handover_that_outlasts_the_lease_does_not_lose_it(rig):
+    handovers = []
 
-    def slowly(store):
-        handovers.append(store)
-        time.sleep(LEADER_LEASE / 1000 + 0.5)
-        return handover(store)
+    class SlowStore(RedisStore):
+        def handover(self):
+            handovers.append(self)
+            time.sleep(LEADER_LEASE / 1000 + 0.5)  # the lease runs on Redis's own clock
+            return super().handover()
 
-    monkeypatch.setattr(RedisStore, "handover", slowly)
     node = rig.node()
-    rig.projector(node.url)
-    rig.projector(node.url)
+    rig.projector(node.url, open_store=SlowStore)
+    rig.projector(node.url, open_store=SlowStore)
     rig.client(node.url).add("Served")
     assert len(handovers) == 1
 

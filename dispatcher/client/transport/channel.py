@@ -1,13 +1,13 @@
 """A connection and an inbox, used by one blocking call at a time."""
 
 import os
+from typing import Any
 
 from redis.exceptions import ResponseError, TimeoutError
 
 from dispatcher.client.transport.link import Link
 from dispatcher.client.transport.steps import Exchange
 from dispatcher.client.transport.wire import Mailbox
-from dispatcher.redis.line import Line
 from events.commands import pack
 from events.encoding import decode_replies
 from events.replies import Answer
@@ -23,29 +23,29 @@ class Channel:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._mailbox = Mailbox(link.keys)
-        self._line: Line | None = None
+        self._connection: Any = None
         self._node = link.node
         self._may_skip = False
         self.pid = os.getpid()
 
     def exchange(self, step: Exchange) -> Answer | None:
-        mailbox, line = self._mailbox, self._line
-        post = mailbox.post(mailbox.seal(step)) if step.send else b""
+        mailbox = self._mailbox
+        commands = (mailbox.post(mailbox.seal(step)) if step.send else b"") + mailbox.collect
         unreceipted = False
         try:
-            if line is None or self._node is not self._link.node:
-                line = self._open(post + mailbox.collect)
+            if self._connection is None or self._node is not self._link.node:
+                self._open(commands)
             elif unreceipted := self._may_skip and step.send and not getattr(step.ask, "wait", 0):
-                line.send(_NO_RECEIPT + post + mailbox.collect)
+                self._send(_NO_RECEIPT + commands)
             else:
-                line.send(post + mailbox.collect)
+                self._send(commands)
             if step.send and not unreceipted:
-                line.receive()
-            while (popped := line.receive()) is not None:
+                self._connection.read_response()
+            while (popped := self._connection.read_response()) is not None:
                 for reply in decode_replies(popped[1]):
                     if reply.id == step.id:
                         return reply.answer
-                line.send(mailbox.collect)
+                self._send(mailbox.collect)
             if unreceipted:  # Redis may have turned it away; the next copy will show that
                 raise TimeoutError("No answer came")
         except BaseException:
@@ -54,19 +54,22 @@ class Channel:
         return None
 
     def close(self) -> None:
-        if self._line is not None:
-            self._line.close()
-            self._line = None
+        if self._connection is not None:
+            self._connection.disconnect()
+            self._connection = None
 
-    def _open(self, commands: bytes) -> Line:
+    def _open(self, commands: bytes) -> None:
         self.close()
         self._node = self._link.node
-        self._line = line = Line(self._link.redis)
-        line.send(_REPLIES_ON + commands)
+        pool: Any = self._link.redis.connection_pool
+        self._connection = pool.make_connection()
+        self._send(_REPLIES_ON + commands)
         try:
-            line.receive()
+            self._connection.read_response()
         except ResponseError:  # an ACL or a proxy may not allow it
             self._may_skip = False
         else:
             self._may_skip = True
-        return line
+
+    def _send(self, commands: bytes) -> None:
+        self._connection.send_packed_command([commands], check_health=False)
