@@ -1,6 +1,6 @@
 """warp hands tickets to coding agents, and keeps each in the epics that it already knows."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

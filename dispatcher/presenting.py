@@ -1,13 +1,15 @@
 """Turning values into JSON and into text that is safe to show, for every interface."""
 
 import re
+import shlex
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 import msgspec
 
 from events.facts import Record
-from events.replies import Outcome
+from events.replies import Response
 from events.times import as_datetime
 from events.values import Millis
 
@@ -41,21 +43,31 @@ def clock(time: Millis) -> str:
     return f"{local:%H:%M:%S}" if local.date() == datetime.now().date() else f"{local:%F %T}"
 
 
+def money(dollars: float) -> str:
+    return f"${dollars:,.2f}" if dollars >= 0.1 or not dollars else f"${dollars:.4f}".rstrip("0")
+
+
+def command_line(command: str, ticket: str, *options: str) -> str:
+    """A `warp` command to paste into a shell, whatever the ticket's id holds."""
+    words = [*options, "--", ticket] if ticket.startswith("-") else [ticket, *options]
+    return shlex.join(["warp", command, *words])
+
+
 def jsonable(value: Any) -> Any:
-    """Plain data. A number in a field named `at`, `until` or `since`, or ending so, is a time."""
+    """Plain data. A struct declares a time by naming its field `at`, `until` or `since`, or
+    ending it so. A dict's keys may be users' text, so they declare nothing."""
     if isinstance(value, Record):
         return _flat_record(value)
     if isinstance(value, msgspec.Struct):
-        names = value.__struct_encode_fields__
-        fields = dict(zip(names, msgspec.structs.astuple(value), strict=True))
-        tagged = value.__struct_config__.tag is not None and not isinstance(value, Outcome)
-        value = {"type": value.__struct_config__.tag, **fields} if tagged else fields
-    if isinstance(value, dict):
-        return {
+        fields = zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True)
+        tag = None if isinstance(value, Response) else value.__struct_config__.tag
+        return ({"type": tag} if tag else {}) | {
             name: rfc3339(item) if type(item) is int and _is_time(name) else jsonable(item)
-            for name, item in value.items()
+            for name, item in fields
             if item is not msgspec.UNSET
         }
+    if isinstance(value, dict):
+        return {name: jsonable(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [jsonable(item) for item in value]
     return value
@@ -70,8 +82,9 @@ def safe_json(text: str) -> str:
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def _is_time(name: object) -> bool:
-    return isinstance(name, str) and _TIME_FIELD.fullmatch(name) is not None
+@cache
+def _is_time(name: str) -> bool:
+    return _TIME_FIELD.fullmatch(name) is not None
 
 
 def _flat_record(record: Record) -> dict[str, Any]:

@@ -3,17 +3,20 @@
 from functools import lru_cache
 from typing import get_args
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from events import limits, requests
+from events.attempts import NewTicket, Outcome, Report, reported
 from events.errors import BadInput
 from events.limits import NOTE_BYTES, check_duration, check_name, check_text
 from events.requests import Ask
-from events.values import Caller, Filters, Policy, Settings, SourceTicket
+from events.values import DEFAULT_PRIORITY, Caller, Filters, Policy, Settings, SourceTicket, Value
 
 SHORTEST_LEASE = 100
 MOST_TOKENS = 10**12
+MOST_COST = 10**9
 MOST_KEYS = 1000
+MOST_STAGES = 1000
 
 
 def check(ask: Ask) -> None:
@@ -25,27 +28,34 @@ def check(ask: Ask) -> None:
             _check_lease(ask.lease)
             if ask.wait:
                 check_duration("wait", ask.wait)
-        case requests.Complete():
+        case requests.Complete() | requests.Release() | requests.Return() | requests.AddToReport():
             _check_claim(ask.caller, ask.ticket, ask.token)
-            if ask.note or ask.ref or ask.log_file:
-                _check_notes(note=ask.note, ref=ask.ref, log_file=ask.log_file)
-            if ask.tokens_used is not None and not 0 <= ask.tokens_used <= MOST_TOKENS:
-                raise BadInput("bad_input", f"The tokens used must be from 0 to {MOST_TOKENS}.")
+            check_report(ask)
         case requests.Take() | requests.Heartbeat():
             _check_claim(ask.caller, ask.ticket, getattr(ask, "token", None))
             _check_lease(ask.lease)
-        case requests.Release():
+        case requests.Question():
             _check_claim(ask.caller, ask.ticket, ask.token)
-            _check_notes(reason=ask.reason, log_file=ask.log_file)
-        case requests.Return():
+            check_report(ask)
+            _check_question(ask)
+        case requests.Settle():
             _check_claim(ask.caller, ask.ticket, ask.token)
+            check_report(ask)
+            check_new_tickets("subtasks", ask.subtasks)
+            check_new_tickets("follow-ups", ask.follow_ups)
+            if ask.outcome is Outcome.ASKED:
+                _check_question(ask)
+            if ask.outcome is Outcome.LOST:
+                raise BadInput("bad_input", "Only a lapsed lease ends an attempt as lost.")
         case requests.Offer():
             check_caller(ask.caller)
             check_filters(ask.filters)
         case requests.Add():
             name = "new" if ask.id is None else ask.id
-            fields = (ask.title, ask.body, ask.parent, ask.priority, ask.labels)
-            limits.check_ticket(SourceTicket(name, *fields))
+            priority = DEFAULT_PRIORITY if ask.priority is None else ask.priority
+            fields = (ask.title, ask.body, ask.parent, priority, ask.labels)
+            limits.check_ticket(SourceTicket(name, *fields, after=ask.after))
+            _check_claim(ask.caller, name, None)
         case requests.Edit():
             _check_edit(ask)
         case requests.Import():
@@ -57,12 +67,51 @@ def check(ask: Ask) -> None:
             check_duration("time left", getattr(ask, "after", 0))
         case requests.Configure():
             _check_setting(ask.key, ask.value)
+        case requests.Announce():
+            check_name("run name", ask.run.name)
+            _check_figures(structs.asdict(ask.run))
         case requests.Rebuild():
             check_name("job", ask.job)
         case requests.RewriteAffinities() if len(ask.names) > MOST_KEYS:
             raise BadInput("too_large", f"The request passes the limit of {MOST_KEYS} keys.")
         case requests.Repair():
             check_text("list of findings", str(ask.found), NOTE_BYTES)
+
+
+def check_report(report: Report) -> None:
+    if fields := reported(report):
+        _check_figures(fields)
+
+
+def check_new_tickets(what: str, tickets: tuple[NewTicket, ...]) -> None:
+    if len(tickets) > limits.SUBTASKS:
+        message = f"There are {len(tickets)} {what}; the limit is {limits.SUBTASKS}."
+        raise BadInput("too_large", message)
+    for ticket in tickets:
+        limits.check_title(ticket.title)
+        check_text("body", ticket.body, limits.BODY_BYTES)
+        if len(ticket.after) > limits.SUBTASKS:
+            raise BadInput("too_large", f"One of the {what} has over {limits.SUBTASKS} blockers.")
+
+
+def _check_figures(fields: dict[str, object]) -> None:
+    """Bound every text, number and list of a report, by its type, so a new field needs no check."""
+    for name, value in fields.items():
+        what = name.replace("_", " ")
+        if isinstance(value, str):
+            check_text(what, value, NOTE_BYTES)
+        elif isinstance(value, int | float):
+            most = limits.LAST_TIME if name.endswith(("_at", "_until")) else MOST_TOKENS
+            most = MOST_COST if "cost" in name else most
+            if not 0 <= value <= most:
+                raise BadInput("bad_input", f"The {what} must be from 0 to {most}.")
+        elif isinstance(value, Value):
+            _check_figures(structs.asdict(value))
+        elif isinstance(value, tuple):
+            if len(value) > MOST_STAGES:
+                raise BadInput("too_large", f"The {what} pass the limit of {MOST_STAGES}.")
+            for item in value:
+                _check_figures({name: item})
 
 
 @lru_cache(maxsize=4096)
@@ -90,19 +139,22 @@ def _check_claim(caller: Caller | None, ticket: str, token: str | None) -> None:
         check_name("claim token", token)
 
 
+def _check_question(report: Report) -> None:
+    if not report.question.strip():
+        raise BadInput("bad_input", "The question is empty.")
+
+
 def _check_lease(lease: int | None) -> None:
     if lease is not None:
         check_duration("lease", lease, SHORTEST_LEASE)
 
 
-def _check_notes(**notes: str) -> None:
-    for what, text in notes.items():
-        check_text(what.replace("_", " "), text, NOTE_BYTES)
-
-
 def _check_edit(edit: requests.Edit) -> None:
-    check_name("ticket id", edit.ticket)
-    _check_notes(reason=edit.reason)
+    _check_claim(edit.caller, edit.ticket, None)
+    check_text("reason", edit.reason, NOTE_BYTES)
+    check_text("note", edit.note, NOTE_BYTES)
+    if edit.after is not UNSET:
+        limits.check_blockers(edit.after)
     if edit.title is not UNSET:
         limits.check_title(edit.title)
     if edit.body is not UNSET:

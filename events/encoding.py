@@ -6,6 +6,7 @@ from events.errors import BadInput
 from events.facts import FORMAT, Record
 from events.replies import Reply
 from events.requests import Request
+from events.upgrade import upgraded
 
 encode = msgspec.json.Encoder().encode
 decode_request = msgspec.json.Decoder(Request).decode
@@ -24,11 +25,11 @@ def decode_record(payload: bytes, seq: int) -> Record:
         record = _decode_record(payload)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise _unreadable(payload, seq, error) from None
-    if record.v != FORMAT:
+    if not 1 <= record.v <= FORMAT:
         raise _other_format(seq, record.v)
     if record.seq != seq:
         raise gap(seq, record.seq)
-    return record
+    return record if record.v == FORMAT else upgraded(record)
 
 
 def gap(expected: int, found: int | None) -> BadInput:
@@ -45,13 +46,13 @@ def _unreadable(payload: bytes, seq: int, error: Exception) -> BadInput:
         version = msgspec.json.decode(payload, type=_Version).v
     except (msgspec.DecodeError, UnicodeDecodeError):
         version = FORMAT
-    if version != FORMAT:
+    if not 1 <= version <= FORMAT:
         return _other_format(seq, version)
     return BadInput("log_corrupt", f"Event {seq} cannot be read: {error}.")
 
 
 def _other_format(seq: int, version: int) -> BadInput:
-    if version < FORMAT:
+    if version < 1:
         return BadInput("log_corrupt", f"Event {seq} has format {version}, which never existed.")
     return BadInput(
         "newer_format",

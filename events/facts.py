@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import UNSET, UnsetType
 
+from events.attempts import Outcome, Report
 from events.values import (
     DEFAULT_PRIORITY,
     NO_FILTERS,
@@ -13,13 +14,14 @@ from events.values import (
     GivenStatus,
     Holder,
     Millis,
+    RunStatus,
     Status,
     Term,
     TicketId,
     Value,
 )
 
-FORMAT = 1
+FORMAT = 2
 
 Cause = Literal["released", "heartbeat_lost", "parent_closed", "operator"]
 
@@ -33,7 +35,10 @@ class Fact(Value, frozen=True, tag=snake_case):
 
 
 class Added(Fact, frozen=True):
-    """A ticket entered the queue. One that is `awaiting` has children still on their way."""
+    """A ticket entered the queue. One that is `awaiting` has children still on their way.
+
+    An agent filed it while working on `filed_from`, and `depth` counts such generations.
+    """
 
     ticket: TicketId
     title: str
@@ -47,6 +52,9 @@ class Added(Fact, frozen=True):
     created_at: Millis | None = None
     imported: bool = False
     awaiting: bool = False
+    after: tuple[TicketId, ...] = ()
+    filed_from: TicketId | None = None
+    depth: int = 0
 
 
 class Edited(Fact, frozen=True):
@@ -59,13 +67,15 @@ class Edited(Fact, frozen=True):
     priority: int | UnsetType = UNSET
     labels: tuple[str, ...] | UnsetType = UNSET
     epic: bool | UnsetType = UNSET
+    after: tuple[TicketId, ...] | UnsetType = UNSET
     imported: bool = False
 
 
 class StatusChanged(Fact, frozen=True):
     """A ticket was closed, blocked, parked or reopened, which ends the claim of `ousted`.
 
-    `source_status` is set when the news came from the ticket's tracker.
+    `source_status` is set when the news came from the ticket's tracker, and `after` when its
+    blockers changed too.
     """
 
     ticket: TicketId
@@ -73,6 +83,21 @@ class StatusChanged(Fact, frozen=True):
     reason: str = ""
     source_status: GivenStatus | None = None
     ousted: Caller | None = None
+    after: tuple[TicketId, ...] | UnsetType = UNSET
+
+
+class Ticked(Fact, frozen=True):
+    """The source calls a ticket finished, but a run has yet to check the work, so it is not."""
+
+    ticket: TicketId
+    source_status: GivenStatus
+
+
+class Noted(Fact, frozen=True):
+    """A person left a note for the next attempt."""
+
+    ticket: TicketId
+    text: str
 
 
 class ChildrenAwaited(Fact, frozen=True):
@@ -92,6 +117,7 @@ class Claimed(Fact, frozen=True):
 
     `grant` is the number of the event that made it warm, and is unset on a cold claim.
     `others` counts the claims that its holder had besides. `held` means that it took up a hold.
+    A `supervised` claim is a run's: its command can say how the work went, but cannot end it.
     """
 
     ticket: TicketId
@@ -106,50 +132,64 @@ class Claimed(Fact, frozen=True):
     by_id: bool = False
     others: int = 0
     held: bool = False
+    supervised: bool = False
 
     @property
     def warm(self) -> bool:
         return self.grant is not None
 
 
-class Completed(Fact, frozen=True):
+class Reported(Fact, Report, frozen=True):
+    """More was reported of the live claim or, if set, of the ended attempt numbered `attempt`.
+
+    `said` is the outcome that a supervised claim's command asked for.
+    """
+
+    ticket: TicketId
+    attempt: int | None = None
+    said: Outcome | None = None
+
+
+class Ending(Fact, Report, frozen=True):
+    """An attempt ended, with this report."""
+
+    ticket: TicketId
+    holder: Holder
+
+
+class Completed(Ending, frozen=True):
     """The claimant finished its ticket."""
 
-    ticket: TicketId
-    holder: Holder
-    note: str = ""
-    ref: str = ""
-    tokens_used: int | None = None
-    log_file: str = ""
 
+class Released(Ending, frozen=True):
+    """A claim was given up, or ended by an operator if `forced`."""
 
-class Released(Fact, frozen=True):
-    """A claim was given up, or ended by an operator if `forced`: the ticket reopens."""
-
-    ticket: TicketId
-    holder: Holder
     failed: bool = False
     forced: bool = False
-    reason: str = ""
-    log_file: str = ""
 
 
-class Returned(Fact, frozen=True):
-    """A claim came back before any work began: it costs no attempt and no affinity."""
-
-    ticket: TicketId
-    holder: Holder
+class Returned(Ending, frozen=True):
+    """A claim came back before any work began."""
 
 
-class HeartbeatLost(Fact, frozen=True):
-    """No heartbeat came within the lease, so the claim is over and the ticket open again."""
+class HeartbeatLost(Ending, frozen=True):
+    """No heartbeat came within the lease."""
 
-    ticket: TicketId
-    holder: Holder
+
+class Split(Ending, frozen=True):
+    """The ticket became the parent of other work, and is offered again after that."""
+
+
+class Deferred(Ending, frozen=True):
+    """The agent met a usage limit or an outage."""
+
+
+class Asked(Ending, frozen=True):
+    """The agent has a question for a person."""
 
 
 class RestBegan(Fact, frozen=True):
-    """After a failure, the ticket is offered to nobody for a while."""
+    """After a failure or a deferral, the ticket is offered to nobody for a while."""
 
     ticket: TicketId
     until: Millis
@@ -226,6 +266,12 @@ class Resumed(Fact, frozen=True):
     """Claims are given again."""
 
 
+class RunAnnounced(Fact, frozen=True):
+    """A run said how it stands."""
+
+    run: RunStatus
+
+
 class DriftRepaired(Fact, frozen=True):
     """What `warp drift` had found by event `through`, counted by kind, was put right."""
 
@@ -244,6 +290,12 @@ Event = (
     | Released
     | Returned
     | HeartbeatLost
+    | Split
+    | Deferred
+    | Asked
+    | Reported
+    | Ticked
+    | Noted
     | RestBegan
     | RestEnded
     | AffinityGranted
@@ -255,11 +307,26 @@ Event = (
     | SettingChanged
     | Paused
     | Resumed
+    | RunAnnounced
     | DriftRepaired
 )
 
-CLAIM_ENDINGS = (Completed, Released, Returned, HeartbeatLost, StatusChanged)
-"""The first of these after a ticket's claim is what ended it."""
+AnyEnding = Completed | Released | Returned | HeartbeatLost | Split | Deferred | Asked
+ENDINGS: dict[Outcome, type[AnyEnding]] = {
+    Outcome.DONE: Completed,
+    Outcome.FAILED: Released,
+    Outcome.LOST: HeartbeatLost,
+    Outcome.RELEASED: Released,
+    Outcome.RETURNED: Returned,
+    Outcome.SPLIT: Split,
+    Outcome.DEFERRED: Deferred,
+    Outcome.ASKED: Asked,
+}
+_OUTCOMES: dict[type, Outcome] = {ending: outcome for outcome, ending in ENDINGS.items()}
+
+
+def outcome_of(event: Ending) -> Outcome:
+    return Outcome.FAILED if type(event) is Released and event.failed else _OUTCOMES[type(event)]
 
 
 class Record(Value, frozen=True):

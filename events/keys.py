@@ -27,6 +27,7 @@ class Keys:
         self.bodies = prefix + "bodies"
         self.families = prefix + "families"
         self.holders = prefix + "holders"
+        self.attempts = prefix + "attempts"
         self.ready = prefix + "ready"
         self.catalog = prefix + "catalog"
         self.history = prefix + "history"

@@ -12,6 +12,9 @@ NOTE_BYTES = 16 * 1024
 REQUEST_BYTES = 8 * 1024 * 1024
 REQUESTS_PER_ENTRY = 1000
 LABELS = 64
+BLOCKERS = 10_000
+SUBTASKS = 100
+SPLIT_LEVELS = 2
 PARENT_LEVELS = 64
 DURATION = 365 * 24 * 3600 * 1000
 LAST_TIME = 253_402_300_799_999  # the end of the year 9999
@@ -52,6 +55,14 @@ def check_labels(labels: tuple[str, ...]) -> None:
         check_name("label", label)
 
 
+def check_blockers(after: tuple[str, ...]) -> None:
+    if len(after) > BLOCKERS:
+        message = f"There are {len(after)} blockers; the limit is {BLOCKERS}."
+        raise BadInput("too_large", message, "Put them in an epic, and wait for that.")
+    for blocker in after:
+        check_name("blocker id", blocker)
+
+
 def check_priority(priority: int) -> None:
     if not 0 <= priority <= 4:
         raise BadInput("bad_input", f"The priority is {priority}; it must be from 0 to 4.")
@@ -72,6 +83,8 @@ def check_ticket(ticket: SourceTicket) -> None:
         check_labels(ticket.labels)
     if ticket.parent is not None:
         check_name("parent id", ticket.parent)
+    if ticket.after:
+        check_blockers(ticket.after)
     if ticket.reason:
         check_text("reason", ticket.reason, NOTE_BYTES)
     if ticket.created_at is not None and not 0 <= ticket.created_at <= LAST_TIME:

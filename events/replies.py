@@ -2,17 +2,20 @@
 
 from typing import Literal
 
+from events.attempts import Attempt
 from events.errors import BadInput, Refused, Unreachable, WarpError
 from events.facts import snake_case
-from events.values import Holder, Millis, Status, TicketId, Value
+from events.values import Holder, Millis, Note, Status, TicketId, Value
 
 
-class Outcome(Value, frozen=True, tag=snake_case, omit_defaults=False, forbid_unknown_fields=False):
+class Response(
+    Value, frozen=True, tag=snake_case, omit_defaults=False, forbid_unknown_fields=False
+):
     """How a request ended."""
 
 
-class Previous(Value, frozen=True):
-    """The sibling whose completion made a claim warm."""
+class Finished(Value, frozen=True):
+    """A finished ticket that a claim builds on: a sibling, a child or a blocker."""
 
     id: TicketId
     title: str
@@ -20,8 +23,17 @@ class Previous(Value, frozen=True):
     ref: str
 
 
-class Claim(Outcome, frozen=True):
-    """A ticket to work on. `claim` is the token that proves it yours."""
+class Parent(Value, frozen=True):
+    id: TicketId
+    title: str
+    body: str
+
+
+class Claim(Response, frozen=True):
+    """A ticket to work on. `claim` is the token that proves it yours.
+
+    `previous` is the sibling that made it warm. The lists hold their latest entries.
+    """
 
     id: TicketId
     title: str
@@ -30,16 +42,21 @@ class Claim(Outcome, frozen=True):
     priority: int
     labels: tuple[str, ...]
     warm: bool
-    previous: Previous | None
+    previous: Finished | None
     claim: str
     lease_expires_at: Millis
+    parent: Parent | None = None
+    attempts: tuple[Attempt, ...] = ()
+    notes: tuple[Note, ...] = ()
+    children: tuple[Finished, ...] = ()
+    blockers: tuple[Finished, ...] = ()
 
 
-class Nothing(Outcome, frozen=True):
+class Nothing(Response, frozen=True):
     """There was no ticket to take."""
 
 
-class Renewal(Outcome, frozen=True):
+class Renewal(Response, frozen=True):
     """A heartbeat was counted."""
 
     id: TicketId
@@ -54,7 +71,7 @@ class Warmth(Value, frozen=True):
     expires_at: Millis
 
 
-class Completion(Outcome, frozen=True):
+class Completion(Response, frozen=True):
     """A ticket is done. `up_next` is the one now held for its holder."""
 
     id: TicketId
@@ -63,14 +80,25 @@ class Completion(Outcome, frozen=True):
     next: Claim | None
 
 
-class Standing(Outcome, frozen=True):
+class Pending(Completion, frozen=True):
+    """The work was noted as ready. The run that has the claim completes it after its checks."""
+
+
+class Settled(Completion, frozen=True):
+    """How an attempt ended, which may not be as was asked, and its ticket's status now."""
+
+    status: Status
+    attempt: Attempt
+
+
+class Standing(Response, frozen=True):
     """Where a ticket stands after a change."""
 
     id: TicketId
     status: Status
 
 
-class Imported(Outcome, frozen=True):
+class Imported(Response, frozen=True):
     """What a slice of a backlog changed. `faults` explains each row that could not be taken."""
 
     added: int
@@ -79,13 +107,13 @@ class Imported(Outcome, frozen=True):
     faults: tuple[str, ...]
 
 
-class Rebuilding(Outcome, frozen=True):
+class Rebuilding(Response, frozen=True):
     """A rebuild is under way, and has committed this many slices."""
 
     slices: int
 
 
-class Done(Outcome, frozen=True):
+class Done(Response, frozen=True):
     """The request was carried out, and there is no more to say."""
 
 
@@ -97,7 +125,7 @@ _ERRORS: dict[FailureKind, type[WarpError]] = {
 }
 
 
-class Failure(Outcome, frozen=True):
+class Failure(Response, frozen=True):
     """A `WarpError` in transit."""
 
     kind: FailureKind
@@ -114,11 +142,23 @@ class Failure(Outcome, frozen=True):
         return _ERRORS[self.kind](self.error, self.message, self.hint)
 
 
-Answer = Claim | Nothing | Renewal | Completion | Standing | Imported | Rebuilding | Done | Failure
+Answer = (
+    Claim
+    | Nothing
+    | Renewal
+    | Completion
+    | Pending
+    | Settled
+    | Standing
+    | Imported
+    | Rebuilding
+    | Done
+    | Failure
+)
 
 
 def claim_in(answer: Answer) -> Claim | None:
-    claim = answer.next if type(answer) is Completion else answer
+    claim = answer.next if isinstance(answer, Completion) else answer
     return claim if type(claim) is Claim else None
 
 

@@ -2,15 +2,16 @@
 
 from msgspec import UNSET, UnsetType
 
+from events.attempts import NewTicket, Outcome, Report
 from events.facts import snake_case
 from events.values import (
-    DEFAULT_PRIORITY,
     NO_FILTERS,
     Caller,
     Filters,
     GivenStatus,
     Holder,
     Millis,
+    RunStatus,
     SourceTicket,
     TicketId,
     Value,
@@ -23,12 +24,16 @@ class Operation(Value, frozen=True, tag_field="op", tag=snake_case):
 
 class Next(Operation, frozen=True):
     """Claim the best ticket. With `wait`, an empty answer is kept back until it is worth
-    asking again, so no ticket is ever handed to a waiter that may have died."""
+    asking again, so no ticket is ever handed to a waiter that may have died.
+
+    Only `Settle` ends a `supervised` claim. Its agent's other ways of ending it are just noted.
+    """
 
     caller: Caller
     filters: Filters = NO_FILTERS
     lease: Millis | None = None
     wait: Millis = 0
+    supervised: bool = False
 
 
 class Take(Operation, frozen=True, tag="claim"):
@@ -37,6 +42,7 @@ class Take(Operation, frozen=True, tag="claim"):
     caller: Caller
     ticket: TicketId
     lease: Millis | None = None
+    supervised: bool = False
 
 
 class Offer(Operation, frozen=True):
@@ -55,32 +61,29 @@ class Heartbeat(Operation, frozen=True):
     lease: Millis | None = None
 
 
-class Complete(Operation, frozen=True):
+class Complete(Operation, Report, frozen=True):
     """Finish a claimed ticket and, with `next`, claim another on the same terms."""
 
     caller: Caller
     ticket: TicketId
     token: str | None = None
-    note: str = ""
-    ref: str = ""
-    tokens_used: int | None = None
-    log_file: str = ""
     next: bool = False
 
 
-class Release(Operation, frozen=True):
-    """Give up a claim, end someone else's with `force`, or cancel an unclaimed parent."""
+class Release(Operation, Report, frozen=True):
+    """Give up a claim, end someone else's with `force`, or cancel an unclaimed parent.
+
+    With `retry_at`, and not `failed`, the attempt is deferred until then.
+    """
 
     caller: Caller | None
     ticket: TicketId
     token: str | None = None
     failed: bool = False
     force: bool = False
-    reason: str = ""
-    log_file: str = ""
 
 
-class Return(Operation, frozen=True):
+class Return(Operation, Report, frozen=True):
     """Hand back a claim on which no work began."""
 
     caller: Caller
@@ -88,20 +91,56 @@ class Return(Operation, frozen=True):
     token: str
 
 
+class Question(Operation, Report, frozen=True, tag="ask"):
+    """End a claim with a `question`, which blocks the ticket until a person answers."""
+
+    caller: Caller
+    ticket: TicketId
+    token: str | None = None
+
+
+class Settle(Operation, Report, frozen=True):
+    """End a claim with any outcome. If it has ended already, only add this report to it.
+
+    Work that is `done` but has `subtasks`, or has gained children, is `split`.
+    """
+
+    caller: Caller
+    ticket: TicketId
+    token: str
+    outcome: Outcome
+    subtasks: tuple[NewTicket, ...] = ()
+    follow_ups: tuple[NewTicket, ...] = ()
+    next: bool = False
+
+
+class AddToReport(Operation, Report, frozen=True, tag="report"):
+    """Add to the report of an attempt, live or ended. What is left out stays as it was."""
+
+    caller: Caller
+    ticket: TicketId
+    token: str
+
+
 class Add(Operation, frozen=True):
-    """Add a ticket. Without an id it gets the next free `warp-N`."""
+    """Add a ticket. Without an id it gets the next free `warp-N`.
+
+    Under a claimed parent, it takes that one's priority and labels unless it has its own.
+    """
 
     title: str
     id: TicketId | None = None
     body: str = ""
     parent: TicketId | None = None
-    priority: int = DEFAULT_PRIORITY
+    priority: int | None = None
     labels: tuple[str, ...] = ()
     epic: bool = False
+    after: tuple[TicketId, ...] = ()
+    caller: Caller | None = None
 
 
 class Edit(Operation, frozen=True):
-    """Change the fields that are set."""
+    """Change the fields that are set. A `note` is for the next attempt."""
 
     ticket: TicketId
     title: str | UnsetType = UNSET
@@ -111,13 +150,17 @@ class Edit(Operation, frozen=True):
     labels: tuple[str, ...] | UnsetType = UNSET
     status: GivenStatus | UnsetType = UNSET
     reason: str = ""
+    after: tuple[TicketId, ...] | UnsetType = UNSET
+    note: str = ""
+    caller: Caller | None = None
 
 
 class Import(Operation, frozen=True):
     """One atomic slice of a backlog, parents first.
 
     `awaiting` names parents whose children follow in later slices, and `arrived` those whose
-    children are all in once this slice is.
+    children are all in once this slice is. A blocker need not be in the queue, and the importer
+    looks for cycles itself.
     """
 
     tickets: tuple[SourceTicket, ...]
@@ -155,6 +198,12 @@ class Resume(Operation, frozen=True):
     """Give claims again."""
 
 
+class Announce(Operation, frozen=True):
+    """Record how a run stands."""
+
+    run: RunStatus
+
+
 class Ping(Operation, frozen=True):
     """Answer once everything asked earlier has been served."""
 
@@ -186,6 +235,9 @@ Ask = (
     | Complete
     | Release
     | Return
+    | Question
+    | Settle
+    | AddToReport
     | Add
     | Edit
     | Import
@@ -194,6 +246,7 @@ Ask = (
     | Configure
     | Pause
     | Resume
+    | Announce
     | Ping
     | Rebuild
     | RewriteAffinities

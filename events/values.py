@@ -91,3 +91,26 @@ class SourceTicket(Value, frozen=True):
     status: GivenStatus = "open"
     reason: str = ""
     created_at: Millis | None = None
+    after: tuple[TicketId, ...] = ()
+
+
+class Note(Value, frozen=True):
+    """A person's hint or answer, for whoever attempts a ticket next."""
+
+    at: Millis
+    text: str
+
+
+class RunStatus(Value, frozen=True):
+    """What a `warp run` last announced: its budget, its spending, and anything it waits for."""
+
+    name: str
+    started_at: Millis
+    ended_at: Millis | None = None
+    branch: str = ""
+    max_cost: float | None = None
+    max_tokens: int | None = None
+    cost_usd: float = 0.0
+    tokens_used: int = 0
+    waiting_for: str = ""
+    waiting_until: Millis | None = None

@@ -4,14 +4,18 @@ from typing import Any, get_args
 
 from msgspec import Struct, field
 
+from events.attempts import NO_REPORT, Outcome, Report, Spent
 from events.values import (
     DEFAULT_PRIORITY,
     NO_FILTERS,
+    TERMINAL,
     Caller,
     Filters,
     GivenStatus,
     Holder,
     Millis,
+    Note,
+    RunStatus,
     Settings,
     Status,
     TicketId,
@@ -19,7 +23,7 @@ from events.values import (
 )
 
 
-class LiveClaim(Value, frozen=True):
+class LiveClaim(Struct, omit_defaults=True, gc=False):
     """A claim under way. `seq` is the number of the event that made it."""
 
     caller: Caller
@@ -30,6 +34,10 @@ class LiveClaim(Value, frozen=True):
     parent: TicketId | None = None
     warm: bool = False
     filters: Filters = NO_FILTERS
+    supervised: bool = False
+    said: Outcome | None = None  # what a supervised claim's command asked for
+    report: Report = NO_REPORT
+    delegated: bool = False  # another agent has claimed a subtask that was filed under it
 
 
 class Hold(Value, frozen=True):
@@ -38,15 +46,6 @@ class Hold(Value, frozen=True):
     holder: Holder
     earned_by: str
     until: Millis
-
-
-class Attempt(Value, frozen=True):
-    """A claim that failed or, if `lost`, fell silent."""
-
-    agent: str
-    at: Millis
-    reason: str
-    lost: bool = False
 
 
 class Affinity(Value, frozen=True):
@@ -78,13 +77,43 @@ class Ticket(Struct, omit_defaults=True, gc=False):
     claim: LiveClaim | None = None
     hold: Hold | None = None
     rest_until: Millis | None = None
-    attempts: tuple[Attempt, ...] = ()
+    last_attempt: int = 0  # its number
+    # The attempts that count toward parking, since it was last reopened.
+    failures: int = 0
+    lapses: int = 0
+    stopped_at: Millis = 0  # when it was last parked, or blocked other than by its blockers
+    notes: tuple[Note, ...] = ()
     claimants: tuple[str, ...] = ()
     lost_by: tuple[str, ...] = ()
     note: str = ""
     ref: str = ""
     # The imported value of each field that an operator has since changed; a body's digest.
     source_fields: dict[str, Any] | None = None
+    filed_from: TicketId | None = None
+    depth: int = 0
+    # A run has work on it to check, or had when the run died, so its source cannot finish it.
+    unchecked: bool = False
+
+    after: tuple[TicketId, ...] = ()
+    waits: bool = False  # it or an ancestor has an unfinished blocker
+    by_blockers: bool = False  # its status is blocked for that reason alone
+    awaited: bool = False  # it is another's blocker
+    settled_below: bool = False  # an epic with children, none of which has work left
+    shipped_below: bool = False  # warp finished a ticket under it
+
+    @property
+    def given_status(self) -> Status:
+        """Its status, blockers aside."""
+        return "open" if self.by_blockers else self.status
+
+    @property
+    def finished_in_warp(self) -> bool:
+        return self.status in TERMINAL and self.source_status is None
+
+    @property
+    def finished(self) -> bool:
+        """Whether those that wait for it may go ahead."""
+        return self.status in TERMINAL or (self.settled_below and self.shipped_below)
 
     def held_by(self, now: Millis, settings: Settings) -> Holder | None:
         hold = self.hold
@@ -98,6 +127,8 @@ class Family(Struct, omit_defaults=True, gc=False):
 
     children: int = 0
     unfinished: int = 0
+    unsettled: int = 0  # children with work left: unfinished, less the epics that are settled
+    shipped: int = 0  # children that warp finished, or finished something under
     offered: int = 0  # children that have a `ready_since`
     withheld: bool = False
     reopened_at: Millis = 0
@@ -121,6 +152,7 @@ class HolderState(Struct, gc=False):
     claims: int = 0
     affinities: dict[TicketId, Affinity] = {}
     held: TicketId | None = None
+    last_held: TicketId | None = None  # outlasts the hold, which spares a write at each claim
     # The agent whose completion entitles the next `ready` to a hold.
     hold_earned_by: str | None = None
 
@@ -146,3 +178,7 @@ class Summary(Value, frozen=True):
     cascading: bool = False
     counts: dict[str, int] = field(default_factory=no_counts)
     loose_claimants: tuple[Holder, ...] = ()
+    format: int = 0  # of the warp that laid the projections out
+    attempts: int = 0
+    spent: Spent = Spent()
+    runs: tuple[RunStatus, ...] = ()  # the last few to announce themselves, the latest last

@@ -1,6 +1,7 @@
 """When a ticket is ready, and what keeps it waiting when it is not."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 from events.limits import PARENT_LEVELS
 from events.times import roughly
@@ -8,6 +9,8 @@ from events.values import TERMINAL, Millis, TicketId, Value
 from projections.model import Family, Ticket
 
 Tickets = Mapping[TicketId, Ticket]
+
+_BLOCKERS_NAMED = 5
 
 
 class Obstacle(Value, frozen=True):
@@ -49,14 +52,57 @@ def terminal_at_or_above(tickets: Tickets, ticket_id: TicketId | None) -> Ticket
     return None
 
 
+def blockers(tickets: Tickets, ticket: Ticket) -> Iterator[TicketId]:
+    """A ticket's own blockers, then those that it inherits."""
+    yield from ticket.after
+    for ancestor in lineage(tickets, ticket.parent):
+        yield from ancestor.after
+
+
+def waits_for(tickets: Tickets, ticket: Ticket) -> Iterator[TicketId]:
+    """Its unfinished blockers. During a large cascade this is ahead of `Ticket.waits`."""
+    for blocker in dict.fromkeys(blockers(tickets, ticket)):
+        if (found := tickets.get(blocker)) is None or not found.finished:
+            yield blocker
+
+
+def is_split(ticket: Ticket, family: Family | None) -> bool:
+    """Whether a claimed ticket has become the parent of work that is not its claimant's."""
+    delegated = ticket.claim is not None and ticket.claim.delegated
+    return delegated or has_unfinished_children(ticket, family)
+
+
+def has_unfinished_children(ticket: Ticket, family: Family | None) -> bool:
+    return ticket.awaiting or (family is not None and family.unfinished > 0)
+
+
 def obstacle(
     tickets: Tickets, ticket: Ticket, family: Family | None, now: Millis
 ) -> Obstacle | None:
     """Why a ticket is not ready, or None if it is."""
-    if ticket.status == "open" and (ancestor := terminal_at_or_above(tickets, ticket.parent)):
+    if ticket.given_status == "open" and (ancestor := terminal_at_or_above(tickets, ticket.parent)):
         return Obstacle("parent_closed", f"is withheld because {ancestor.id} is {ancestor.status}")
+    if ticket.by_blockers:
+        return blocked_by_blockers(tickets, ticket)
     reason = own_obstacle(ticket, family)
     return None if reason is None else Obstacle(reason, _explain(reason, ticket, family, now))
+
+
+def blocked_by_blockers(tickets: Tickets, ticket: Ticket) -> Obstacle:
+    unfinished = waits_for(tickets, ticket)
+    names = [_blocker_name(tickets, each) for each in islice(unfinished, _BLOCKERS_NAMED)]
+    if not names:
+        return Obstacle("blocked", "is about to open, as its blockers have just finished")
+    more = sum(1 for _ in unfinished)
+    return Obstacle(
+        "blocked", f"is blocked (waits for {', '.join(names)}{f' and {more} more' * (more > 0)})"
+    )
+
+
+def _blocker_name(tickets: Tickets, blocker: TicketId) -> str:
+    if (found := tickets.get(blocker)) is None:
+        return f"{blocker}, which is not in the queue"
+    return f"{blocker}, which only needs closing" if found.settled_below else blocker
 
 
 def _explain(reason: str, ticket: Ticket, family: Family | None, now: Millis) -> str:
@@ -70,5 +116,5 @@ def _explain(reason: str, ticket: Ticket, family: Family | None, now: Millis) ->
     if reason == "importing":
         return "awaits its children from an import (if that was interrupted, run it again)"
     if reason == "resting" and ticket.rest_until is not None:
-        return f"is resting for another {roughly(ticket.rest_until - now)} after a failure"
+        return f"is resting for another {roughly(ticket.rest_until - now)}"
     return f"is {reason} ({ticket.reason})" if ticket.reason else f"is {reason}"

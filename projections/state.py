@@ -1,9 +1,13 @@
 """Everything that follows from a queue's log, held in memory."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
-from events.values import Filters, Holder, Millis, Settings, Status, TicketId
+from events.attempts import Attempt, Spent
+from events.facts import FORMAT
+from events.values import Filters, Holder, Millis, RunStatus, Settings, TicketId
+from projections import lists
+from projections.lists import Shelf, shelf
 from projections.model import (
     LOOSE_CROWD,
     Affinity,
@@ -16,9 +20,6 @@ from projections.model import (
 )
 from projections.ranking.index import ReadyIndex, kind_order
 
-Shelf = tuple[Status, TicketId | None]
-"""A ticket's status and parent, by which the catalog files it."""
-
 
 class Touched:
     """What the fold has changed since the last commit."""
@@ -26,6 +27,7 @@ class Touched:
     def __init__(self) -> None:
         self.tickets: dict[TicketId, Shelf | None] = {}  # where each stood before; None if new
         self.bodies: set[TicketId] = set()
+        self.attempts: list[int] = []
         self.families: set[TicketId] = set()
         self.withheld: set[TicketId] = set()
         self.holders: set[Holder] = set()
@@ -50,12 +52,24 @@ class State:
         self.tickets: dict[TicketId, Ticket] = {}
         self.bodies: dict[TicketId, str] = {}
         self.families: dict[TicketId, Family] = {}
+        self.children: dict[TicketId, dict[TicketId, None]] = {}
         self.subfamilies: dict[TicketId, dict[TicketId, None]] = {}
         self.unsettled: list[TicketId] = []  # families that a cascade has yet to reach
         self.label_sets: dict[tuple[str, ...], tuple[str, ...]] = {}
         self.kinds = {kind_order(()): 0}  # each set of labels, numbered as it first appeared
         # A family too varied for one slice of a cascade, and the kind that the index has reached.
         self.turning: tuple[TicketId, int] | None = None
+
+        self.waiters: dict[TicketId, dict[TicketId, None]] = {}  # by blocker, which may be missing
+        self.unmet: dict[TicketId, set[TicketId]] = {}  # each ticket's own unfinished blockers
+        # Tickets that have yet to catch up with a blocker, or (None) with their parent: a stack.
+        self.rechecks: list[tuple[TicketId | None, list[TicketId]]] = []
+
+        self.attempts: list[Attempt] = []
+        self.spent = Spent()
+        self.runs: tuple[RunStatus, ...] = ()
+        self.filed: dict[TicketId, list[TicketId]] = {}  # by the ticket that they were filed from
+        self.unchecked: set[TicketId] = set()
 
         self.claims: dict[TicketId, LiveClaim] = {}
         self.claims_by_agent: dict[str, list[LiveClaim]] = {}
@@ -100,18 +114,28 @@ class State:
         ticket = self.tickets[ticket_id]
         touched = self.touched.tickets
         if ticket_id not in touched:
-            touched[ticket_id] = (ticket.status, ticket.parent)
+            touched[ticket_id] = shelf(ticket)
         return ticket
 
+    @property
     def summary(self) -> Summary:
-        loose = tuple(islice(self.loose_claimants, LOOSE_CROWD + 1))
         return Summary(
-            self.seq, self.at, self.settings, self.paused, self.cascading, self.counts, loose
+            seq=self.seq,
+            at=self.at,
+            settings=self.settings,
+            paused=self.paused,
+            cascading=self.cascading,
+            counts=self.counts,
+            loose_claimants=tuple(islice(self.loose_claimants, LOOSE_CROWD + 1)),
+            format=FORMAT,
+            attempts=len(self.attempts),
+            spent=self.spent,
+            runs=self.runs,
         )
 
     @property
     def cascading(self) -> bool:
-        return bool(self.unsettled or self.turning)
+        return bool(self.unsettled or self.turning or self.rechecks)
 
     def affinity(self, holder: Holder, parent: TicketId | None, now: Millis) -> Affinity | None:
         known = self.holders.get(holder)
@@ -123,6 +147,36 @@ class State:
             for parent, affinity in known.affinities.items():
                 if affinity.expires_at > now:
                     yield holder, parent, affinity
+
+    # What a query reads; see `queries.source.Source`.
+
+    def fetch_tickets(self, ids: Iterable[TicketId]) -> dict[TicketId, Ticket]:
+        return {id: self.tickets[id] for id in ids if id in self.tickets}
+
+    def fetch_bodies(self, ids: Iterable[TicketId]) -> dict[TicketId, str]:
+        return {id: self.bodies[id] for id in ids if id in self.bodies}
+
+    def fetch_families(self, ids: Iterable[TicketId]) -> dict[TicketId, Family]:
+        return {id: self.families[id] for id in ids if id in self.families}
+
+    def fetch_attempts(self, numbers: Iterable[int]) -> list[Attempt]:
+        return [self.attempts[number - 1] for number in numbers]
+
+    def preload(self, ids: Iterable[TicketId]) -> None:
+        pass
+
+    def listed(self, name: str, newest_first: bool = False) -> Iterator[TicketId]:
+        ids: Iterable[TicketId]
+        if name[0] == lists.CHILDREN:
+            ids = self.children.get(name[1:], ())
+        elif name[0] == lists.WAITERS:
+            ids = self.waiters.get(name[1:], ())
+        else:
+            ids = (id for id, each in self.tickets.items() if name in lists.of(each, shelf(each)))
+        return iter(sorted(ids, key=lambda id: self.tickets[id].seq, reverse=newest_first))
+
+    def last_held(self) -> list[TicketId]:
+        return [known.last_held for known in self.holders.values() if known.last_held]
 
     # What a ranking reads; see `rank.View`.
 

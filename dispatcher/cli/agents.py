@@ -1,21 +1,36 @@
 """The commands by which an agent finds, takes and finishes work."""
 
-import shlex
 from collections.abc import Iterator
 from typing import Any
 
 import click
 
-from dispatcher.cli.options import SECONDS, command, filter_options, with_claim, with_client
+from dispatcher.cli.options import (
+    SECONDS,
+    claim_at_hand,
+    command,
+    filter_options,
+    options,
+    with_claim,
+    with_client,
+)
 from dispatcher.cli.output import Styled, answer, styled, warn
+from dispatcher.cli.tickets import attempt_lines
 from dispatcher.client.sync_client import Client
-from dispatcher.client.views import ReadyTicket
-from dispatcher.presenting import clock, quoted
-from events.replies import Claim, Completion
+from dispatcher.presenting import clock, command_line, counted, quoted
+from events.errors import BadInput
+from events.replies import Claim, Completion, Pending, Standing
+from projections.queries.blockers import unfinished_under
+from projections.queries.ready import ReadyTicket
 
 NOTHING_TO_TAKE = 3
+_PENDING = "Noted. Exit now: the run that started you does the rest."
 
 _lease = click.option("--lease", type=SECONDS, help="How long it lasts without a heartbeat. [60m]")
+_spending = options(
+    click.option("--tokens-used", type=click.IntRange(0), metavar="N", help="What it took."),
+    click.option("--cost-usd", type=click.FloatRange(0), metavar="USD", help="What it cost."),
+)
 
 
 @command("ready", "warp ready --agent sub-1 --loop night --label backend")
@@ -64,7 +79,8 @@ def claim(client: Client, as_json: bool, ticket: str, lease: float | None) -> No
 @click.option("--next", is_flag=True, help="Claim your next ticket in the same step.")
 @click.option("--note", default="", help="What the next agent in this epic should know.")
 @click.option("--ref", default="", metavar="BRANCH_OR_URL", help="Where the work is.")
-@click.option("--tokens-used", type=click.IntRange(0), metavar="N", help="For `warp stats`.")
+@click.option("--no-change", default="", metavar="WHY", help="Why nothing had to change.")
+@_spending
 @with_client
 def complete(client: Client, as_json: bool, ticket: str, token: str | None, **others: Any) -> None:
     """Finish a ticket, and become warm in its parent."""
@@ -77,6 +93,7 @@ def complete(client: Client, as_json: bool, ticket: str, token: str | None, **ot
 @click.option("--failed", is_flag=True, help="Count an attempt, and rest the ticket.")
 @click.option("--reason", default="", help="Why, for the log and the report.")
 @click.option("--force", is_flag=True, help="End someone else's claim.")
+@_spending
 @with_client
 def release(client: Client, as_json: bool, ticket: str, token: str | None, **others: Any) -> None:
     """Give a ticket back, and go cold.
@@ -84,7 +101,40 @@ def release(client: Client, as_json: bool, ticket: str, token: str | None, **oth
     On an unclaimed parent that you never claimed, this cancels it.
     """
     standing = client.release(ticket, claim=token, **others)
-    answer(standing, as_json, lambda: f"{standing.id} is {standing.status}.")
+    answer(standing, as_json, lambda: _released(client, standing))
+
+
+@command("ask", 'warp ask warp-12 "Which database should this use?" --agent sub-1')
+@click.argument("words", metavar="[ID] TEXT", nargs=-1, required=True)
+@click.option("--claim", "token", metavar="TOKEN", help="The claim's token. [WARP_CLAIM]")
+@_spending
+@with_client
+def ask(
+    client: Client, as_json: bool, words: tuple[str, ...], token: str | None, **others: Any
+) -> None:
+    """Stop work on your ticket with a question for a person, and stay warm.
+
+    The ticket is blocked until `warp reopen ID --note ANSWER`.
+    """
+    if len(words) > 2:
+        raise BadInput("bad_usage", "The question must be one argument.", "Put it in quotes.")
+    ticket, token = claim_at_hand(words[0] if len(words) == 2 else None, token)
+    standing = client.ask(ticket, words[-1], claim=token, **others)
+    blocked = f"{ticket} is blocked until a person answers."
+    answer(standing, as_json, lambda: _PENDING if standing.status == "claimed" else blocked)
+
+
+def _released(client: Client, standing: Standing) -> str:
+    if standing.status == "claimed":
+        return _PENDING
+    if standing.status != "cancelled":
+        return f"{standing.id} is {standing.status}."
+    count = client.read(lambda source, _: sum(1 for _ in unfinished_under(source, standing.id)))
+    undo = command_line("reopen", standing.id)
+    return (
+        f"{standing.id} had no claim, so it is cancelled, which withholds "
+        f"{counted(count, 'ticket')} under it. Undo that with `{undo}`."
+    )
 
 
 def ready_lines(tickets: list[ReadyTicket]) -> Iterator[Styled]:
@@ -106,11 +156,20 @@ def claim_lines(taken: Claim) -> Iterator[str]:
     if previous := taken.previous:
         yield f"Follows {previous.id}: {previous.title}"
         yield from quoted(previous.note)
-    renew = f"warp heartbeat {shlex.quote(taken.id)} --claim {taken.claim}"
+    for what, finished in (("After", taken.blockers), ("Its subtask", taken.children)):
+        for each in finished:
+            if each != taken.previous:
+                yield f"{what} {each.id}{f' ({each.ref})' * bool(each.ref)}: {each.title}"
+                yield from quoted(each.note)
+    yield from attempt_lines(taken.attempts, taken.notes)
+    renew = command_line("heartbeat", taken.id, "--claim", taken.claim)
     yield f"The lease ends at {clock(taken.lease_expires_at)}. Renew it with `{renew}`."
 
 
 def _completion_lines(done: Completion, asked_for_next: bool) -> Iterator[str]:
+    if isinstance(done, Pending):
+        yield f"{done.id} is ready for its checks. Exit now: the run completes it if they pass."
+        return
     line = f"{done.id} is done."
     if warmth := done.affinity:
         line += (

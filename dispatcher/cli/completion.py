@@ -17,11 +17,12 @@ from dispatcher.presenting import inline, to_json
 from events.errors import WarpError
 from events.keys import Keys
 from projections.model import Ticket
+from projections.queries.tickets import claimed
 from projections.redis.stored import Stored, decode_ticket
 
 _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 _PROGRAMS = ("", "-affinity", "-claim", "-complete", "-heartbeat", "-ready", "-release")
-_OF_A_CLAIM = ("complete", "heartbeat", "release")
+_OF_A_CLAIM = ("ask", "complete", "heartbeat", "release")
 _MOST = 500
 _PATIENCE = 0.5  # seconds of searching, in a queue too large to search whole
 
@@ -57,8 +58,8 @@ def _ticket_ids(ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         keys = queue_keys(ctx.params.get("queue"))
         server = locate(ctx.params.get("url"))
         with server.connect(server.find(keys)) as redis:
-            claimed = ctx.command.name in _OF_A_CLAIM
-            tickets = _claimed(redis, keys) if claimed else _named(redis, keys, incomplete)
+            own = ctx.command.name in _OF_A_CLAIM
+            tickets = _claimed(redis, keys) if own else _named(redis, keys, incomplete)
             fitting = (
                 CompletionItem(ticket.id, help=inline(ticket.title[:60]))
                 for ticket in tickets
@@ -72,7 +73,7 @@ def _ticket_ids(ctx: click.Context, incomplete: str) -> list[CompletionItem]:
 
 
 def _claimed(redis: Redis, keys: Keys) -> Iterator[Ticket]:
-    yield from Stored(redis, keys).claimed()
+    yield from claimed(Stored(redis, keys))
 
 
 def _named(redis: Redis, keys: Keys, prefix: str) -> Iterator[Ticket]:

@@ -7,7 +7,7 @@ import click
 
 from dispatcher.cli.options import command, with_claim, with_client
 from dispatcher.cli.output import answer
-from dispatcher.client.keeping import LEASE, Keeper, keep_blocking
+from dispatcher.client.claim import LEASE, Keeper, keep_blocking
 from dispatcher.client.sync_client import Client
 from dispatcher.presenting import clock
 from events.errors import BadInput
@@ -48,7 +48,7 @@ def _adopt(client: Client, ticket: str, token: str | None) -> Keeper:
     client.heartbeat(ticket, claim=token)
     live = client.read(lambda stored, _: stored.tickets[ticket].claim)
     lease = min(LEASE, live.lease / 1000) if live else LEASE
-    keeper = Keeper(ticket, token or (live.token if live else None), lease)
+    keeper = Keeper(ticket, token or (live.token if live else ""), lease)
     client.run(keeper.beat(client.session))
     return keeper
 

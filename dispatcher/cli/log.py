@@ -12,9 +12,9 @@ from dispatcher.explain.moments import parse_time
 from dispatcher.explain.selection import Selection, events_before, selected
 from dispatcher.presenting import clock, to_json
 from dispatcher.redis import Probe
-from dispatcher.rules.identity import known_ticket
 from events.facts import Record
 from events.limits import check_name
+from projections.queries.tickets import known_ticket
 from projections.redis.stored import Stored
 
 _PATIENCE = 2000  # ms, well within the socket's timeout

@@ -29,6 +29,7 @@ COMMANDS = {
         "heartbeat": "heartbeat",
         "complete": "agents",
         "release": "agents",
+        "ask": "agents",
         "prime": "prime",
         "mcp": "mcp",
         "fleet": "fleet",

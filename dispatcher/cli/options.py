@@ -95,17 +95,23 @@ def with_subject(help: str) -> Decorator:
     return options(subject, loop_options, queue_options, _passing_client)
 
 
+def claim_at_hand(ticket: str | None, token: str | None) -> tuple[str, str | None]:
+    """A ticket and token as given, or else from WARP_TICKET and WARP_CLAIM."""
+    own = os.environ.get("WARP_TICKET") or None
+    if (ticket := own if ticket is None else ticket) is None:
+        raise BadInput("bad_usage", "No ticket is named.", "Give its ID or set WARP_TICKET.")
+    if token is None and ticket == own:
+        token = os.environ.get("WARP_CLAIM") or None
+    return ticket, token
+
+
 def with_claim(handler: Handler) -> Handler:
     """Adds ID and --claim, passed as `ticket` and `token`, with their variables."""
 
     @functools.wraps(handler)
     def named(ticket: str | None, token: str | None, **others: Any) -> Any:
-        own = os.environ.get("WARP_TICKET") or None
-        if ticket is None and own is None:
-            raise BadInput("bad_usage", "No ticket is named.", "Give its ID or set WARP_TICKET.")
-        if token is None and ticket in (None, own):
-            token = os.environ.get("WARP_CLAIM") or None
-        return handler(ticket=own if ticket is None else ticket, token=token, **others)
+        ticket, token = claim_at_hand(ticket, token)
+        return handler(ticket=ticket, token=token, **others)
 
     return options(
         click.argument("ticket", metavar="[ID]", required=False),

@@ -11,6 +11,7 @@ Pass `--agent NAME` to each command, unless WARP_AGENT is set.
 - `warp next` claims your best ticket. Exit 3: there is none.
 - `warp complete ID --note "what the next agent should know" --next` finishes it and claims another.
 - `warp release ID --failed --reason "why"` if you cannot finish it.
+- `warp ask ID "QUESTION"` if only a person can decide.
 - `warp heartbeat ID` before its lease ends, or you lose it.
 - Too big? `warp add "TITLE" --parent ID` for each part, then `warp release ID`.
 - `warp show ID` reads a ticket or its epic.
@@ -22,6 +23,7 @@ _UNDER_RUN = """\
 `warp show` prints your ticket. Do only that one, then exit. Heartbeats are sent for you.
 - `warp complete --note "what the next agent should know"` when it is done.
 - `warp release --failed --reason "why"` if you cannot finish it.
+- `warp ask "QUESTION"` if only a person can decide.
 - Too big? `warp add "TITLE" --parent "$WARP_TICKET"` for each part, then exit."""
 
 

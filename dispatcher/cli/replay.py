@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import IO, Any, get_args
 
 import click
-from msgspec.structs import asdict
 
 from dispatcher.cli.agents import ready_lines
 from dispatcher.cli.options import command, loop_options, queue_options
@@ -16,7 +15,7 @@ from dispatcher.client.sync_client import Client
 from dispatcher.explain.moments import PRESENT, Moment, parse_moment
 from dispatcher.explain.recheck import Recheck
 from dispatcher.explain.replay import Snapshot, replay_export, replay_queue
-from dispatcher.presenting import clock, counted
+from dispatcher.presenting import clock, counted, jsonable
 from events.errors import BadInput
 from events.limits import check_name
 from events.values import Millis, Policy
@@ -77,7 +76,7 @@ def replay(
     if recheck is None:
         answer(then, as_json, lambda: _standing(then))
         return 0
-    value = {**asdict(then), "checked": recheck.checked, "findings": recheck.findings}
+    value = {**jsonable(then), "checked": recheck.checked, "findings": recheck.findings}
     answer(value, as_json, lambda: _findings(recheck, then.events))
     return FINDINGS if recheck.findings else 0
 

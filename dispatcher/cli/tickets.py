@@ -1,7 +1,8 @@
 """The commands that add, change and show tickets."""
 
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
 import click
@@ -9,10 +10,13 @@ import click
 from dispatcher.cli.options import command, with_client
 from dispatcher.cli.output import answer
 from dispatcher.client.sync_client import Client
-from dispatcher.client.views import TicketView
+from dispatcher.explain.describing import spending
 from dispatcher.presenting import clock, quoted
+from events.attempts import Attempt
 from events.errors import BadInput
-from events.values import DEFAULT_PRIORITY, GivenStatus, Status
+from events.limits import BODY_BYTES
+from events.values import GivenStatus, Note, Status
+from projections.queries.tickets import TicketView
 
 _id = click.argument("ticket", metavar="ID", envvar="WARP_TICKET")
 
@@ -27,17 +31,33 @@ class _Priority(click.IntRange):
         return super().convert(int(shown[1]) if shown else value, param, ctx)
 
 
-_PRIORITY = _Priority(0, 4)
+class _Text(click.ParamType):  # type: ignore[type-arg]
+    """Text, or `-` for what standard input holds."""
+
+    name = "text"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value != "-":
+            return value
+        data = sys.stdin.buffer.read(BODY_BYTES + 1)
+        if len(data) > BODY_BYTES:
+            raise BadInput("too_large", f"Standard input passes the limit of {BODY_BYTES} bytes.")
+        return data.decode("utf-8-sig", errors="surrogateescape").rstrip("\r\n")
+
+
+_PRIORITY, _TEXT = _Priority(0, 4), _Text()
+_OUTPUT_LINES = 10
 
 
 @command("add", 'warp add "Write the parser" --parent warp-1 --priority 1 --label backend')
 @click.argument("title")
 @click.option("--id", metavar="ID", help="[the next free warp-N]")
 @click.option("--parent", metavar="ID", help="The epic or ticket that it belongs to.")
-@click.option("--priority", type=_PRIORITY, default=DEFAULT_PRIORITY, help="0 is most urgent. [2]")
+@click.option("--priority", type=_PRIORITY, help="0 is most urgent. [2]")
 @click.option("--label", "labels", metavar="L", multiple=True, help="May be repeated.")
 @click.option("--epic", is_flag=True, help="Hand out only its children.")
-@click.option("--body", default="", help="What the agent should do.")
+@click.option("--body", type=_TEXT, default="", help="What the agent should do; - for stdin.")
+@click.option("--after", metavar="ID", multiple=True, help="Wait until this one is finished.")
 @with_client
 def add(client: Client, as_json: bool, **fields: Any) -> None:
     """Add a ticket, and print its id."""
@@ -48,7 +68,8 @@ def add(client: Client, as_json: bool, **fields: Any) -> None:
 @command("edit", 'warp edit warp-12 --status blocked --reason "needs an API key"')
 @_id
 @click.option("--title")
-@click.option("--body")
+@click.option("--body", type=_TEXT, help="- for stdin.")
+@click.option("--after", metavar="ID", multiple=True, help="Replaces all blockers; '' for none.")
 @click.option("--parent", metavar="ID", help="Move it; '' for no parent.")
 @click.option("--priority", type=_PRIORITY)
 @click.option("--label", "labels", metavar="L", multiple=True, help="Replaces all; '' for none.")
@@ -62,8 +83,7 @@ def edit(client: Client, as_json: bool, ticket: str, reason: str, **fields: Any)
         raise BadInput("bad_usage", "Nothing to change was given.", "See `warp edit --help`.")
     if changes.get("parent") == "":
         changes["parent"] = None
-    if changes.get("labels") == ("",):
-        changes["labels"] = ()
+    changes |= {name: () for name in ("labels", "after") if changes.get(name) == ("",)}
     _show(client.edit(ticket, reason=reason, **changes), as_json)
 
 
@@ -83,12 +103,13 @@ def close(client: Client, as_json: bool, ticket: str, status: GivenStatus, reaso
     _show(client.edit(ticket, status=status, reason=reason), as_json)
 
 
-@command("reopen", "warp reopen warp-12")
+@command("reopen", 'warp reopen warp-12 --note "Use Postgres"')
 @_id
+@click.option("--note", type=_TEXT, default="", help="An answer or hint for the next attempt.")
 @with_client
-def reopen(client: Client, as_json: bool, ticket: str) -> None:
+def reopen(client: Client, as_json: bool, ticket: str, note: str) -> None:
     """Open a closed, blocked or parked ticket again."""
-    _show(client.edit(ticket, status="open"), as_json)
+    _show(client.edit(ticket, status="open", note=note), as_json)
 
 
 @command("show", "warp show warp-12")
@@ -111,6 +132,23 @@ def list_(client: Client, as_json: bool, **selection: Any) -> None:
     answer(tickets, as_json, lambda: (_line(ticket, width) for ticket in tickets))
 
 
+def attempt_lines(attempts: Iterable[Attempt], notes: Iterable[Note]) -> Iterator[str]:
+    """Attempts and people's notes, as they came."""
+    entries = [(each.ended_at, list(_attempt(each))) for each in attempts]
+    entries += ((each.at, [f"Note at {clock(each.at)}:", *quoted(each.text)]) for each in notes)
+    for _, lines in sorted(entries, key=lambda entry: entry[0]):
+        yield from lines
+
+
+def _attempt(attempt: Attempt) -> Iterator[str]:
+    cost = f" ({spent})" if (spent := spending(attempt)) else ""
+    line = f"Attempt by {attempt.agent} at {clock(attempt.ended_at)}: {attempt.outcome}{cost}"
+    yield f"{line}: {attempt.question or attempt.reason or attempt.no_change}".removesuffix(": ")
+    yield from quoted(attempt.output)[-_OUTPUT_LINES:]
+    if attempt.kept:
+        yield f"  Its work is kept at {attempt.kept}"
+
+
 def _show(ticket: TicketView, as_json: bool) -> None:
     answer(ticket, as_json, lambda: _details(ticket))
 
@@ -121,6 +159,8 @@ def _line(ticket: TicketView, width: int = 0) -> str:
         notes.append(f"in {ticket.parent_id}")
     if ticket.claimed_by:
         notes.append(f"with {ticket.claimed_by}")
+    if ticket.waits_for and ticket.status == "blocked":
+        notes.append(f"waits for {ticket.waits_for[0]}{' and more' * (len(ticket.waits_for) > 1)}")
     if ticket.not_ready == "parent_closed":
         notes.append("withheld: parent_closed")
     suffix = f"  ({', '.join(notes)})" if notes else ""
@@ -132,8 +172,9 @@ def _details(ticket: TicketView) -> Iterator[str]:
     yield from quoted(ticket.body)
     if ticket.labels:
         yield f"Labels: {', '.join(ticket.labels)}"
-    for attempt in ticket.attempts:
-        yield f"Attempt by {attempt.agent} at {clock(attempt.at)}: {attempt.reason}"
+    if ticket.after:
+        yield f"After: {', '.join(ticket.after)}"
+    yield from attempt_lines(ticket.attempts, ticket.notes)
     if ticket.ref:
         yield f"Ref: {ticket.ref}"
     if ticket.note:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
-from msgspec import UnsetType
+from msgspec import UnsetType, ValidationError, convert
 
+from events.attempts import Report
 from events.errors import BadInput
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -72,3 +73,14 @@ def type_checked(function: F) -> F:
         return function(first, *args, **kwargs)
 
     return cast("F", checked)
+
+
+def report_fields(given: dict[str, Any]) -> dict[str, Any]:
+    """Keyword arguments as the fields of a report. `usage` may be a dict, and None is unset."""
+    if not (given := {name: value for name, value in given.items() if value is not None}):
+        return given
+    try:
+        report = convert(given, Report)
+    except ValidationError as error:
+        raise BadInput("bad_input", f"The report is not valid: {error}.") from None
+    return {name: getattr(report, name) for name in given}

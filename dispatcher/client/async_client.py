@@ -65,6 +65,7 @@ class AsyncClient:
     heartbeat = _awaited(calls.heartbeat)
     complete = _awaited(calls.complete)
     release = _awaited(calls.release)
+    ask = _awaited(calls.ask)
     hand_back = _awaited(calls.hand_back)
     add = _awaited(calls.add)
     edit = _awaited(calls.edit)

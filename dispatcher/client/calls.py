@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from msgspec import UNSET, UnsetType
 
 from dispatcher.client import views
+from dispatcher.client.arguments import report_fields
 from dispatcher.client.session import Session
 from dispatcher.client.transport.steps import Call
 from dispatcher.redis import Probe
@@ -17,7 +18,6 @@ from events.errors import BadInput, Unreachable
 from events.limits import check_name
 from events.replies import Claim, Completion, Renewal, Standing, Warmth
 from events.values import (
-    DEFAULT_PRIORITY,
     NO_FILTERS,
     Caller,
     Filters,
@@ -26,6 +26,7 @@ from events.values import (
     Status,
     TicketId,
 )
+from projections.queries.tickets import TicketView, list_tickets, ticket_view
 from projections.redis.stored import Stored
 
 if TYPE_CHECKING:
@@ -131,37 +132,47 @@ def heartbeat(
 
 def complete(
     session: Session,
+    /,
     ticket: Claim | TicketId,
     *,
     claim: str | None = None,
-    note: str = "",
-    ref: str = "",
-    tokens_used: int | None = None,
-    log_file: str = "",
     next: bool = False,
+    **report: Any,
 ) -> Call[Completion]:
-    """Finish a claimed ticket. With `next`, claim another in the same step."""
-    ticket, token = _named(ticket, claim)
-    caller = session.identity.caller
-    return session.send(
-        requests.Complete(caller, ticket, token, note, ref, tokens_used, log_file, next)
-    )
+    """Finish a claimed ticket, with a `note`, `ref`, `tokens_used`, `cost_usd` or any other field
+    of a report. With `next`, claim another in the same step."""
+    caller, fields = session.identity.caller, report_fields(report)
+    return session.send(requests.Complete(caller, *_named(ticket, claim), next, **fields))
 
 
 def release(
     session: Session,
+    /,
     ticket: Claim | TicketId,
     *,
     claim: str | None = None,
     failed: bool = False,
     force: bool = False,
-    reason: str = "",
-    log_file: str = "",
+    **report: Any,
 ) -> Call[Standing]:
-    """Give a ticket back. `failed` counts an attempt; `force` ends someone else's claim."""
-    ticket, token = _named(ticket, claim)
-    caller = session.identity.optional_caller
-    return session.send(requests.Release(caller, ticket, token, failed, force, reason, log_file))
+    """Give a ticket back, with a `reason` or any other field of a report. `failed` counts an
+    attempt; `retry_at` defers it until then; `force` ends someone else's claim."""
+    caller, fields = session.identity.optional_caller, report_fields(report)
+    return session.send(requests.Release(caller, *_named(ticket, claim), failed, force, **fields))
+
+
+def ask(
+    session: Session,
+    /,
+    ticket: Claim | TicketId,
+    question: str,
+    *,
+    claim: str | None = None,
+    **report: Any,
+) -> Call[Standing]:
+    """End a claim with a question for a person. The ticket is blocked until it is reopened."""
+    caller, fields = session.identity.caller, report_fields(report | {"question": question})
+    return session.send(requests.Question(caller, *_named(ticket, claim), **fields))
 
 
 def hand_back(session: Session, claim: Claim) -> Call[Standing]:
@@ -175,13 +186,24 @@ def add(
     *,
     id: TicketId | None = None,
     parent: TicketId | None = None,
-    priority: int = DEFAULT_PRIORITY,
+    priority: int | None = None,
     labels: Labels = (),
     epic: bool = False,
     body: str = "",
+    after: Labels = (),
 ) -> Call[TicketId]:
-    """Add a ticket and return its id."""
-    request = requests.Add(title, id, body, parent, priority, _labels(labels), epic)
+    """Add a ticket and return its id. It waits until the tickets in `after` are finished."""
+    request = requests.Add(
+        title=title,
+        id=id,
+        body=body,
+        parent=parent,
+        priority=priority,
+        labels=_names("label", labels),
+        epic=epic,
+        after=_names("blocker", after),
+        caller=session.identity.optional_caller,
+    )
     added: Standing = yield from session.send(request)
     return added.id
 
@@ -197,19 +219,35 @@ def edit(
     labels: Labels | UnsetType = UNSET,
     status: GivenStatus | UnsetType = UNSET,
     reason: str = "",
-) -> Call[views.TicketView]:
-    """Change the fields that are given. `labels` replaces them all."""
-    new_labels = UNSET if labels is UNSET else _labels(labels)
+    after: Labels | UnsetType = UNSET,
+    note: str = "",
+) -> Call[TicketView]:
+    """Change the fields that are given. `labels` and `after` replace all that were there.
+
+    A `note` goes to the ticket's next attempts.
+    """
     yield from session.send(
-        requests.Edit(ticket, title, body, parent, priority, new_labels, status, reason)
+        requests.Edit(
+            ticket=ticket,
+            title=title,
+            body=body,
+            parent=parent,
+            priority=priority,
+            labels=UNSET if labels is UNSET else _names("label", labels),
+            status=status,
+            reason=reason,
+            after=UNSET if after is UNSET else _names("blocker", after),
+            note=note,
+            caller=session.identity.optional_caller,
+        )
     )
     return (yield from show(session, ticket))
 
 
-def show(session: Session, ticket: TicketId) -> Call[views.TicketView]:
+def show(session: Session, ticket: TicketId) -> Call[TicketView]:
     """One ticket, and why it is not ready."""
     check_name("ticket id", ticket)
-    return session.read(lambda stored, seen: views.ticket_view(stored, ticket, seen.now))
+    return session.read(lambda stored, seen: ticket_view(stored, ticket, seen.now))
 
 
 def tickets(
@@ -218,11 +256,11 @@ def tickets(
     status: Status | None = None,
     parent: TicketId | None = None,
     limit: int | None = None,
-) -> Call[list[views.TicketView]]:
+) -> Call[list[TicketView]]:
     """The tickets, in the order they were added."""
     _check_limit(limit)
     check_filters(Filters(parent=parent))
-    return session.read(lambda at, seen: views.list_tickets(at, status, parent, limit, seen.now))
+    return session.read(lambda at, seen: list_tickets(at, status, parent, limit, seen.now))
 
 
 def affinities(session: Session, agent: str | None = None) -> Call[list[Warmth]]:
@@ -244,7 +282,7 @@ def why(
 def filters_of(labels: Labels, without_labels: Labels, parent: TicketId | None) -> Filters:
     if not (labels or without_labels) and parent is None:
         return NO_FILTERS
-    filters = Filters(_labels(labels), _labels(without_labels), parent)
+    filters = Filters(_names("label", labels), _names("label", without_labels), parent)
     check_filters(filters)
     return filters
 
@@ -255,11 +293,11 @@ def in_millis(seconds: float) -> Millis:
     return round(seconds * 1000)
 
 
-def _labels(labels: Labels) -> tuple[str, ...]:
-    each = (labels,) if isinstance(labels, str) else tuple(labels)
-    for label in each:
-        if not isinstance(label, str):
-            raise BadInput("bad_input", f"A label must be str, not {type(label).__name__}.")
+def _names(what: str, names: Labels) -> tuple[str, ...]:
+    each = (names,) if isinstance(names, str) else tuple(names)
+    for name in each:
+        if not isinstance(name, str):
+            raise BadInput("bad_input", f"A {what} must be str, not {type(name).__name__}.")
     return each
 
 

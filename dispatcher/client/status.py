@@ -7,6 +7,7 @@ from msgspec import Struct
 from dispatcher.projector.leases import stored_lease
 from dispatcher.redis import Probe
 from events.values import Holder, Millis, Policy, TicketId
+from projections.queries.tickets import claimed
 from projections.redis.stored import Stored
 
 
@@ -59,7 +60,7 @@ def queue_status(stored: Stored, seen: Probe) -> QueueStatus:
 
 
 def live_claims(stored: Stored) -> list[ClaimLine]:
-    tickets = stored.claimed()
+    tickets = claimed(stored)
     leases: Any = stored.redis.hgetall(stored.keys.leases)
     lines = []
     for ticket in tickets:

@@ -60,6 +60,7 @@ class Client:
     heartbeat = _blocking(calls.heartbeat)
     complete = _blocking(calls.complete)
     release = _blocking(calls.release)
+    ask = _blocking(calls.ask)
     hand_back = _blocking(calls.hand_back)
     add = _blocking(calls.add)
     edit = _blocking(calls.edit)

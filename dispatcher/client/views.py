@@ -1,35 +1,17 @@
-"""What the projections say, in the shapes that clients and commands show."""
+"""What a caller is shown of itself: its ready list and its affinities."""
 
-from collections.abc import Iterator
 from itertools import islice
 
-from msgspec import Struct
-
 from dispatcher.rules.affinity import may_hold
-from dispatcher.rules.identity import check_same_agent, known_ticket, name_clash
+from dispatcher.rules.identity import check_same_agent, name_clash
 from events import facts
 from events.replies import Warmth
-from events.values import Caller, Filters, Holder, Millis, Status, TicketId
-from projections.model import Attempt, Ticket
-from projections.ranking.index import id_at
-from projections.ranking.rank import Ranked, View, rank
-from projections.readiness import obstacle
+from events.values import Caller, Filters, Holder, Millis
+from projections.queries.ready import ReadyTicket, ready_tickets
+from projections.queries.tickets import known_ticket
+from projections.ranking.rank import rank
 from projections.redis import catalog
 from projections.redis.stored import Stored
-
-
-class ReadyTicket(Struct, frozen=True):
-    """One line of a ready list."""
-
-    id: TicketId
-    title: str
-    parent_id: TicketId | None
-    priority: int
-    labels: tuple[str, ...]
-    warm: bool
-    urgent: bool
-    held_by: Holder | None
-    held_until: Millis | None
 
 
 class ReadyList(list[ReadyTicket]):
@@ -38,41 +20,6 @@ class ReadyList(list[ReadyTicket]):
     unserved = False
     paused = False
     hold_due = False
-
-
-class TicketView(Struct, frozen=True):
-    """A ticket as `show` gives it. `not_ready` names what keeps it waiting, if anything."""
-
-    id: TicketId
-    title: str
-    body: str
-    status: Status
-    parent_id: TicketId | None
-    priority: int
-    labels: tuple[str, ...]
-    epic: bool
-    created_at: Millis
-    claimed_by: str | None
-    holder: Holder | None
-    held_by: Holder | None
-    ready: bool
-    not_ready: str | None
-    reason: str | None
-    attempts: tuple[Attempt, ...]
-    note: str
-    ref: str
-
-
-def ranked_lines(view: View, ranking: list[Ranked], now: Millis) -> ReadyList:
-    lines = ReadyList()
-    # A ticket can be met twice while a projector moves it under a reader's eyes.
-    for ranked in {ranked.ticket.id: ranked for ranked in ranking}.values():
-        ticket = ranked.ticket
-        holder = ticket.held_by(now, view.settings)
-        until = ticket.hold.until if holder and ticket.hold else None
-        fields = (ticket.id, ticket.title, ticket.parent, ticket.priority, ticket.labels)
-        lines.append(ReadyTicket(*fields, ranked.warm, ranked.urgent, holder, until))
-    return lines
 
 
 def ready_list(
@@ -85,10 +32,11 @@ def ready_list(
     if caller is not None:
         _check_identity(stored, caller, now)
     ranking = list(islice(rank(stored, holder, filters, now), limit))
-    lines = ranked_lines(stored, ranking, now)
+    lines = ReadyList(ready_tickets(stored, ranking, now))
     lines.paused = stored.summary.paused
     if holder is not None and ranking and may_hold(stored.settings, ranking[0]):
-        lines.hold_due = stored.holders[holder].hold_earned_by is not None
+        known = stored.holders.get(holder)  # a release may have just made it cold
+        lines.hold_due = known is not None and known.hold_earned_by is not None
     return lines
 
 
@@ -109,64 +57,6 @@ def affinities(stored: Stored, name: str | None, now: Millis) -> list[Warmth]:
     pairs = stored.affinity_pairs(None if name is None else holder_named(stored, name))
     live = stored.affinities(pairs, now)
     return [Warmth(holder, parent, each.expires_at) for (holder, parent), each in live.items()]
-
-
-def ticket_view(stored: Stored, ticket_id: TicketId, now: Millis) -> TicketView:
-    stored.check_whole()
-    return next(ticket_views(stored, [known_ticket(stored.tickets, ticket_id)], now))
-
-
-def ticket_views(stored: Stored, tickets: list[Ticket], now: Millis) -> Iterator[TicketView]:
-    ids = [ticket.id for ticket in tickets]
-    bodies, families = stored.bodies.fetch(ids), stored.families.fetch(ids)
-    stored.tickets.load({ticket.parent for ticket in tickets if ticket.parent is not None})
-    for ticket in tickets:
-        found = obstacle(stored.tickets, ticket, families.get(ticket.id), now)
-        yield TicketView(
-            ticket.id,
-            ticket.title,
-            bodies.get(ticket.id, ""),
-            ticket.status,
-            ticket.parent,
-            ticket.priority,
-            ticket.labels,
-            ticket.epic,
-            ticket.created_at,
-            ticket.claim.caller.agent if ticket.claim else None,
-            ticket.claim.caller.holder if ticket.claim else None,
-            ticket.held_by(now, stored.settings),
-            found is None,
-            found.reason if found else None,
-            f"{ticket.id} {found.message}" if found else None,
-            ticket.attempts,
-            ticket.note,
-            ticket.ref,
-        )
-
-
-def list_tickets(
-    stored: Stored, status: Status | None, parent: TicketId | None, limit: int | None, now: Millis
-) -> list[TicketView]:
-    """In the order they were added."""
-    stored.check_whole()
-    order = catalog.EVERY_TICKET
-    if parent is not None:
-        order = catalog.children_order(known_ticket(stored.tickets, parent).id)
-    elif status is not None and status in catalog.FILED_STATUSES:
-        order = catalog.status_order(status)
-    if status is not None:
-        count = stored.summary.counts.get(status, 0)
-        limit = count if limit is None else min(limit, count)
-    found: list[TicketView] = []
-    for page in stored.pages(stored.keys.catalog, order, size=50):
-        room = None if limit is None else limit - len(found)
-        if room == 0:
-            break
-        tickets = stored.tickets.fetch(map(id_at, page)).values()
-        found += ticket_views(
-            stored, [t for t in tickets if status in (None, t.status)][:room], now
-        )
-    return found
 
 
 def _check_identity(stored: Stored, caller: Caller, now: Millis) -> None:

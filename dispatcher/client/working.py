@@ -3,43 +3,41 @@
 import contextlib
 from collections.abc import AsyncIterator, Iterator
 from functools import cached_property
-from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import astuple
 
 from dispatcher.client import calls
-from dispatcher.client.arguments import type_checked
+from dispatcher.client.arguments import report_fields, type_checked
 from dispatcher.client.calls import Labels
-from dispatcher.client.keeping import Keeper, keep_awaiting, keep_in_thread, kept_lease
+from dispatcher.client.claim import Keeper, keep_awaiting, keep_in_thread, kept_lease
 from dispatcher.client.session import Session
-from dispatcher.client.transport.steps import Call, Sleep
-from events.checks import check
-from events.errors import Refused, Unreachable, WarpError
+from dispatcher.client.transport.steps import Call
+from events.attempts import Outcome, Report
+from events.checks import check_report
+from events.errors import WarpError
 from events.replies import Claim
-from events.requests import Complete
-from events.values import Caller, TicketId
+from events.values import TicketId
 
 if TYPE_CHECKING:
     from dispatcher.client.async_client import AsyncClient
     from dispatcher.client.sync_client import Client
 
 _REASON_LENGTH = 1000
-_RETRY_PAUSE = 0.1
 
 
 class KeptClaim(Claim, frozen=True, dict=True, gc=True, tag="claim"):
     """A claim whose heartbeats warp sends."""
 
-    @type_checked
-    def report(
-        self, *, note: str | None = None, ref: str | None = None, tokens_used: int | None = None
-    ) -> None:
-        """Attach these to the completion that ends the block. What is left out stays as it was."""
-        given: dict[str, Any] = {"note": note, "ref": ref, "tokens_used": tokens_used}
-        given = {name: value for name, value in given.items() if value is not None}
-        check(Complete(Caller("any"), self.id, **given))
-        self._reported.update(given)
+    def report(self, **fields: Any) -> None:
+        """Add a `note`, `ref`, `tokens_used`, `cost_usd` or any other field to the report.
+
+        It is kept however the block ends. With a `question` or `retry_at`, the attempt ends as
+        asked or deferred, and not as done.
+        """
+        fields = report_fields(fields)
+        check_report(Report(**fields))
+        self._reported.update(fields)
 
     @property
     def lost(self) -> bool:
@@ -132,29 +130,13 @@ def _begin(
 
 def _finish(session: Session, claim: KeptClaim) -> Call[None]:
     """Finished work is worth more patience than one call has, so this tries for a whole lease."""
-    keeper = claim._keeper
-    give_up = monotonic() + keeper.lease
-    while keeper.ended is None:
-        try:
-            return (yield from _complete_unless_split(session, claim))
-        except Unreachable:
-            if monotonic() > give_up:
-                raise
-            yield Sleep(_RETRY_PAUSE)
-        except Refused as refusal:
-            yield from keeper.refused(session, refusal)
-    if keeper.lost:
+    keeper, report = claim._keeper, Report(**claim._reported)
+    outcome = Outcome.ASKED if report.question else Outcome.DONE
+    if report.retry_at is not None and not report.question:
+        outcome = Outcome.DEFERRED
+    yield from keeper.settle(session, outcome, report, patience=keeper.lease)
+    if keeper.ended and keeper.lost:
         raise keeper.ended
-    return None
-
-
-def _complete_unless_split(session: Session, claim: KeptClaim) -> Call[None]:
-    try:
-        yield from calls.complete(session, claim, **claim._reported)
-    except Refused as refusal:
-        if refusal.code != "unfinished_children":
-            raise
-        yield from calls.hand_back(session, claim)  # it is offered again after its subtasks
 
 
 def _give_up(session: Session, claim: KeptClaim, error: BaseException) -> Call[None]:
@@ -163,4 +145,6 @@ def _give_up(session: Session, claim: KeptClaim, error: BaseException) -> Call[N
     reason = reason.encode(errors="replace").decode()
     # The block's own exception is the one to see. If the release is lost, the lease lapses.
     with contextlib.suppress(WarpError):
-        yield from calls.release(session, claim, failed=failed, reason=reason)
+        outcome = Outcome.FAILED if failed else Outcome.RELEASED
+        claim.report(reason=reason)
+        yield from claim._keeper.settle(session, outcome, Report(**claim._reported))

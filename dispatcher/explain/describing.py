@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec import UNSET
 
-from dispatcher.presenting import clock, counted, inline
+from dispatcher.presenting import clock, counted, inline, money
 from events import facts
+from events.attempts import Report, reported
 from events.facts import Cause, Record
 from events.times import roughly, spell_duration
 from events.values import Filters
@@ -56,6 +57,7 @@ def _added(event: facts.Added, record: Record) -> str:
         "epic" if event.epic else f"P{event.priority}",
         event.parent and f"in {event.parent}",
         event.status != "open" and event.status,
+        event.after and f"after {excerpt(' '.join(event.after))}",
     )
     verb = "imported" if event.imported else "added"
     return f"{_who(record)} {verb} {event.ticket}{notes}{_saying(event.title)}"
@@ -68,6 +70,7 @@ def _edited(event: facts.Edited, record: Record) -> str:
         event.parent is not UNSET and f"parent {event.parent or 'none'}",
         event.priority is not UNSET and f"P{event.priority}",
         event.labels is not UNSET and f"labels {excerpt(' '.join(event.labels)) or 'none'}",
+        event.after is not UNSET and f"after {excerpt(' '.join(event.after)) or 'nothing'}",
         event.epic is not UNSET and ("now an epic" if event.epic else "no longer an epic"),
     ]
     who = "an import" if event.imported else _who(record)
@@ -92,10 +95,39 @@ def _claimed(event: facts.Claimed, record: Record) -> str:
     return f"{event.caller} claimed {event.ticket}{notes}"
 
 
+def spending(report: Report) -> str:
+    """Money where it is known, and else tokens."""
+    if report.cost_usd is not None:
+        return money(report.cost_usd)
+    return "" if report.tokens is None else counted(report.tokens, "token")
+
+
 def _completed(event: facts.Completed, record: Record) -> str:
-    tokens = event.tokens_used is not None and counted(event.tokens_used, "token")
-    notes = _aside(excerpt(event.ref), tokens)
+    notes = _aside(excerpt(event.ref), spending(event))
     return f"{_who(record)} completed {event.ticket}{notes}{_saying(event.note)}"
+
+
+def _deferred(event: facts.Deferred, record: Record) -> str:
+    until = f" until {clock(event.retry_at)}" if event.retry_at else ""
+    return f"{_who(record)} deferred {event.ticket}{until}{_saying(event.reason)}"
+
+
+def _reported(event: facts.Reported, record: Record) -> str:
+    if event.said is not None:
+        return (
+            f"{_who(record)} told its run that {event.ticket} is {event.said}{_saying(event.note)}"
+        )
+    if event.stages and event.attempt is None:
+        return f"{event.ticket} is at the stage {event.stages[-1].name}{_aside(spending(event))}"
+    return f"{_who(record)} reported on {event.ticket}{_aside(*reported(event))}"
+
+
+def _run_announced(event: facts.RunAnnounced, record: Record) -> str:
+    run = event.run
+    until = f" until {clock(run.waiting_until)}" if run.waiting_until else ""
+    state = f"waits{until}{_saying(run.waiting_for)}" if run.waiting_for else "is at work"
+    spent = _aside(run.cost_usd and f"{money(run.cost_usd)} spent")
+    return f"the run {run.name} {'has ended' if run.ended_at else state}{spent}"
 
 
 def _released(event: facts.Released, record: Record) -> str:
@@ -138,8 +170,17 @@ _LINES: dict[type, Callable[[Any, Record], str]] = {
     facts.Claimed: _claimed,
     facts.Completed: _completed,
     facts.Released: _released,
-    facts.Returned: lambda e, _: f"{e.holder} handed {e.ticket} back before any work began",
+    facts.Returned: lambda e, _: (
+        f"{e.holder} handed {e.ticket} back{_saying(e.reason) or ' unstarted'}"
+    ),
     facts.HeartbeatLost: lambda e, _: f"{e.holder} lost its heartbeat on {e.ticket}",
+    facts.Split: lambda e, record: f"{_who(record)} split {e.ticket} into subtasks",
+    facts.Deferred: _deferred,
+    facts.Asked: lambda e, record: f"{_who(record)} asked about {e.ticket}{_saying(e.question)}",
+    facts.Reported: _reported,
+    facts.Ticked: lambda e, _: f"the source calls {e.ticket} {e.source_status}, before its checks",
+    facts.Noted: lambda e, record: f"{_who(record)} left a note on {e.ticket}{_saying(e.text)}",
+    facts.RunAnnounced: _run_announced,
     facts.RestBegan: lambda e, _: f"{e.ticket} rests until {clock(e.until)}",
     facts.RestEnded: lambda e, _: f"{e.ticket} has rested, and may be tried again",
     facts.AffinityGranted: lambda e, _: (
@@ -153,7 +194,9 @@ _LINES: dict[type, Callable[[Any, Record], str]] = {
     facts.HoldDropped: lambda e, _: (
         f"{e.ticket} is no longer held for {e.holder}: {_CAUSES[e.cause]}"
     ),
-    facts.CascadeContinued: lambda *_: "more of a large epic caught up with its new status",
+    facts.CascadeContinued: lambda *_: (
+        "more tickets caught up with a change to their epic or blocker"
+    ),
     facts.SettingChanged: _setting_changed,
     facts.Paused: lambda _, record: f"{_who(record)} paused the queue",
     facts.Resumed: lambda _, record: f"{_who(record)} resumed the queue",

@@ -7,10 +7,12 @@ from typing import Generic, NamedTuple, TypeVar
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from dispatcher.rules.identity import known_ticket
 from events import facts
+from events.attempts import Attempt
 from events.facts import Record
 from events.values import Holder, TicketId
+from projections.queries.attempts import newest_first
+from projections.queries.tickets import claimed, known_ticket
 from projections.redis import catalog
 from projections.redis.stored import Stored, damaged
 
@@ -45,6 +47,7 @@ class History:
     def __init__(self, stored: Stored) -> None:
         self.stored = stored
         self._tickets: dict[TicketId, list[Record]] = {}
+        self._attempts: dict[TicketId, dict[int, Attempt]] = {}
 
     def record(self, seq: int) -> Record:
         return self.stored.log.pick([seq])[0]
@@ -73,16 +76,17 @@ class History:
                 then = replace(then, **{n: v for n, v in values.items() if v is not UNSET})
         return then
 
-    def ending(self, claim: ClaimRecord) -> Record | None:
-        """The event that ended a claim, unless it is still under way."""
-        later = (r for r in self.of_ticket(claim.event.ticket) if r.seq > claim.record.seq)
-        return next(
-            (record for record in later if isinstance(record.event, facts.CLAIM_ENDINGS)), None
-        )
+    def attempt(self, claim: ClaimRecord) -> Attempt | None:
+        """What became of a claim, unless it is still under way."""
+        ticket = claim.event.ticket
+        if ticket not in self._attempts:
+            found = newest_first(self.stored, self.stored.tickets[ticket])
+            self._attempts[ticket] = {attempt.first_event: attempt for attempt in found}
+        return self._attempts[ticket].get(claim.record.seq)
 
     def was_live(self, claim: ClaimRecord, before: int) -> bool:
-        ending = self.ending(claim)
-        return ending is None or ending.seq >= before
+        attempt = self.attempt(claim)
+        return attempt is None or attempt.last_event >= before
 
     def claimant(self, ticket: TicketId, before: int) -> str:
         """Who had a ticket last."""
@@ -103,7 +107,7 @@ class History:
         yield from (latest := list(islice(claims, _LATEST)))
         if len(latest) < _LATEST:
             return
-        live = (ticket.claim for ticket in self.stored.claimed())
+        live = (ticket.claim for ticket in claimed(self.stored))
         edge = latest[-1].record.seq
         old = {c.seq for c in live if c and c.caller.holder == holder and c.seq < edge}
         yield from among(self.stored.log.pick(sorted(old, reverse=True)), facts.Claimed)

@@ -7,7 +7,6 @@ from typing import IO
 from msgspec import Struct
 
 from dispatcher.audit.archive import read_header, read_records
-from dispatcher.client.views import ReadyTicket, ranked_lines
 from dispatcher.explain.history import History
 from dispatcher.explain.moments import PRESENT, Moment
 from dispatcher.progress import Progress, unseen
@@ -17,6 +16,8 @@ from events.facts import Record
 from events.replies import Warmth
 from events.values import NO_FILTERS, Holder, Millis, Policy, TicketId
 from projections.fold import fold
+from projections.queries.holds import LiveHold, live_holds
+from projections.queries.ready import ReadyTicket, ready_tickets
 from projections.ranking.rank import rank
 from projections.redis.stored import Stored
 from projections.state import State, Touched
@@ -24,12 +25,6 @@ from projections.state import State, Touched
 Fold = Callable[[State, Record], None]
 
 _PAGE = 2000
-
-
-class HoldLine(Struct, frozen=True):
-    id: TicketId
-    held_by: Holder
-    until: Millis
 
 
 class ClaimLine(Struct, frozen=True):
@@ -49,7 +44,7 @@ class Snapshot(Struct, frozen=True):
     paused: bool
     counts: dict[str, int]
     affinities: list[Warmth]
-    holds: list[HoldLine]
+    holds: list[LiveHold]
     claims: list[ClaimLine]
     holder: Holder | None
     ready: list[ReadyTicket]
@@ -117,12 +112,6 @@ def fold_page(state: State, page: list[Record], step: Fold = fold) -> None:
 
 def snapshot(state: State, now: Millis, holder: Holder | None, limit: int | None) -> Snapshot:
     warm = sorted((name, parent, each.expires_at) for name, parent, each in state.affinities(now))
-    held = (state.tickets[known.held] for known in state.holders.values() if known.held)
-    holds = [
-        HoldLine(ticket.id, ticket.hold.holder, ticket.hold.until)
-        for ticket in sorted(held, key=lambda ticket: ticket.seq)
-        if ticket.hold and ticket.held_by(now, state.settings)
-    ]
     claims = [
         ClaimLine(ticket, claim.caller.agent, claim.caller.holder, claim.at, claim.warm)
         for ticket, claim in state.claims.items()
@@ -135,10 +124,10 @@ def snapshot(state: State, now: Millis, holder: Holder | None, limit: int | None
         state.paused,
         dict(state.counts),
         [Warmth(*each) for each in warm],
-        holds,
+        live_holds(state, now),
         claims,
         holder,
-        list(ranked_lines(state, ranking, now)),
+        ready_tickets(state, ranking, now),
     )
 
 

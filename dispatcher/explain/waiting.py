@@ -11,8 +11,10 @@ from events.facts import Record
 from events.values import NO_FILTERS, Holder, Millis
 from projections.model import Ticket
 from projections.ranking.rank import deciding_term, rank
-from projections.readiness import obstacle, terminal_at_or_above
+from projections.readiness import obstacle, terminal_at_or_above, waits_for
 
+_ASIDES = (facts.Edited, facts.Noted, facts.Reported)
+_BLOCKERS_TRACED = 5
 _PLACES = 50  # how far down a ready list a ticket is looked for
 
 
@@ -61,7 +63,11 @@ def _behind(history: History, ticket: Ticket, reason: str) -> list[Record]:
     """The event that put the obstacle there, where one event did."""
     if reason in ("epic", "unfinished_children"):
         return []
+    if reason == "blocked" and ticket.by_blockers:
+        blockers = islice(waits_for(history.stored.tickets, ticket), _BLOCKERS_TRACED)
+        queued = history.stored.fetch_tickets(blockers).values()
+        return [record for each in queued for record in _behind(history, each, "unfinished")]
     if reason == "parent_closed":
         ticket = terminal_at_or_above(history.stored.tickets, ticket.parent) or ticket
     records = history.of_ticket(ticket.id)
-    return [record for record in records if not isinstance(record.event, facts.Edited)][-1:]
+    return [record for record in records if not isinstance(record.event, _ASIDES)][-1:]

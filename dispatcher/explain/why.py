@@ -8,13 +8,15 @@ from dispatcher.explain.terms import grounds
 from dispatcher.explain.waiting import Wait, waiting
 from dispatcher.explain.why_not import Chance, Miss, why_not
 from dispatcher.presenting import clock, inline
-from dispatcher.rules.identity import known_ticket
 from events import facts
+from events.attempts import NO_REPORT, Outcome
 from events.errors import BadInput
 from events.facts import Record
 from events.limits import check_name
+from events.measures import Context
 from events.values import TERMINAL, Holder, Millis, Term, TicketId
 from projections.model import Ticket
+from projections.queries.tickets import known_ticket
 from projections.redis.stored import Stored
 
 NOT_CLAIMED = "not_claimed"
@@ -31,6 +33,9 @@ class Dispatch(Struct, frozen=True):
     runner_up: TicketId | None
     because: list[Record]
     ended: Record | None
+    outcome: Outcome | None
+    context: Context | None
+    context_reason: str
     lines: list[str]
 
 
@@ -97,24 +102,34 @@ def why(
 
 def _dispatch(history: History, claim: ClaimRecord, one_of_several: bool) -> Dispatch:
     record, event = claim
-    found, ended = grounds(history, claim), history.ending(claim)
+    found, attempt = grounds(history, claim), history.attempt(claim)
+    ended = history.record(attempt.last_event) if attempt else None
+    live = history.stored.tickets[event.ticket].claim
+    report = attempt or (live.report if live else NO_REPORT)
     lines = [
         inline(f"{event.caller} got {event.ticket} at {clock(record.at)} because {found.clause}.")
     ]
     lines += [_dated(cause.records[0], cause.text) for cause in found.causes]
-    if ended and (one_of_several or not isinstance(ended.event, facts.Completed)):
+    if report.context:
+        lines.append(
+            inline(f"  Its context was {report.context}. {report.context_reason}".rstrip())
+        )
+    if attempt and ended and (one_of_several or attempt.outcome is not Outcome.DONE):
         lines.append(_dated(ended, f"then {describe(ended)}"))
     because = [each for cause in found.causes for each in cause.records]
     return Dispatch(
-        event.caller.agent,
-        event.caller.holder,
-        record.at,
-        event.term,
-        event.warm,
-        event.runner_up,
-        [*because, record],
-        ended,
-        lines,
+        agent=event.caller.agent,
+        holder=event.caller.holder,
+        at=record.at,
+        reason=event.term,
+        warm=event.warm,
+        runner_up=event.runner_up,
+        because=[*because, record],
+        ended=ended,
+        outcome=attempt.outcome if attempt else None,
+        context=report.context,
+        context_reason=report.context_reason,
+        lines=lines,
     )
 
 

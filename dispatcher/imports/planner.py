@@ -11,7 +11,7 @@ from dispatcher.imports.backlog import Backlog
 from dispatcher.imports.blockers import Blockers
 from dispatcher.imports.rows import ASSIGNED_TO, WAITS_FOR, fault, quoted
 from dispatcher.imports.tree import arrange, outside_names
-from dispatcher.rules.importing import changed_fields, finished_in_warp, last_said, status_changes
+from dispatcher.rules.importing import changed_fields, last_said, status_changes
 from events import facts
 from events.values import TERMINAL, SourceTicket, TicketId
 from projections.model import Ticket
@@ -86,7 +86,7 @@ class Planner:
         self.finished -= ids
         for id, ticket in stored.tickets.fetch(ids).items():
             # The file overrules a status that an earlier import brought.
-            if finished_in_warp(ticket) if id in self.tree.tickets else ticket.status in TERMINAL:
+            if ticket.finished_in_warp if id in self.tree.tickets else ticket.status in TERMINAL:
                 self.finished.add(id)
         gated = self.blockers.apply(self.finished, ids if self._gated else None)
         moved = [id for id, ticket in gated.items() if self._gated.get(id) != ticket]

@@ -7,13 +7,16 @@ from functools import cached_property
 from typing import Any
 
 from dispatcher.client.async_client import AsyncClient
-from dispatcher.client.keeping import Keeper, keep_awaiting, kept_lease
+from dispatcher.client.claim import Keeper, keep_awaiting, kept_lease
 from dispatcher.mcp import tools
+from events.attempts import Outcome, Report, reported
 from events.errors import Refused
-from events.replies import Claim, Completion, Standing
+from events.replies import Claim, Completion, Pending, Settled, Standing
 from events.values import TicketId
 
 _NOTHING = "Nothing to take. Call next with wait, or stop."
+_SPLIT = "It has subtasks, and is offered again after them. Call next."
+_PENDING = "Noted. Stop now: the run completes it if its checks pass."
 _PARTING = 1.5  # seconds: a client kills a server that has not left two seconds after its goodbye
 
 
@@ -44,8 +47,17 @@ class Desk:
                 return await self._complete(call)
             case tools.Release():
                 return await self._release(call)
+            case tools.Ask() if call.id in self._keepers:
+                settled = await self._settle(call.id, Outcome.ASKED, Report(question=call.question))
+                return Standing(call.id, settled.status)
+            case tools.Ask():
+                return await client.ask(call.id, call.question)
             case tools.Add():
-                fields: dict[str, Any] = {"body": call.body, "labels": call.labels}
+                fields: dict[str, Any] = {
+                    "body": call.body,
+                    "labels": call.labels,
+                    "after": call.after,
+                }
                 fields |= {"parent": call.parent or None, "priority": call.priority}
                 return {"id": await client.add(call.title, **fields)}
             case tools.Show():
@@ -78,32 +90,42 @@ class Desk:
     async def _lease(self) -> float:
         return await self._client.run(kept_lease(self._client.session))
 
-    async def _complete(self, call: tools.Complete) -> Completion:
-        keeper = self._keepers.get(call.id)
-        lease = keeper.lease if keeper else await self._lease()
-        done = await self._client.complete(
-            call.id,
-            claim=keeper.token if keeper else None,
-            note=call.note,
-            ref=call.ref,
-            tokens_used=call.tokens_used,
-            next=call.next,
+    async def _complete(self, call: tools.Complete) -> Completion | dict[str, str]:
+        report = Report(
+            note=call.note, ref=call.ref, tokens_used=call.tokens_used, cost_usd=call.cost_usd
         )
-        self._forget(call.id)
+        if call.id in self._keepers:
+            lease = self._keepers[call.id].lease
+            settled = await self._settle(call.id, Outcome.DONE, report, call.next)
+            done = Completion(settled.id, settled.affinity, settled.up_next, settled.next)
+            if settled.attempt.outcome is Outcome.SPLIT and not done.next:
+                return {"id": call.id, "message": _SPLIT}
+        else:  # claimed by `warp run`, or by an earlier server under this name
+            lease = await self._lease()
+            done = await self._client.complete(call.id, next=call.next, **reported(report))
         if done.next:
             self._keep(done.next, lease)
-        return done
+        return {"id": call.id, "message": _PENDING} if isinstance(done, Pending) else done
 
     async def _release(self, call: tools.Release) -> Standing:
-        keeper = self._keepers.get(call.id)
+        if call.id in self._keepers:
+            outcome = Outcome.FAILED if call.failed else Outcome.RELEASED
+            settled = await self._settle(call.id, outcome, Report(reason=call.reason))
+            return Standing(call.id, settled.status)
         # Without a token, releasing an unclaimed parent would cancel it, which no agent means.
-        if keeper is None and (await self._client.show(call.id)).claimed_by is None:
+        if (await self._client.show(call.id)).claimed_by is None:
             raise Refused("not_claimant", f"Nobody has a claim on {call.id}.")
-        standing = await self._client.release(
-            call.id, claim=keeper.token if keeper else None, failed=call.failed, reason=call.reason
-        )
-        self._forget(call.id)
-        return standing
+        return await self._client.release(call.id, failed=call.failed, reason=call.reason)
+
+    async def _settle(
+        self, ticket: TicketId, outcome: Outcome, report: Report, next: bool = False
+    ) -> Settled:
+        keeper, client = self._keepers[ticket], self._client
+        settled = await client.run(keeper.settle(client.session, outcome, report, next=next))
+        if keeper.ended and keeper.lost:
+            raise keeper.ended
+        self._forget(ticket)
+        return settled
 
     def _keep(self, claim: Claim, lease: float) -> Claim:
         self._forget(claim.id)

@@ -7,6 +7,7 @@ from events.errors import WarpError
 
 # The server keeps the token and the lease, and a model has no clock to compare a time with.
 _UNSAID = {"claim", "lease_expires_at", "expires_at", "held_until", "created_at", "at"}
+_OF_AN_ATTEMPT = ("outcome", "agent", "note", "reason", "output", "question", "kept")
 
 _TAKE_ANOTHER = "Call next for another ticket."
 _HINTS = {
@@ -35,8 +36,14 @@ def _compact(value: Any) -> Any:
     if isinstance(value, list):
         return [_compact(item) for item in value]
     if isinstance(value, dict):
-        return {name: _compact(item) for name, item in value.items() if _tells(name, item)}
+        return {name: _part(name, item) for name, item in value.items() if _tells(name, item)}
     return value
+
+
+def _part(name: str, item: Any) -> Any:
+    if name == "attempts":
+        item = [{field: attempt[field] for field in _OF_AN_ATTEMPT} for attempt in item]
+    return _compact(item)
 
 
 def _tells(name: str, item: Any) -> bool:

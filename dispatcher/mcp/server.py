@@ -5,7 +5,7 @@ import os
 import signal
 from typing import Any
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
@@ -26,6 +26,9 @@ def build(desk: Desk) -> Server[Any]:
         )
 
     async def call_tool(_: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        if params.name not in TOOLS:
+            message = f"There is no tool {params.name}. Use {', '.join(TOOLS)}."
+            raise MCPError(types.INVALID_PARAMS, message)
         try:
             call = read_call(params.name, params.arguments or {})
             texts, failed = [result_text(await desk.serve(call)), *desk.reminders(call)], False

@@ -6,7 +6,6 @@ import msgspec
 from msgspec import Meta
 
 from events.errors import BadInput
-from events.values import DEFAULT_PRIORITY
 
 LONGEST_WAIT = 50  # seconds: clients commonly give a call up after a minute
 
@@ -51,6 +50,7 @@ class Complete(Tool):
     note: Annotated[str, Meta(description="for the next agent in this epic")] = ""
     ref: Annotated[str, Meta(description="branch or URL")] = ""
     tokens_used: int | None = None
+    cost_usd: float | None = None
     next: bool = False
 
 
@@ -62,14 +62,22 @@ class Release(Tool):
     reason: str = ""
 
 
+class Ask(Tool):
+    """Stop work on your ticket with a question for a person."""
+
+    id: str
+    question: str
+
+
 class Add(Tool):
     """File a ticket, or a subtask of parent."""
 
     title: str
     body: str = ""
     parent: str = ""
-    priority: Annotated[int, Meta(description="0 (urgent) to 4")] = DEFAULT_PRIORITY
+    priority: Annotated[int | None, Meta(description="0 (urgent) to 4")] = None
     labels: tuple[str, ...] = ()
+    after: Annotated[tuple[str, ...], Meta(description="ids to wait for")] = ()
 
 
 class Show(Tool):
@@ -79,7 +87,7 @@ class Show(Tool):
 
 
 TOOLS: dict[str, type[Tool]] = {
-    tool.__name__.lower(): tool for tool in (Next, Ready, Claim, Complete, Release, Add, Show)
+    tool.__name__.lower(): tool for tool in (Next, Ready, Claim, Complete, Release, Ask, Add, Show)
 }
 
 
@@ -96,8 +104,6 @@ def input_schema(tool: type[Tool]) -> dict[str, Any]:
 
 def read_call(name: str, arguments: dict[str, Any]) -> Tool:
     """Models write "5" for 5, and null for what they leave out, so both are understood."""
-    if name not in TOOLS:
-        raise BadInput("bad_usage", f"There is no tool {name}.", f"Use {', '.join(TOOLS)}.")
     given = {key: _as_meant(key, value) for key, value in arguments.items() if value is not None}
     try:
         return msgspec.convert(given, TOOLS[name], strict=False)
@@ -110,6 +116,7 @@ def _as_meant(name: str, value: Any) -> Any:
     """GitHub's ids look like numbers, and one label hardly looks like a list."""
     if name in ("id", "parent") and type(value) is int:
         return str(value)
-    if name in ("labels", "without_labels") and isinstance(value, str):
-        return [value]
+    if name in ("labels", "without_labels", "after"):
+        each = value if isinstance(value, list) else [value]
+        return [_as_meant("id", item) for item in each]
     return value

@@ -1,15 +1,17 @@
 """Taking a ticket: the best one, or one by its id."""
 
 from dispatcher.rules import Emit
-from dispatcher.rules.identity import check_identity, known_ticket
+from dispatcher.rules.identity import check_identity, supervised_ticket, unchecked_work
 from events import facts, requests
 from events.errors import Refused
-from events.replies import Claim, Nothing, Previous
+from events.replies import Claim, Nothing, Parent
 from events.times import roughly
 from events.values import NO_FILTERS, Caller, Filters, Millis, Term, TicketId
 from projections.model import Ticket
+from projections.queries import attempts, tickets
+from projections.queries.tickets import known_ticket
 from projections.ranking.rank import deciding_term, rank
-from projections.readiness import obstacle
+from projections.readiness import blocked_by_blockers, lineage, obstacle, waits_for
 from projections.state import State
 
 _TAKE_ANOTHER = "Take another with `warp next`"
@@ -31,6 +33,7 @@ def choose(state: State, caller: Caller, filters: Filters, now: Millis) -> Choic
 
 def take_next(state: State, ask: requests.Next, now: Millis, emit: Emit) -> Claim | Nothing:
     check_identity(state, ask.caller, now)
+    _check_not_a_command(state, ask, ask.filters.parent)
     if ask.filters.parent is not None:
         known_ticket(state.tickets, ask.filters.parent)
     if state.paused:
@@ -46,9 +49,13 @@ def take_next(state: State, ask: requests.Next, now: Millis, emit: Emit) -> Clai
 def take(state: State, ask: requests.Take, now: Millis, emit: Emit) -> Claim:
     check_identity(state, ask.caller, now)
     ticket = known_ticket(state.tickets, ask.ticket)
+    _check_not_a_command(state, ask, ticket.parent)
     if state.paused:
         raise _paused()
-    if found := obstacle(state.tickets, ticket, state.families.get(ticket.id), now):
+    found = obstacle(state.tickets, ticket, state.families.get(ticket.id), now)
+    if found is None and state.rechecks and any(waits_for(state.tickets, ticket)):
+        found = blocked_by_blockers(state.tickets, ticket)
+    if found:
         code = {"claimed": "already_claimed", "parent_closed": "parent_closed"}.get(found.reason)
         raise Refused(code or "not_ready", f"{ticket.id} {found.message}.", f"{_TAKE_ANOTHER}.")
     if ticket.hold and ticket.held_by(now, state.settings) not in (None, ask.caller.holder):
@@ -93,21 +100,39 @@ def _claim(
             isinstance(ask, requests.Take),
             known.claims if known else 0,
             ticket.hold is not None and ticket.held_by(now, state.settings) is not None,
+            ask.supervised,
         )
     )
-    sibling = state.tickets[warmth.ticket] if warmth else None
+    parent = ticket.parent
     return Claim(
-        ticket.id,
-        ticket.title,
-        state.bodies.get(ticket.id, ""),
-        ticket.parent,
-        ticket.priority,
-        ticket.labels,
-        warmth is not None,
-        Previous(sibling.id, sibling.title, sibling.note, sibling.ref) if sibling else None,
-        token,
-        now + lease,
+        id=ticket.id,
+        title=ticket.title,
+        body=state.bodies.get(ticket.id, ""),
+        parent_id=parent,
+        priority=ticket.priority,
+        labels=ticket.labels,
+        warm=warmth is not None,
+        previous=tickets.as_finished(state.tickets[warmth.ticket]) if warmth else None,
+        claim=token,
+        lease_expires_at=now + lease,
+        parent=Parent(parent, state.tickets[parent].title, state.bodies.get(parent, ""))
+        if parent
+        else None,
+        attempts=attempts.latest_attempts(state, ticket) if ticket.last_attempt else (),
+        notes=ticket.notes,
+        children=tickets.finished_children(state, ticket.id) if ticket.id in state.families else (),
+        blockers=tickets.finished_blockers(state, ticket) if state.waiters else (),
     )
+
+
+def _check_not_a_command(
+    state: State, ask: requests.Next | requests.Take, parent: TicketId | None
+) -> None:
+    """A run's command may take its own subtasks. Any other ticket would skip the run's checks."""
+    if not ask.supervised and ask.caller.agent in state.claims_by_agent:
+        own = supervised_ticket(state, ask.caller)
+        if own is not None and not any(each is own for each in lineage(state.tickets, parent)):
+            raise unchecked_work(ask.caller, own, "another")
 
 
 def _paused() -> Refused:

@@ -1,7 +1,5 @@
 """Who is asking, and whether a claim is theirs. Ambiguity is refused, never guessed."""
 
-from collections.abc import Mapping
-
 from events.errors import BadInput, Refused
 from events.values import Caller, Millis, TicketId
 from projections.model import LiveClaim, Ticket
@@ -10,13 +8,6 @@ from projections.state import State
 
 def no_agent() -> BadInput:
     return BadInput("no_agent", "No agent id is set.", "Pass --agent NAME or set WARP_AGENT.")
-
-
-def known_ticket(tickets: Mapping[TicketId, Ticket], ticket_id: TicketId) -> Ticket:
-    ticket = tickets.get(ticket_id)
-    if ticket is None:
-        raise Refused("unknown_ticket", f"There is no ticket {ticket_id}.", "See `warp list`.")
-    return ticket
 
 
 def check_identity(state: State, caller: Caller, now: Millis) -> None:
@@ -29,6 +20,22 @@ def check_identity(state: State, caller: Caller, now: Millis) -> None:
         and (known.claims or any(each.expires_at > now for each in known.affinities.values()))
     ):
         raise name_clash(caller)
+
+
+def supervised_ticket(state: State, caller: Caller | None) -> Ticket | None:
+    """The ticket that a run has this agent working on, which makes the caller its command."""
+    for claim in reversed(state.claims_by_agent.get(caller.agent, ()) if caller else ()):
+        if claim.supervised:
+            return next(state.tickets[id] for id, each in state.claims.items() if each is claim)
+    return None
+
+
+def unchecked_work(caller: Caller | None, own: Ticket, other: TicketId) -> Refused:
+    return Refused(
+        "supervised",
+        f"{caller} is working on {own.id} for `warp run`, which would not check {other}.",
+        f"Work on {own.id} only; the run hands out the next ticket.",
+    )
 
 
 def check_same_agent(caller: Caller, claimant: Caller) -> None:

@@ -11,8 +11,9 @@ from events import facts, requests
 from events.errors import WarpError
 from events.replies import Imported
 from events.values import TERMINAL, Millis, SourceTicket
-from projections.fold.tickets import EDITABLE, digest
+from projections.fold.source import EDITABLE, digest
 from projections.model import Ticket
+from projections.readiness import lineage
 from projections.state import State
 
 _editable = attrgetter(*EDITABLE)
@@ -53,10 +54,11 @@ def last_said(ticket: Ticket, body: str) -> SourceTicket:
         ticket.epic,
         ticket.source_status or "open",
         ticket.reason,
+        after=ticket.after,
     )
     if ticket.source_fields:
         said = replace(said, **ticket.source_fields)
-        return replace(said, labels=tuple(said.labels))  # JSON gives back a list
+        return replace(said, labels=tuple(said.labels), after=tuple(said.after))  # JSON has lists
     return said
 
 
@@ -73,23 +75,22 @@ def changed_fields(said: SourceTicket, source: SourceTicket) -> dict[str, Any]:
     return changes
 
 
-def finished_in_warp(ticket: Ticket) -> bool:
-    return ticket.status in TERMINAL and ticket.source_status is None
-
-
 def status_changes(ticket: Ticket, source: SourceTicket) -> bool:
     """Whether the source's status is news that applies now."""
-    if finished_in_warp(ticket) or ticket.claim is not None:
+    if ticket.finished_in_warp:
         return False
+    if ticket.claim is not None:  # only a run has a way to stop its command
+        news = source.status in TERMINAL and source.status != ticket.source_status
+        return news and ticket.claim.supervised
     if _stopped_in_warp(ticket):  # someone must look at it first, unless the work is over
         return source.status in TERMINAL and source.status != ticket.source_status
     if source.status != ticket.source_status:
         return True
-    return ticket.status == source.status == "blocked" and source.reason != ticket.reason
+    return ticket.given_status == source.status == "blocked" and source.reason != ticket.reason
 
 
 def _stopped_in_warp(ticket: Ticket) -> bool:
-    if ticket.status != "blocked":
+    if ticket.given_status != "blocked":
         return ticket.status == "parked"
     return ticket.source_status is None or "reason" in (ticket.source_fields or ())
 
@@ -113,15 +114,27 @@ def _add(state: State, source: SourceTicket, awaiting: bool, emit: Emit) -> None
             source.created_at,
             True,
             awaiting,
+            distinct(source.after),
         )
     )
 
 
 def _merge(state: State, ticket: Ticket, source: SourceTicket, now: Millis, emit: Emit) -> bool:
-    source = replace(source, labels=distinct(source.labels))
+    source = replace(source, labels=distinct(source.labels), after=distinct(source.after))
     changes = changed_fields(last_said(ticket, state.bodies.get(ticket.id, "")), source)
     if changes:
         change_fields(state, ticket, changes, now, emit, imported=True)
-    if news := status_changes(ticket, source):
+    if not status_changes(ticket, source):
+        return bool(changes)
+    if source.status in ("done", "closed") and _is_unchecked(state, ticket):
+        emit(facts.Ticked(ticket.id, source.status))
+    else:
         change_status(state, ticket, source.status, source.reason, now, emit, imported=True)
-    return news or bool(changes)
+    return True
+
+
+def _is_unchecked(state: State, ticket: Ticket) -> bool:
+    """A run's command may tick its own box, and then its epic's. Neither makes anything done."""
+    if ticket.id not in state.families:
+        return ticket.unchecked
+    return any(each is ticket for id in state.unchecked for each in lineage(state.tickets, id))

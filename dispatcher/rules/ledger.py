@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from dispatcher.rules import Emit, affinity, claiming, finishing, importing, queue, repair, tickets
+from dispatcher.rules import Emit, affinity, claiming, importing, outcomes, queue, repair, tickets
 from events import requests
 from events.checks import check
 from events.facts import FORMAT, Event, Record
@@ -20,10 +20,13 @@ _RULES: dict[type, Callable[[State, Any, Millis, Emit], Answer]] = {
     requests.Next: claiming.take_next,
     requests.Take: claiming.take,
     requests.Offer: affinity.offer,
-    requests.Heartbeat: finishing.heartbeat,
-    requests.Complete: finishing.complete,
-    requests.Release: finishing.release,
-    requests.Return: finishing.hand_back,
+    requests.Heartbeat: outcomes.heartbeat,
+    requests.Complete: outcomes.complete,
+    requests.Release: outcomes.release,
+    requests.Return: outcomes.hand_back,
+    requests.Question: outcomes.question,
+    requests.Settle: outcomes.settle,
+    requests.AddToReport: outcomes.add_to_report,
     requests.Add: tickets.add,
     requests.Edit: tickets.edit,
     requests.Import: importing.import_slice,
@@ -32,6 +35,7 @@ _RULES: dict[type, Callable[[State, Any, Millis, Emit], Answer]] = {
     requests.Configure: queue.configure,
     requests.Pause: queue.pause,
     requests.Resume: queue.resume,
+    requests.Announce: queue.announce,
     requests.Ping: lambda *_: Done(),
     requests.Repair: repair.repair,
     # These two change nothing in the log; the projector carries them out.
@@ -70,7 +74,7 @@ class Ledger:
 
     def lose_heartbeat(self, ticket: TicketId, now: Millis) -> None:
         """End a claim whose lease has lapsed. Lease deadlines are the caller's to keep."""
-        finishing.lose_heartbeat(self.state, ticket, now, self.emitter(now))
+        outcomes.lose_heartbeat(self.state, ticket, now, self.emitter(now))
 
     def catch_up(self, now: Millis) -> None:
         """Do one slice of what is due: rests that are over, and any cascade under way."""

@@ -27,6 +27,12 @@ def resume(state: State, ask: requests.Resume, now: Millis, emit: Emit) -> Done:
     return Done()
 
 
+def announce(state: State, ask: requests.Announce, now: Millis, emit: Emit) -> Done:
+    if ask.run not in state.runs:
+        emit(facts.RunAnnounced(ask.run))
+    return Done()
+
+
 def catch_up(state: State, now: Millis, emit: Emit) -> None:
     for _ in range(_RESTS_PER_SLICE):
         if not state.rests or state.rests[0][0] > now:

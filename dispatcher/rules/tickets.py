@@ -1,40 +1,83 @@
 """Adding, editing, moving, closing and reopening tickets."""
 
+from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from dispatcher.rules import Emit, affinity
-from dispatcher.rules.identity import known_ticket
+from dispatcher.rules import Emit, affinity, blockers
+from dispatcher.rules.identity import supervised_ticket, unchecked_work
 from events import facts, limits, requests
+from events.attempts import Outcome
 from events.errors import BadInput, Refused
 from events.replies import Standing
-from events.values import TERMINAL, GivenStatus, Millis, TicketId
-from projections.fold.tickets import EDITABLE, OWN_ID_PREFIX, field_of
+from events.values import DEFAULT_PRIORITY, TERMINAL, GivenStatus, Millis, TicketId
+from projections.fold.source import EDITABLE, field_of
+from projections.fold.tickets import OWN_ID_PREFIX
 from projections.model import Ticket
+from projections.queries.tickets import known_ticket
 from projections.readiness import lineage, terminal_at_or_above
 from projections.state import State
 
 
 def add(state: State, ask: requests.Add, now: Millis, emit: Emit) -> Standing:
-    own_ids = (f"{OWN_ID_PREFIX}{number}" for number in count(state.last_number + 1))
-    ticket_id = ask.id or next(each for each in own_ids if each not in state.tickets)
+    ticket_id = ask.id or next(own_ids(state))
     if ticket_id in state.tickets:
         raise Refused(
             "duplicate_id", f"There is already a ticket {ticket_id}.", "Change it with `warp edit`."
         )
     check_parent(state, ticket_id, ask.parent)
-    labels = distinct(ask.labels)
-    emit(facts.Added(ticket_id, ask.title, ask.body, ask.parent, ask.priority, labels, ask.epic))
-    return Standing(ticket_id, "open")
+    after = distinct(ask.after)
+    for blocker in after:
+        if blocker != ticket_id:
+            blockers.check_exists(state, blocker)
+    blockers.check_no_cycle(state, ticket_id, ask.parent, after)
+    priority, labels = ask.priority, distinct(ask.labels)
+    origin = supervised_ticket(state, ask.caller)
+    if ask.parent in state.claims:
+        origin = parent = state.tickets[ask.parent or ""]
+        priority = parent.priority if priority is None else priority
+        labels = labels or parent.labels
+    emit(
+        facts.Added(
+            ticket_id,
+            ask.title,
+            body=ask.body,
+            parent=ask.parent,
+            priority=DEFAULT_PRIORITY if priority is None else priority,
+            labels=labels,
+            epic=ask.epic,
+            after=after,
+            filed_from=origin.id if origin else None,
+            depth=filing_depth(origin) if origin else 0,
+        )
+    )
+    return Standing(ticket_id, state.tickets[ticket_id].status)
+
+
+def own_ids(state: State) -> Iterator[TicketId]:
+    """The free ids of the form `warp-N`."""
+    ids = (f"{OWN_ID_PREFIX}{number}" for number in count(state.last_number + 1))
+    return (each for each in ids if each not in state.tickets)
+
+
+def filing_depth(origin: Ticket) -> int:
+    """The depth of a ticket filed during work on `origin`. The limit keeps a night finite."""
+    if origin.depth >= limits.SPLIT_LEVELS:
+        raise Refused(
+            "split_too_deep",
+            f"{origin.id} comes from a split of a split, and cannot be split again.",
+            "Do the work in this ticket, or ask a person with `warp ask`.",
+        )
+    return origin.depth + 1
 
 
 def edit(state: State, ask: requests.Edit, now: Millis, emit: Emit) -> Standing:
     ticket = known_ticket(state.tickets, ask.ticket)
     if ask.reason and ask.status is UNSET:
-        if ticket.status != "blocked":
+        if ticket.given_status != "blocked":
             message = f"A reason goes with a status, and {ticket.id} is not blocked."
             raise BadInput("bad_input", message, "Add --status blocked.")
         ask = replace(ask, status="blocked")
@@ -44,18 +87,29 @@ def edit(state: State, ask: requests.Edit, now: Millis, emit: Emit) -> Standing:
             f"{ticket.id} is claimed by {ticket.claim.caller}.",
             "End the claim with `warp release --force`.",
         )
+    own = supervised_ticket(state, ask.caller) if ask.status in TERMINAL else None
+    if own is not None and own is not ticket and ticket.filed_from != own.id:
+        raise unchecked_work(ask.caller, own, ticket.id)
     wanted = {name: getattr(ask, name, UNSET) for name in EDITABLE}
     if ask.labels is not UNSET:
         wanted["labels"] = distinct(ask.labels)
+    if ask.after is not UNSET:
+        wanted["after"] = distinct(ask.after)
     changes = {
         name: value
         for name, value in wanted.items()
         if value is not UNSET and value != field_of(state, ticket, name)
     }
+    if "after" in changes or "parent" in changes:
+        _check_links(state, ticket, changes)
     if changes:
         change_fields(state, ticket, changes, now, emit)
-    if ask.status is not UNSET and (
-        (ask.status, ask.reason or ticket.reason) != (ticket.status, ticket.reason)
+    if ask.note.strip():
+        emit(facts.Noted(ticket.id, ask.note))
+    if own is ticket and ask.status in ("done", "closed"):
+        emit(facts.Reported(ticket.id, said=Outcome.DONE, note=ask.reason))
+    elif ask.status is not UNSET and (
+        (ask.status, ask.reason or ticket.reason) != (ticket.given_status, ticket.reason)
         or ticket.rest_until is not None
     ):
         change_status(state, ticket, ask.status, ask.reason, now, emit)
@@ -97,7 +151,7 @@ def check_parent(state: State, ticket_id: TicketId, parent: TicketId | None) -> 
     if parent is None:
         return
     if parent != ticket_id:
-        known_ticket(state.tickets, parent)
+        blockers.check_exists(state, parent)
     ancestors = [parent] if parent == ticket_id else [t.id for t in lineage(state.tickets, parent)]
     if ticket_id in ancestors:
         raise Refused("cycle", f"Under {parent}, {ticket_id} would be its own ancestor.")
@@ -109,8 +163,16 @@ def check_parent(state: State, ticket_id: TicketId, parent: TicketId | None) -> 
         )
 
 
-def distinct(labels: tuple[str, ...]) -> tuple[str, ...]:
-    return labels if len(labels) < 2 else tuple(dict.fromkeys(labels))
+def distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    return names if len(names) < 2 else tuple(dict.fromkeys(names))
+
+
+def _check_links(state: State, ticket: Ticket, changes: dict[str, Any]) -> None:
+    parent, after = changes.get("parent", ticket.parent), changes.get("after", ticket.after)
+    check_parent(state, ticket.id, parent)
+    for blocker in set(after).difference(ticket.after):
+        blockers.check_exists(state, blocker)
+    blockers.check_no_cycle(state, ticket.id, parent, after)
 
 
 def _levels_below(state: State, ticket_id: TicketId) -> int:

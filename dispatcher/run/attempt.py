@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dispatcher.client.async_client import AsyncClient
-from dispatcher.client.keeping import Keeper, keep_awaiting
+from dispatcher.client.claim import Keeper, keep_awaiting
 from dispatcher.presenting import to_json
 from dispatcher.run.handover import Report, read_report, ticket_variables
 from dispatcher.run.member import Member

@@ -4,7 +4,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from dispatcher.client.keeping import ending_of
+from dispatcher.client.claim import ending_of
 from dispatcher.client.views import last_claim
 from dispatcher.run.terms import Outcome
 from events import facts

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
-from dispatcher.client.keeping import kept_lease
+from dispatcher.client.claim import kept_lease
 from dispatcher.client.sync_client import Client
 from dispatcher.client.transport.link import Link
 from dispatcher.run.patience import patiently

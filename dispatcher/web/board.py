@@ -6,18 +6,21 @@ from itertools import islice
 from msgspec import Struct
 
 from dispatcher.client.status import ProjectorLine, projector_line
-from dispatcher.client.views import ReadyTicket, affinities, ranked_lines
+from dispatcher.client.views import affinities
 from dispatcher.explain.describing import describe
-from dispatcher.explain.history import History, among
+from dispatcher.explain.history import History
 from dispatcher.explain.moments import Moment
-from dispatcher.explain.replay import HoldLine, snapshot
+from dispatcher.explain.replay import snapshot
 from dispatcher.redis import Probe
 from dispatcher.web.rewind import Rewinder
-from dispatcher.web.spans import RECENT, events_by
-from events import facts
+from dispatcher.web.spans import events_by
 from events.replies import Warmth
 from events.values import NO_FILTERS, Holder, Millis, Settings, TicketId
+from projections import lists as listings
 from projections.model import Summary, Ticket
+from projections.queries.attempts import newest_first
+from projections.queries.holds import LiveHold, live_holds
+from projections.queries.ready import ReadyTicket, ready_tickets
 from projections.ranking.index import bucket_order, family_order, id_at
 from projections.ranking.rank import rank
 from projections.readiness import obstacle
@@ -54,7 +57,7 @@ class Board(Struct, frozen=True):
     projector: ProjectorLine
     warm: int
     affinities: list[Warmth]
-    holds: list[HoldLine]
+    holds: list[LiveHold]
     holder: Holder | None
     ready: list[ReadyTicket]
     parked: list[Stuck]
@@ -64,7 +67,7 @@ class Board(Struct, frozen=True):
 
 class _Lists(Struct, frozen=True):
     affinities: list[Warmth]
-    holds: list[HoldLine]
+    holds: list[LiveHold]
     ready: list[ReadyTicket]
     parked: list[Stuck]
     withheld: list[Stuck]
@@ -75,11 +78,11 @@ def present_board(stored: Stored, seen: Probe, agent: str | None) -> Board:
     now, summary = seen.now, stored.summary
     holder = _holder(stored, agent, summary.seq)
     ranking = list(islice(rank(stored, holder, NO_FILTERS, now), ROWS))
-    parked = _filed(stored, catalog.status_order("parked"))
+    parked = _filed(stored, listings.with_status("parked"))
     lists = _Lists(
         affinities(stored, None, now),
         live_holds(stored, now),
-        ranked_lines(stored, ranking, now),
+        ready_tickets(stored, ranking, now),
         _stuck(stored, parked, now),
         _stuck(stored, _withheld(stored), now),
     )
@@ -104,22 +107,7 @@ def past_board(
             _stuck(state, parked if then.counts["parked"] else (), at),
             _stuck(state, withheld if then.counts["withheld"] else (), at),
         )
-        return _board(stored, seen, state.summary(), at, holder, lists)
-
-
-def live_holds(stored: Stored, now: Millis) -> list[HoldLine]:
-    """Holds have no index: they are sought in the latest events, and behind each live grant."""
-    head = stored.summary.seq
-    edge = max(0, head - RECENT)
-    grants = stored.affinities(stored.affinity_pairs(), now).values()
-    older = stored.log.pick(grant.seq + 1 for grant in grants if grant.seq < edge)
-    made = among([*older, *stored.log.records(edge, head)], facts.Held)
-    tickets = stored.tickets.fetch({held.ticket for _, held in made if held.until > now})
-    return [
-        HoldLine(ticket.id, ticket.hold.holder, ticket.hold.until)
-        for ticket in sorted(tickets.values(), key=lambda ticket: ticket.seq)
-        if ticket.hold and ticket.held_by(now, stored.settings)
-    ]
+        return _board(stored, seen, state.summary, at, holder, lists)
 
 
 def _board(
@@ -166,7 +154,7 @@ def _stuck(view: Stored | State, tickets: Iterable[Ticket], now: Millis) -> list
     rows = []
     for ticket in islice(tickets, ROWS):
         if found := obstacle(view.tickets, ticket, None, now):
-            parked = ticket.status == "parked" and ticket.attempts
-            last = f"; last attempt: {ticket.attempts[-1].reason}" if parked else ""
+            parked = ticket.status == "parked"
+            last = f"; last attempt: {next(newest_first(view, ticket)).reason}" if parked else ""
             rows.append(Stuck(ticket.id, ticket.title, found.message.removeprefix("is ") + last))
     return rows

@@ -12,10 +12,10 @@ from dispatcher.client.sync_client import Client
 from dispatcher.client.views import affinities
 from dispatcher.explain.stats import Tally
 from dispatcher.redis import Probe
-from dispatcher.web.board import live_holds
 from dispatcher.web.spans import RECENT
 from events import facts
 from events.errors import WarpError
+from projections.queries.holds import live_holds
 from projections.redis.stored import Stored
 
 Sample = tuple[str, dict[str, str], float]

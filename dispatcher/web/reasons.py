@@ -2,7 +2,6 @@
 
 from msgspec import Struct
 
-from dispatcher.client.views import TicketView, ticket_view
 from dispatcher.explain.history import History, among, is_by
 from dispatcher.explain.why import why
 from dispatcher.explain.why_not import Chance, Miss, why_not
@@ -10,6 +9,7 @@ from events import facts
 from events.limits import check_name
 from events.times import as_datetime
 from events.values import Holder, Millis, Term, TicketId
+from projections.queries.tickets import TicketView, ticket_view
 from projections.redis.stored import Stored
 
 

@@ -9,6 +9,7 @@ from dispatcher.explain.stats import Stats, Tally
 from dispatcher.web.bars import Bar, Bars
 from dispatcher.web.spans import Span
 from events.values import Holder, Millis, TicketId
+from projections.queries.tickets import claimed
 from projections.redis.stored import Stored
 
 MOST_BARS = 2000
@@ -46,12 +47,12 @@ class Timeline(Struct, frozen=True):
 
 def timeline(stored: Stored, span: Span, now: Millis) -> Timeline:
     tally, finder = Tally(), Bars(History(stored), span.after, span.through)
-    claimed = stored.claimed()
+    live = claimed(stored)
     for record in stored.log.records(span.after, span.head):
         finder.add(record)
         if record.seq <= span.through:
             tally.add(record)
-    bars = finder.finish([ticket.claim.seq for ticket in claimed if ticket.claim])
+    bars = finder.finish([ticket.claim.seq for ticket in live if ticket.claim])
 
     at_work = span.through == span.head and any(bar.until is None for bar in bars)
     growing = span.until is None and (at_work or span.since is not None)

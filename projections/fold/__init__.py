@@ -7,8 +7,10 @@ from msgspec.structs import replace
 
 from events import facts
 from events.facts import Record
-from projections.fold import affinity, claims, tickets, tree
+from projections.fold import affinity, blockers, claims, tickets, tree
 from projections.state import State
+
+_RUNS_KEPT = 8
 
 
 def fold(state: State, record: Record) -> None:
@@ -24,6 +26,16 @@ def _setting_changed(state: State, event: facts.SettingChanged) -> None:
     state.settings = replace(state.settings, **{event.key: event.value})
 
 
+def _run_announced(state: State, event: facts.RunAnnounced) -> None:
+    others = [run for run in state.runs if run.name != event.run.name]
+    state.runs = (*others, event.run)[-_RUNS_KEPT:]
+
+
+def _cascade_continued(state: State, _: facts.CascadeContinued) -> None:
+    tree.continue_cascade(state)
+    blockers.continue_rechecks(state)
+
+
 def _paused_or_resumed(state: State, event: facts.Paused | facts.Resumed) -> None:
     state.paused = isinstance(event, facts.Paused)
 
@@ -34,19 +46,20 @@ _FOLDS: dict[type, Callable[[State, Any], None]] = {
     facts.StatusChanged: tickets.status_changed,
     facts.ChildrenAwaited: tickets.children_awaited_or_arrived,
     facts.ChildrenArrived: tickets.children_awaited_or_arrived,
+    facts.Ticked: tickets.ticked,
+    facts.Noted: tickets.noted,
     facts.RestBegan: tickets.rest_began,
     facts.RestEnded: tickets.rest_ended,
     facts.Claimed: claims.claimed,
-    facts.Completed: claims.completed,
-    facts.Released: claims.released,
-    facts.Returned: claims.returned,
-    facts.HeartbeatLost: claims.heartbeat_lost,
+    **dict.fromkeys(facts.ENDINGS.values(), claims.ended),
+    facts.Reported: claims.report_added,
     facts.AffinityGranted: affinity.granted,
     facts.AffinityCleared: affinity.cleared,
     facts.AffinityShortened: affinity.shortened,
     facts.Held: affinity.held,
     facts.HoldDropped: affinity.hold_dropped,
-    facts.CascadeContinued: lambda state, _: tree.continue_cascade(state),
+    facts.CascadeContinued: _cascade_continued,
+    facts.RunAnnounced: _run_announced,
     facts.SettingChanged: _setting_changed,
     facts.Paused: _paused_or_resumed,
     facts.Resumed: _paused_or_resumed,

@@ -31,10 +31,10 @@ def held(state: State, event: facts.Held) -> None:
     if ticket.hold is not None:
         drop_hold(state, ticket)
     ticket.hold = Hold(event.holder, event.earned_by, event.until)
-    known.held = ticket.id
+    known.held = known.last_held = ticket.id
     if event.shown:
         known.hold_earned_by = None
-        state.touched.holders.add(event.holder)
+    state.touched.holders.add(event.holder)
 
 
 def hold_dropped(state: State, event: facts.HoldDropped) -> None:
@@ -46,6 +46,8 @@ def drop_hold(state: State, ticket: Ticket) -> None:
         holder = ticket.hold.holder
         known = state.holders[holder]
         ticket.hold = known.held = None
+        if not known.affinities:
+            state.touched.holders.add(holder)
         retire_if_idle(state, holder, known)
 
 

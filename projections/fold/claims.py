@@ -1,9 +1,14 @@
-"""How claims begin and end in the state."""
+"""How attempts begin and end in the state."""
+
+from msgspec.structs import replace
 
 from events import facts
+from events.attempts import CONSEQUENCES, Attempt, Outcome, Report, reported
+from projections.fold import blockers
 from projections.fold.affinity import drop_hold, retire_if_idle
+from projections.fold.source import remember_source
 from projections.fold.tree import set_status
-from projections.model import Attempt, HolderState, LiveClaim, Ticket
+from projections.model import HolderState, LiveClaim, Ticket
 from projections.state import State
 
 
@@ -13,8 +18,20 @@ def claimed(state: State, event: facts.Claimed) -> None:
     agent, holder = caller.agent, caller.holder
     warm = event.grant is not None
     ticket.claim = state.claims[ticket.id] = claim = LiveClaim(
-        caller, event.token, event.lease, state.seq, state.at, parent, warm, event.filters
+        caller,
+        event.token,
+        event.lease,
+        state.seq,
+        state.at,
+        parent,
+        warm,
+        event.filters,
+        event.supervised,
     )
+    if event.supervised or ticket.unchecked:
+        set_unchecked(state, ticket, event.supervised)
+    if parent in state.claims:
+        _note_delegation(state, ticket, agent)
     state.claims_by_agent.setdefault(agent, []).append(claim)
     if agent not in ticket.claimants:
         ticket.claimants += (agent,)
@@ -34,46 +51,103 @@ def claimed(state: State, event: facts.Claimed) -> None:
             drop_hold(state, state.touch(known.held))
 
 
-def completed(state: State, event: facts.Completed) -> None:
+def ended(state: State, event: facts.Ending) -> None:
     ticket = state.touch(event.ticket)
+    outcome = facts.outcome_of(event)
+    consequence = CONSEQUENCES[outcome]
+    forced = outcome is Outcome.LOST or (type(event) is facts.Released and event.forced)
     known = state.holders[event.holder]
-    known.hold_earned_by = end_claim(state, ticket).caller.agent
-    if known.affinities:
-        state.touched.holders.add(event.holder)
-    ticket.note = event.note
-    ticket.ref = event.ref
-    ticket.source_status = None
-    set_status(state, ticket, "done")
+    attempt = end_attempt(state, ticket, outcome, event, forced)
+    if consequence.status == "done":
+        known.hold_earned_by = attempt.agent
+        if known.affinities or known.held:
+            state.touched.holders.add(event.holder)
+        before = blockers.progress(ticket)
+        ticket.note, ticket.ref, ticket.source_status = event.note, event.ref, None
+        set_status(state, ticket, "done")
+        blockers.progressed(state, ticket, before)
+        return
+    if consequence.counts and consequence.rests:
+        ticket.failures += 1
+    elif consequence.counts:
+        ticket.lapses += 1
+    if consequence.status == "blocked":
+        remember_source(state, ticket, ["reason"], imported=False)
+        ticket.reason, ticket.stopped_at = event.question, state.at
+    set_status(state, ticket, consequence.status)
 
 
-def released(state: State, event: facts.Released) -> None:
-    ticket = state.touch(event.ticket)
-    claim = end_claim(state, ticket, unwillingly=event.forced)
-    if event.failed:
-        ticket.attempts += (Attempt(claim.caller.agent, state.at, event.reason or "failed"),)
-    set_status(state, ticket, "open")
+def report_added(state: State, event: facts.Reported) -> None:
+    if event.attempt is None:
+        state.touch(event.ticket)
+        claim = state.claims[event.ticket]
+        if len(event.repairs) > len(claim.report.repairs):
+            claim.said = None  # it spoke of the work before this repair
+        claim.report = Report(**reported(claim.report, event))
+        claim.said = event.said or claim.said
+        return
+    old = state.attempts[event.attempt - 1]
+    state.attempts[event.attempt - 1] = new = replace(old, **reported(event))
+    state.spent = state.spent.plus(old, -1).plus(new)
+    state.touched.attempts.append(event.attempt)
 
 
-def returned(state: State, event: facts.Returned) -> None:
-    ticket = state.touch(event.ticket)
-    end_claim(state, ticket)
-    set_status(state, ticket, "open")
+def end_attempt(
+    state: State, ticket: Ticket, outcome: Outcome, report: Report, forced: bool
+) -> Attempt:
+    """The one place where a claim becomes an attempt's record."""
+    claim = _end_claim(state, ticket)
+    caller, fields = claim.caller, reported(claim.report, report)
+    attempt = Attempt(
+        number=len(state.attempts) + 1,
+        ticket=ticket.id,
+        outcome=outcome,
+        agent=caller.agent,
+        loop=caller.loop,
+        holder=caller.holder,
+        started_at=claim.at,
+        ended_at=state.at,
+        token=claim.token,
+        first_event=claim.seq,
+        last_event=state.seq,
+        parent_id=claim.parent,
+        warm=claim.warm,
+        forced=forced,
+        previous=ticket.last_attempt,
+        **fields,
+    )
+    state.attempts.append(attempt)
+    state.touched.attempts.append(attempt.number)
+    ticket.last_attempt = attempt.number
+    if fields:
+        state.spent = state.spent.plus(attempt)
+    if forced and caller.agent not in ticket.lost_by:
+        ticket.lost_by += (caller.agent,)
+    if ticket.unchecked and not forced:
+        set_unchecked(state, ticket, False)
+    return attempt
 
 
-def heartbeat_lost(state: State, event: facts.HeartbeatLost) -> None:
-    ticket = state.touch(event.ticket)
-    claim = end_claim(state, ticket, unwillingly=True)
-    ticket.attempts += (Attempt(claim.caller.agent, state.at, "heartbeat lost", lost=True),)
-    set_status(state, ticket, "open")
+def set_unchecked(state: State, ticket: Ticket, unchecked: bool) -> None:
+    ticket.unchecked = unchecked
+    if unchecked:
+        state.unchecked.add(ticket.id)
+    else:
+        state.unchecked.discard(ticket.id)
 
 
-def end_claim(state: State, ticket: Ticket, unwillingly: bool = False) -> LiveClaim:
+def _note_delegation(state: State, subtask: Ticket, agent: str) -> None:
+    """Other agents can finish new subtasks before the agent that filed them has settled."""
+    above = state.claims[subtask.parent or ""]
+    if subtask.seq > above.seq and agent != above.caller.agent:
+        state.touch(subtask.parent or "")
+        above.delegated = True
+
+
+def _end_claim(state: State, ticket: Ticket) -> LiveClaim:
     claim = state.claims.pop(ticket.id)
     ticket.claim = None
     agent, holder = claim.caller.agent, claim.caller.holder
-    if unwillingly and agent not in ticket.lost_by:
-        ticket.lost_by += (agent,)
-
     claims = state.claims_by_agent[agent]
     claims.remove(claim)
     if not claims:

@@ -1,33 +1,24 @@
 """How tickets are added, edited, closed and rested in the state."""
 
 import re
-from hashlib import sha256
 from heapq import heappop, heappush
-from typing import Any
 
 from msgspec import UNSET
 
 from events import facts
-from events.values import TERMINAL
+from events.attempts import Outcome, Report
+from events.values import TERMINAL, Note
+from projections.fold import blockers
 from projections.fold.affinity import drop_hold
-from projections.fold.claims import end_claim
+from projections.fold.claims import end_attempt, set_unchecked
+from projections.fold.source import EDITABLE, remember_source
 from projections.fold.tree import count_offered, join_parent, leave_parent, refresh, set_status
 from projections.model import Ticket
 from projections.state import State
 
-EDITABLE = ("title", "body", "parent", "priority", "labels", "epic")
 OWN_ID_PREFIX = "warp-"
 _OWN_ID = re.compile(OWN_ID_PREFIX + "([0-9]{1,100})")
-
-
-def field_of(state: State, ticket: Ticket, name: str) -> Any:
-    """The value of one of the `EDITABLE` fields."""
-    return state.bodies.get(ticket.id, "") if name == "body" else getattr(ticket, name)
-
-
-def digest(body: str) -> str:
-    """Stands for an overwritten body, which is too large to keep in its ticket's record."""
-    return "sha256:" + sha256(body.encode()).hexdigest()
+_NOTES_KEPT = 20
 
 
 def added(state: State, event: facts.Added) -> None:
@@ -52,15 +43,26 @@ def added(state: State, event: facts.Added) -> None:
         _set_body(state, ticket, event.body)
     if ticket_id.startswith(OWN_ID_PREFIX) and (number := _OWN_ID.fullmatch(ticket_id)):
         state.last_number = max(state.last_number, int(number[1]))
-    if ticket.parent is not None:
+    if status == "blocked":
+        ticket.stopped_at = state.at
+    if event.filed_from is not None:
+        ticket.filed_from, ticket.depth = event.filed_from, event.depth
+        state.filed.setdefault(event.filed_from, []).append(ticket_id)
+    if (parent := ticket.parent) is not None:
         join_parent(state, ticket)
+        blockers.count_child(state, ticket, 1)
+        blockers.review(state, parent)
+    blockers.arrived(state, ticket)
+    if event.after or (parent is not None and state.tickets[parent].waits):
+        blockers.set_blockers(state, ticket, event.after)
     refresh(state, ticket)
 
 
 def edited(state: State, event: facts.Edited) -> None:
     ticket = state.touch(event.ticket)
     changes = {name: value for name in EDITABLE if (value := getattr(event, name)) is not UNSET}
-    _remember_source(state, ticket, changes, event.imported)
+    remember_source(state, ticket, changes, event.imported)
+    after, old_parent = changes.pop("after", ticket.after), ticket.parent
     if "body" in changes:
         _set_body(state, ticket, changes.pop("body"))
     if "labels" in changes:
@@ -72,30 +74,60 @@ def edited(state: State, event: facts.Edited) -> None:
         count_offered(state, ticket, -1)
     if moves:
         drop_hold(state, ticket)
+        blockers.count_child(state, ticket, -1)
         leave_parent(state, ticket)
     for name, value in changes.items():
         setattr(ticket, name, value)
     if moves:
         join_parent(state, ticket)
+        blockers.count_child(state, ticket, 1)
     if offered:
         count_offered(state, ticket, 1)
+    if moves:
+        blockers.review(state, ticket.parent)
+        blockers.review(state, old_parent)
+    if "epic" in changes:
+        blockers.review(state, ticket.id)
+    if moves or event.after is not UNSET:
+        blockers.set_blockers(state, ticket, after)
     refresh(state, ticket)
 
 
 def status_changed(state: State, event: facts.StatusChanged) -> None:
     ticket = state.touch(event.ticket)
+    before = blockers.progress(ticket)
     if ticket.claim is not None:
-        end_claim(state, ticket, unwillingly=True)
+        reason = f"it was marked {event.status}: {event.reason}".removesuffix(": ")
+        end_attempt(state, ticket, Outcome.RETURNED, Report(reason=reason), forced=True)
+    if event.status != "parked":
+        set_unchecked(state, ticket, False)
     if ticket.source_status is not None or ticket.source_fields:
-        _remember_source(state, ticket, {"reason": event.reason}, event.source_status is not None)
+        remember_source(state, ticket, ["reason"], event.source_status is not None)
     if event.source_status is not None or event.status in TERMINAL:
         ticket.source_status = event.source_status
     if event.status == "open" and (event.source_status is None or ticket.status in TERMINAL):
-        ticket.attempts = ()
+        ticket.failures = ticket.lapses = 0
+    if event.status in ("blocked", "parked"):
+        ticket.stopped_at = state.at
     ticket.reason = event.reason
     ticket.rest_until = None
     set_status(state, ticket, event.status)
+    blockers.progressed(state, ticket, before)
+    if event.after is not UNSET:
+        blockers.set_blockers(state, ticket, event.after)
     _drop_stale_rests(state)
+
+
+def ticked(state: State, event: facts.Ticked) -> None:
+    ticket = state.touch(event.ticket)
+    ticket.source_status = event.source_status
+    if ticket.claim is not None:
+        ticket.claim.said = ticket.claim.said or Outcome.DONE
+
+
+def noted(state: State, event: facts.Noted) -> None:
+    ticket = state.touch(event.ticket)
+    ticket.notes = (*ticket.notes, Note(state.at, event.text))[-_NOTES_KEPT:]
 
 
 def children_awaited_or_arrived(
@@ -104,6 +136,7 @@ def children_awaited_or_arrived(
     ticket = state.touch(event.ticket)
     ticket.awaiting = isinstance(event, facts.ChildrenAwaited)
     refresh(state, ticket)
+    blockers.review(state, ticket.id)
 
 
 def rest_began(state: State, event: facts.RestBegan) -> None:
@@ -132,15 +165,3 @@ def _set_body(state: State, ticket: Ticket, body: str) -> None:
     else:
         state.bodies.pop(ticket.id, None)
     state.touched.bodies.add(ticket.id)
-
-
-def _remember_source(state: State, ticket: Ticket, changes: dict[str, Any], imported: bool) -> None:
-    """Keep what an operator overwrites, so that an import can tell what the source changed."""
-    known = ticket.source_fields or {}
-    for name in changes:
-        if imported:
-            known.pop(name, None)
-        else:
-            value = field_of(state, ticket, name)
-            known.setdefault(name, digest(value) if name == "body" else value)
-    ticket.source_fields = known or None

@@ -53,6 +53,9 @@ def count_offered(state: State, ticket: Ticket, change: int) -> None:
 
 
 def set_status(state: State, ticket: Ticket, status: Status) -> None:
+    ticket.by_blockers = status == "open" and ticket.waits
+    if ticket.by_blockers:
+        status = "blocked"
     counts = state.counts
     counts[ticket.status] -= 1
     counts[status] += 1
@@ -72,6 +75,7 @@ def join_parent(state: State, ticket: Ticket) -> None:
         ticket.parent = parent = state.tickets[parent].id
         family = state.families.get(parent) or _found_family(state, parent)
         family.children += 1
+        state.children[parent][ticket.id] = None
         _count_unfinished(state, parent, ticket.status not in TERMINAL)
         if ticket.id in state.families:
             state.subfamilies.setdefault(parent, {})[ticket.id] = None
@@ -82,6 +86,7 @@ def join_parent(state: State, ticket: Ticket) -> None:
 def leave_parent(state: State, ticket: Ticket) -> None:
     if (parent := ticket.parent) is not None:
         state.families[parent].children -= 1
+        del state.children[parent][ticket.id]
         _count_unfinished(state, parent, -(ticket.status not in TERMINAL))
         state.subfamilies.get(parent, {}).pop(ticket.id, None)
 
@@ -138,6 +143,7 @@ def _set_withheld(state: State, parent: TicketId, family: Family, withheld: bool
 def _found_family(state: State, parent: TicketId) -> Family:
     withheld = terminal_at_or_above(state.tickets, parent) is not None
     state.families[parent] = family = Family(withheld=withheld)
+    state.children[parent] = {}
     if (grandparent := state.tickets[parent].parent) is not None:
         state.subfamilies.setdefault(grandparent, {})[parent] = None
     return family

@@ -15,7 +15,7 @@ from events.values import Filters, Holder, Millis, Settings, Term, TicketId
 from projections.model import LOOSE_CROWD, Family, Ticket
 from projections.ranking import index
 from projections.ranking.index import id_at
-from projections.readiness import terminal_at_or_above
+from projections.readiness import terminal_at_or_above, waits_for
 
 
 class View(Protocol):
@@ -62,7 +62,10 @@ def rank(
 ) -> Iterator[Ranked]:
     """The ready tickets that pass the filters, best first, worked out as they are asked for."""
     walk = _Walk(view, holder, filters, now, warm_only)
-    return walk.tickets() if warm_only else walk.by_lanes_or_families()
+    ranking = walk.tickets() if warm_only else walk.by_lanes_or_families()
+    if view.cascading:  # it may have yet to reach a ticket whose blocker was reopened
+        return (each for each in ranking if not any(waits_for(view.tickets, each.ticket)))
+    return ranking
 
 
 def deciding_term(settings: Settings, top: Ranked, runner_up: Ranked | None) -> Term:

@@ -5,38 +5,19 @@ Each is a member of a sorted set: an order's name, a NUL, and text that sorts wi
 
 from events import facts
 from events.facts import Record
-from events.values import Holder, Status, TicketId
+from events.values import Holder, TicketId
+from projections import lists
+from projections.model import Ticket
 from projections.ranking.orders import member
 
-EVERY_TICKET = "t"
 AFFINITIES = "a"
 WITHHELD = "w"
 """The parents whose children would be ready but for a terminal ancestor."""
-RESTS = "r"
-"""The history of rests begun, by which resting tickets are found."""
-
-FILED_STATUSES = frozenset({"claimed", "blocked", "parked"})
-"""The rare statuses, which a scan would be slow to find, have an order of their own."""
 
 
-def children_order(parent: TicketId) -> str:
-    return "c" + parent
-
-
-def status_order(status: Status) -> str:
-    return "s" + status
-
-
-def ticket_entries(
-    ticket: TicketId, seq: int, status: Status, parent: TicketId | None
-) -> list[str]:
-    entry = f"\0{seq:010x}\0{ticket}"
-    entries = [EVERY_TICKET + entry]
-    if parent is not None:
-        entries.append(children_order(parent) + entry)
-    if status in FILED_STATUSES:
-        entries.append(status_order(status) + entry)
-    return entries
+def ticket_entries(ticket: Ticket, at: lists.Shelf) -> list[str]:
+    entry = f"\0{ticket.seq:010x}\0{ticket.id}"
+    return [name + entry for name in lists.of(ticket, at)]
 
 
 def affinity_entry(holder: Holder, parent: TicketId) -> str:
@@ -75,8 +56,6 @@ def history_entries(record: Record) -> list[str]:
         return entries
     if isinstance(event, _OF_AFFINITY):
         return [affinity_history(event.holder, event.parent) + entry]
-    if isinstance(event, facts.RestBegan):
-        return [ticket_history(event.ticket) + entry, RESTS + entry]
     ticket = getattr(event, "ticket", None)
     return [] if ticket is None else [ticket_history(ticket) + entry]
 

@@ -18,7 +18,7 @@ _BODY_TEXT_PER_PIECE = 500_000
 
 
 def hashes(keys: Keys) -> tuple[str, ...]:
-    return keys.tickets, keys.bodies, keys.families, keys.holders
+    return keys.tickets, keys.bodies, keys.families, keys.holders, keys.attempts
 
 
 def sorted_sets(keys: Keys) -> tuple[str, ...]:
@@ -48,6 +48,10 @@ def _every_record(state: State) -> Iterator[Touched]:
     for ids in in_groups(list(state.tickets)):
         touched = Touched()
         touched.tickets = dict.fromkeys(ids)
+        yield touched
+    for numbers in in_groups(range(1, len(state.attempts) + 1)):
+        touched = Touched()
+        touched.attempts = numbers
         yield touched
     for ids in _body_groups(state):
         touched = Touched()

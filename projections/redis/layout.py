@@ -7,6 +7,7 @@ from events.encoding import encode
 from events.facts import Record
 from events.keys import Keys
 from events.values import Holder, Millis, TicketId, Value
+from projections.lists import shelf
 from projections.ranking.orders import member
 from projections.redis import catalog
 from projections.state import State, Touched
@@ -19,10 +20,11 @@ _WORDS_PER_WRITE = 4000  # Lua cannot unpack many more
 
 
 class StoredHolder(Value, frozen=True):
-    """What `ready` needs to know of a holder that has an affinity."""
+    """What `ready` needs to know of a holder that has an affinity or a hold."""
 
     is_loop: bool
     hold_earned_by: str | None = None
+    last_held: TicketId | None = None
 
 
 def start_tracking(state: State) -> None:
@@ -51,7 +53,7 @@ def history_writes(records: list[Record], keys: Keys) -> Iterator[Write]:
 
 def summary_write(state: State, keys: Keys, only_if_present: bool = False) -> Write:
     """A summary that was lost stays lost until a rebuild, as the rest may have gone with it."""
-    summary = encode(state.summary())
+    summary = encode(state.summary)
     return ("SET", keys.summary, (summary, "XX") if only_if_present else (summary,))
 
 
@@ -62,16 +64,21 @@ def record_writes(state: State, touched: Touched, keys: Keys, now: Millis) -> li
     for ticket_id, before in touched.tickets.items():
         ticket = state.tickets[ticket_id]
         stored += (ticket_id, encode(ticket))
-        after = (ticket.status, ticket.parent)
+        after = shelf(ticket)
         if before != after:
-            old = catalog.ticket_entries(ticket_id, ticket.seq, *before) if before else []
+            old = catalog.ticket_entries(ticket, before) if before else []
             for entry in old:
                 filed[entry] = False
-            for entry in catalog.ticket_entries(ticket_id, ticket.seq, *after):
+            for entry in catalog.ticket_entries(ticket, after):
                 if filed.pop(entry, None) is None:
                     filed[entry] = True
     writes = list(chunked("HSET", keys.tickets, stored))
 
+    if touched.attempts:
+        attempts = (
+            (str(number), encode(state.attempts[number - 1])) for number in touched.attempts
+        )
+        writes += hash_writes(keys.attempts, attempts)
     if touched.bodies:
         writes += hash_writes(keys.bodies, ((id, state.bodies.get(id)) for id in touched.bodies))
     if touched.families:
@@ -92,9 +99,9 @@ def record_writes(state: State, touched: Touched, keys: Keys, now: Millis) -> li
 
 def stored_holder(state: State, holder: Holder) -> bytes | None:
     known = state.holders.get(holder)
-    if known is None or not known.affinities:
+    if known is None or not (known.affinities or known.held):
         return None
-    return encode(StoredHolder(known.is_loop, known.hold_earned_by))
+    return encode(StoredHolder(known.is_loop, known.hold_earned_by, known.last_held))
 
 
 def affinity_write(

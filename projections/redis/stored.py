@@ -10,8 +10,10 @@ from msgspec import DecodeError
 from msgspec.json import Decoder
 from redis import Redis, ResponseError
 
+from events.attempts import Attempt
 from events.commands import Command, run
 from events.errors import Unreachable
+from events.facts import FORMAT
 from events.keys import Keys
 from events.log import Log
 from events.values import Filters, Holder, Millis, Settings, TicketId
@@ -25,6 +27,7 @@ from projections.redis.layout import StoredHolder
 decode_summary = Decoder(Summary).decode
 decode_ticket = Decoder(Ticket).decode
 decode_affinity = Decoder(Affinity).decode
+_decode_attempt = Decoder(Attempt).decode
 _decode_family = Decoder(Family).decode
 _decode_holder = Decoder(StoredHolder).decode
 
@@ -54,10 +57,13 @@ def damage_named() -> Iterator[None]:
 
 
 def projected(redis: Redis, keys: Keys) -> int:
-    """The event that the summary vouches for: 0 if there is none, -1 if it cannot be read."""
+    """The event that the summary vouches for: 0 if there is none, -1 if it is unusable."""
     found: Any = redis.mget([keys.summary])  # unlike GET, it takes a key of any type
     try:
-        return decode_summary(found[0]).seq if found[0] is not None else 0
+        if found[0] is None:
+            return 0
+        summary = decode_summary(found[0])
+        return summary.seq if summary.format == FORMAT else -1
     except (DecodeError, UnicodeDecodeError):
         return -1
 
@@ -103,6 +109,7 @@ class Stored:
         self.bodies = Table(redis, keys.bodies, bytes.decode)
         self.families = Table(redis, keys.families, _decode_family)
         self.holders = Table(redis, keys.holders, _decode_holder)
+        self._attempts = Table(redis, keys.attempts, _decode_attempt)
         self._stocks: dict[Holder, dict[TicketId, Affinity]] = {}
         self._first_pages: dict[str, list[bytes]] = {}
 
@@ -114,7 +121,9 @@ class Stored:
     def summary(self) -> Summary:
         # The log is asked first: the summary is committed with each event, so it is never behind.
         length, found = run(self.redis, ("XLEN", self.keys.events), ("GET", self.keys.summary))
-        summary = Summary() if found is None else decode_summary(found)
+        summary = Summary(format=FORMAT) if found is None else decode_summary(found)
+        if summary.format != FORMAT:
+            raise damaged("their meaning: another version of warp made them")
         if summary.seq < length:
             raise damaged("their summary" if found is None else "their place in the log")
         return summary
@@ -151,11 +160,6 @@ class Stored:
         for page in self.pages(self.keys.catalog, order, size=200):
             yield from page
 
-    def claimed(self) -> list[Ticket]:
-        """The tickets that are under way."""
-        ids = map(id_at, self.catalog(catalog.status_order("claimed")))
-        return list(self.tickets.fetch(ids).values())
-
     def history(self, order: str, before: int | None = None) -> Iterator[int]:
         """The numbers of the events in one of the catalog's histories, newest first."""
         start = None if before is None else catalog.history_entry(before)
@@ -187,6 +191,35 @@ class Stored:
             if len(found) < size:
                 return
             past, size = page[-1], min(size * 4, _LARGEST_PAGE)
+
+    # What a query reads; see `queries.source.Source`.
+
+    def fetch_tickets(self, ids: Iterable[TicketId]) -> dict[TicketId, Ticket]:
+        return self.tickets.fetch(ids)
+
+    def fetch_bodies(self, ids: Iterable[TicketId]) -> dict[TicketId, str]:
+        return self.bodies.fetch(ids)
+
+    def fetch_families(self, ids: Iterable[TicketId]) -> dict[TicketId, Family]:
+        return self.families.fetch(ids)
+
+    def fetch_attempts(self, numbers: Iterable[int]) -> list[Attempt]:
+        names = list(map(str, numbers))
+        found = self._attempts.fetch(names)
+        if lost := next((name for name in names if name not in found), None):
+            raise damaged(f"the record of attempt {lost}")
+        return [found[name] for name in names]
+
+    def preload(self, ids: Iterable[TicketId]) -> None:
+        self.tickets.load(set(ids))
+
+    def listed(self, name: str, newest_first: bool = False) -> Iterator[TicketId]:
+        for page in self.pages(self.keys.catalog, name, backwards=newest_first, size=50):
+            yield from map(id_at, page)
+
+    def last_held(self) -> list[TicketId]:
+        found = self.redis.hscan_iter(self.keys.holders, count=_LARGEST_PAGE)
+        return [held for _, value in found if (held := _decode_holder(value).last_held)]
 
     # What a ranking reads; see `rank.View`.
 

@@ -1,0 +1,132 @@
+"""Refusing a blocker or a parent that does not exist, or that would make a ticket wait for ever.
+
+A ticket's start needs its parent's start and its blockers' ends. Its end needs its own start and
+its children's ends. A cycle is a step that needs itself.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from difflib import get_close_matches
+from itertools import cycle, groupby, islice
+
+from events.errors import Refused
+from events.values import TicketId
+from projections.state import State
+
+Step = tuple[bool, TicketId]
+_START, _END = False, True
+
+_IDS_COMPARED = 5000  # the latest: comparing takes the only writer's time
+_LONGEST_PATH_SHOWN = 12
+
+
+def check_exists(state: State, ticket_id: TicketId) -> None:
+    if ticket_id not in state.tickets:
+        hint = nearest_id(ticket_id, islice(reversed(state.tickets), _IDS_COMPARED))
+        raise Refused(
+            "unknown_ticket", f"There is no ticket {ticket_id}.", hint or "See `warp list`."
+        )
+
+
+def nearest_id(typed: str, ids: Iterable[TicketId]) -> str:
+    """A hint that names the id most like a mistyped one, if any is."""
+    known = {each.casefold(): each for each in ids}
+    near = get_close_matches(typed.casefold(), known, n=1, cutoff=0.5)
+    return f"Did you mean {known[near[0]]}?" if near else ""
+
+
+def check_no_cycle(
+    state: State, ticket_id: TicketId, parent: TicketId | None, after: tuple[TicketId, ...]
+) -> None:
+    """For a ticket, new or not, that is to have this parent and these blockers."""
+    if not (after or state.waiters):
+        return
+    graph = _Graph(state, ticket_id, parent, after)
+    for step in ((_START, ticket_id), (_END, ticket_id)):
+        if path := _way_back(graph, step):
+            ids = [name for name, _ in groupby(name for _, name in path)]
+            if len(ids) > _LONGEST_PATH_SHOWN:
+                half = _LONGEST_PATH_SHOWN // 2
+                ids[half:-half] = [f"({len(ids) - 2 * half} more)"]
+            shown = " -> ".join(ids if len(ids) > 1 else ids * 2)
+            hint = "A parent waits for its children, and they inherit its blockers."
+            raise Refused("cycle", f"{ticket_id} would wait for itself: {shown}.", hint)
+
+
+class _Graph:
+    """The queue's steps, as they would be with one ticket changed."""
+
+    def __init__(
+        self, state: State, changed: TicketId, parent: TicketId | None, after: tuple[TicketId, ...]
+    ) -> None:
+        self._state, self._changed, self._parent = state, changed, parent
+        self._after = dict.fromkeys(after)
+
+    def needs(self, step: Step) -> Iterator[Step]:
+        is_end, ticket_id = step
+        if is_end:
+            yield _START, ticket_id
+            yield from ((_END, child) for child in self._children(ticket_id))
+            return
+        parent, after = self._links(ticket_id)
+        yield from ((_END, blocker) for blocker in after)
+        if parent is not None:
+            yield _START, parent
+
+    def needed_by(self, step: Step) -> Iterator[Step]:
+        is_end, ticket_id = step
+        if not is_end:
+            yield _END, ticket_id
+            yield from ((_START, child) for child in self._children(ticket_id))
+            return
+        waiters = self._with_change(self._state.waiters, ticket_id, ticket_id in self._after)
+        yield from ((_START, waiter) for waiter in waiters)
+        if (parent := self._links(ticket_id)[0]) is not None:
+            yield _END, parent
+
+    def _links(self, ticket_id: TicketId) -> tuple[TicketId | None, Iterable[TicketId]]:
+        if ticket_id == self._changed:
+            return self._parent, self._after
+        ticket = self._state.tickets.get(ticket_id)
+        return (ticket.parent, ticket.after) if ticket else (None, ())
+
+    def _children(self, ticket_id: TicketId) -> Iterator[TicketId]:
+        return self._with_change(self._state.children, ticket_id, ticket_id == self._parent)
+
+    def _with_change(
+        self, links: dict[TicketId, dict[TicketId, None]], ticket_id: TicketId, linked: bool
+    ) -> Iterator[TicketId]:
+        if linked:
+            yield self._changed
+        yield from (each for each in links.get(ticket_id, ()) if each != self._changed)
+
+
+def _way_back(graph: _Graph, step: Step) -> list[Step]:
+    """Search both ways in turn. Either alone would tell, so the cost is that of the smaller side,
+    and adding to either end of a long chain stays cheap."""
+    forwards, backwards = _search(graph.needs, step), _search(graph.needed_by, step)
+    for search in cycle((backwards, forwards)):
+        try:
+            next(search)
+        except StopIteration as finished:
+            path: list[Step] = finished.value
+            return path if search is forwards else path[::-1]
+    raise AssertionError
+
+
+def _search(
+    neighbours: Callable[[Step], Iterator[Step]], origin: Step
+) -> Generator[None, None, list[Step]]:
+    """Depth first, yielding at each edge. Returns a path from `origin` to itself, if any."""
+    path, ahead, seen = [origin], [neighbours(origin)], set()
+    while ahead:
+        step = next(ahead[-1], None)
+        if step == origin:
+            return [*path, origin]
+        if step is None:
+            del path[-1], ahead[-1]
+        elif step not in seen:
+            seen.add(step)
+            path.append(step)
+            ahead.append(neighbours(step))
+        yield
+    return []

@@ -1,0 +1,164 @@
+"""An attempt is one claim, from its start to its end: its outcome, its report, and what follows."""
+
+from enum import Enum, StrEnum, auto
+from operator import attrgetter
+from typing import Any, Literal
+
+from events.measures import Context, Measures
+from events.values import Holder, Millis, Status, TicketId, Value
+
+
+class Outcome(StrEnum):
+    DONE = auto()
+    FAILED = auto()
+    LOST = auto()  # the lease lapsed
+    RELEASED = auto()
+    RETURNED = auto()  # never begun, or ended by a close or a block
+    SPLIT = auto()
+    DEFERRED = auto()  # a usage limit or an outage
+    ASKED = auto()  # a question for a person
+
+
+class Affinities(Enum):
+    GRANT = auto()
+    CLEAR = auto()
+    KEEP = auto()
+
+
+class Consequence(Value, frozen=True):
+    """What becomes of the ticket and of its holder's affinities. `counts` is toward parking."""
+
+    status: Status
+    affinity: Affinities
+    counts: bool = False
+    rests: bool = False
+
+
+# After the last three the agent is well, so it stays warm.
+CONSEQUENCES = {
+    Outcome.DONE: Consequence("done", Affinities.GRANT),
+    Outcome.FAILED: Consequence("open", Affinities.CLEAR, counts=True, rests=True),
+    Outcome.LOST: Consequence("open", Affinities.CLEAR, counts=True),
+    Outcome.RELEASED: Consequence("open", Affinities.CLEAR),
+    Outcome.RETURNED: Consequence("open", Affinities.KEEP),
+    Outcome.SPLIT: Consequence("open", Affinities.KEEP),
+    Outcome.DEFERRED: Consequence("open", Affinities.KEEP, rests=True),
+    Outcome.ASKED: Consequence("blocked", Affinities.KEEP),
+}
+
+RepairCause = Literal["conflict", "hook", "review", "verify", "unchanged"]
+
+
+class Usage(Value, frozen=True, omit_defaults=False):
+    """Tokens, by how they are priced."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+
+class Repair(Value, frozen=True):
+    """Why work goes back to its agent."""
+
+    cause: RepairCause
+    output: str
+
+
+class StageTime(Value, frozen=True):
+    """When one stage of an attempt ran. One that is under way has no end."""
+
+    name: str
+    started_at: Millis
+    ended_at: Millis | None = None
+
+
+class Report(Value, frozen=True, kw_only=True):
+    """What an attempt says of itself. Requests, events and `Attempt` inherit these fields."""
+
+    note: str = ""
+    ref: str = ""
+    reason: str = ""
+    log_file: str = ""
+    tokens_used: int | None = None
+    cost_usd: float | None = None
+    usage: Usage | None = None
+    output: str = ""  # the end of a failure's output
+    question: str = ""
+    no_change: str = ""  # why nothing had to change
+    retry_at: Millis | None = None
+    branch: str = ""  # where it landed
+    kept: str = ""  # the git ref of work that did not land
+    repair: Repair | None = None  # the repair that it was in the middle of
+    repairs: tuple[RepairCause, ...] = ()
+    stages: tuple[StageTime, ...] = ()
+    context: Context | None = None
+    context_reason: str = ""
+    measures: Measures | None = None
+
+    @property
+    def tokens(self) -> int | None:
+        """`tokens_used`, or else the sum of `usage`."""
+        return self.usage.total if self.tokens_used is None and self.usage else self.tokens_used
+
+
+NO_REPORT = Report()
+_values = attrgetter(*Report.__struct_fields__)
+_UNREPORTED = _values(NO_REPORT)
+
+
+def reported(*reports: Report) -> dict[str, Any]:
+    """The fields that these reports set, a later one overruling an earlier."""
+    fields = {}
+    for report in reports:
+        if report is not NO_REPORT and (values := _values(report)) != _UNREPORTED:
+            each = zip(Report.__struct_fields__, values, _UNREPORTED, strict=True)
+            fields.update({name: value for name, value, unset in each if value != unset})
+    return fields
+
+
+class Attempt(Report, frozen=True):
+    """An attempt that has ended. A queue numbers them from 1, in the order of their ends."""
+
+    number: int
+    ticket: TicketId
+    outcome: Outcome
+    agent: str
+    loop: str | None
+    holder: Holder
+    started_at: Millis
+    ended_at: Millis
+    token: str
+    first_event: int
+    last_event: int
+    parent_id: TicketId | None = None
+    warm: bool = False
+    forced: bool = False  # ended against the agent's will
+    previous: int = 0  # the number of its ticket's attempt before
+
+    @property
+    def who(self) -> str:
+        return self.agent if self.loop is None else f"{self.loop}/{self.agent}"
+
+
+class Spent(Value, frozen=True, omit_defaults=False):
+    """What attempts have cost, whatever their outcomes."""
+
+    tokens_used: int = 0
+    cost_usd: float = 0.0
+
+    def plus(self, report: Report, times: int = 1) -> "Spent":
+        tokens, cost = report.tokens or 0, report.cost_usd or 0
+        return Spent(self.tokens_used + times * tokens, round(self.cost_usd + times * cost, 9))
+
+
+class NewTicket(Value, frozen=True):
+    """A subtask or follow-up. `after` names others of its list by title, or tickets by id."""
+
+    title: str
+    body: str = ""
+    after: tuple[str, ...] = ()
