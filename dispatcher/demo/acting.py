@@ -29,7 +29,7 @@ class Stage(Struct, frozen=True):
     speed: int
 
     def prepare(self) -> None:
-        tickets = (*self.workload.epics, *(job.ticket for job in self.workload.jobs.values()))
+        tickets = self.workload.tickets
         with Client(self.url, self.policy) as operator:
             operator.send(requests.Configure("policy", self.policy))
             for key in ("ttl", "hold", "urgent_after"):

@@ -28,7 +28,7 @@ def cast(path: Path, agents: int, reader: Reader = QUIETLY) -> Workload:
 def abridged(workload: Workload) -> Workload:
     """The oldest tickets, as many as the agents can finish in about half a minute."""
     jobs = list(workload.jobs.values())[: _TICKETS_PER_AGENT * workload.agents]
-    return Workload.of(workload.name, jobs, workload.agents)
+    return Workload.of(workload.name, jobs, workload.agents, workload.ancestors)
 
 
 def speed_for(workload: Workload) -> int:

@@ -37,6 +37,7 @@ def as_source(ticket: Ticket) -> SourceTicket:
         epic=ticket.epic,
         status="done" if ticket.status in TERMINAL else "open",
         created_at=ticket.created_at,
+        after=ticket.after,
     )
 
 
@@ -106,7 +107,8 @@ def _job(shipped: Shipped, began: Millis, assumed: Assumptions) -> Job:
     more than the rest of the work."""
     took, warm = shipped.done.at - shipped.claim.at, shipped.claim.warm
     priming = min(assumed.priming, took if warm else took // 2)
-    job = drawn(shipped.ticket, assumed, arrives=max(0, shipped.ready_at - began))
+    arrives = max(0, shipped.ready_at - began)  # which its blockers have had their say in
+    job = drawn(replace(shipped.ticket, after=()), assumed, arrives)
     gap = job.gap if shipped.gap is None else shipped.gap
     return replace(
         job,

@@ -38,32 +38,68 @@ class Job(Struct, frozen=True, gc=False):
 
 
 class Workload(Struct, frozen=True):
-    """Jobs by their ticket's id, and the epics that they belong to."""
+    """Jobs by their ticket's id, and the tickets above them, parents first."""
 
     name: str
-    epics: list[SourceTicket]
+    ancestors: list[SourceTicket]
     jobs: dict[TicketId, Job]
     agents: int
 
     @classmethod
-    def of(cls, name: str, jobs: Iterable[Job], agents: int) -> "Workload":
-        """Only the direct parent confers warmth, so the tree above it is left out."""
+    def of(
+        cls, name: str, jobs: Iterable[Job], agents: int, tree: Iterable[SourceTicket] = ()
+    ) -> "Workload":
+        """`tree` says what the jobs' ancestors are under and wait for. Nothing waits for a ticket
+        that is left out."""
         by_id = {job.ticket.id: job for job in jobs}
-        parents = dict.fromkeys(job.ticket.parent for job in by_id.values())
-        return cls(name, [SourceTicket(id, id, epic=True) for id in parents if id], by_id, agents)
+        ancestors = _ancestors((job.ticket for job in by_id.values()), tree)
+
+        def pruned(ticket: SourceTicket) -> SourceTicket:
+            after = tuple(id for id in ticket.after if id in by_id or id in ancestors)
+            return replace(ticket, after=after)
+
+        by_id = {id: replace(job, ticket=pruned(job.ticket)) for id, job in by_id.items()}
+        return cls(name, list(map(pruned, ancestors.values())), by_id, agents)
+
+    @property
+    def epics(self) -> list[TicketId]:
+        """The jobs' direct parents, which alone confer warmth."""
+        parents = dict.fromkeys(job.ticket.parent for job in self.jobs.values())
+        return [parent for parent in parents if parent is not None]
+
+    @property
+    def tickets(self) -> tuple[SourceTicket, ...]:
+        return (*self.ancestors, *(job.ticket for job in self.jobs.values()))
+
+
+def _ancestors(
+    leaves: Iterable[SourceTicket], tree: Iterable[SourceTicket]
+) -> dict[TicketId, SourceTicket]:
+    """Each is made an open epic, so that it is finished when all under it are."""
+    known = {ticket.id: ticket for ticket in tree}
+    found: dict[TicketId, SourceTicket] = {}
+    for ticket in leaves:
+        new = []
+        while (id := ticket.parent) is not None and id not in found:
+            ticket = known.get(id) or SourceTicket(id, id)
+            new.append(replace(_opened(ticket), epic=True))
+        found |= {each.id: each for each in reversed(new)}
+    return found
 
 
 def modelled(
     name: str, tickets: Collection[SourceTicket], assumed: Assumptions, unfinished: bool = False
 ) -> Workload:
     """Every ticket that is neither an epic nor a parent is work to do, whatever its status."""
+    if assumed.ignore_blockers:
+        tickets = [replace(ticket, after=()) for ticket in tickets]
     parents = {ticket.parent for ticket in tickets}
     leaves = [ticket for ticket in tickets if not ticket.epic and ticket.id not in parents]
     if unfinished:
         leaves = [ticket for ticket in leaves if ticket.status not in TERMINAL]
     leaves.sort(key=lambda ticket: ticket.created_at or 0)
     jobs = (drawn(ticket, assumed, n * assumed.arrive_every) for n, ticket in enumerate(leaves))
-    return Workload.of(name, jobs, assumed.agents)
+    return Workload.of(name, jobs, assumed.agents, tickets)
 
 
 def drawn(ticket: SourceTicket, assumed: Assumptions, arrives: Millis = 0) -> Job:
@@ -71,5 +107,8 @@ def drawn(ticket: SourceTicket, assumed: Assumptions, arrives: Millis = 0) -> Jo
     random = Random(f"{assumed.seed} {ticket.id}")
     work = round(assumed.work * math.exp(random.gauss(0, assumed.sigma)))
     gap = random.randint(assumed.gap_min, assumed.gap_max)
-    opened = replace(ticket, status="open", reason="", body="")
-    return Job(opened, work, assumed.priming, gap, arrives)
+    return Job(_opened(ticket), work, assumed.priming, gap, arrives)
+
+
+def _opened(ticket: SourceTicket) -> SourceTicket:
+    return replace(ticket, status="open", reason="", body="")

@@ -89,7 +89,7 @@ def _verdict(workload: Workload, stints: list[Stint]) -> str:
 def _colours(workload: Workload) -> Colours:
     colours: Colours = {None: _LOOSE}
     for n, epic in enumerate(workload.epics):
-        colours[epic.id] = _PALETTE[n % len(_PALETTE)]
+        colours[epic] = _PALETTE[n % len(_PALETTE)]
     return colours
 
 
@@ -97,7 +97,7 @@ def _legend(workload: Workload | None) -> list[Patch]:
     keys: list[tuple[str, ColorType]] = [("priming: a cold start", _COLD)]
     if workload is not None and len(workload.epics) <= _NAMED_EPICS:
         colours = _colours(workload)
-        keys += [(epic.id[:24], colours[epic.id]) for epic in workload.epics]
+        keys += [(epic[:24], colours[epic]) for epic in workload.epics]
     else:
         keys.append(("work, coloured by epic", _PALETTE[0]))
     if workload is None or any(job.ticket.parent is None for job in workload.jobs.values()):

@@ -44,7 +44,7 @@ class _Simulation:
     def run(self) -> list[Stint]:
         for key, value in asdict(self._settings).items():
             self._submit(requests.Configure(key, value))
-        for epic in self._workload.epics:
+        for epic in self._workload.ancestors:
             self._submit(requests.Import((epic,)))
         for job in self._workload.jobs.values():
             self._after(job.arrives, partial(self._submit, requests.Import((job.ticket,))))
@@ -88,6 +88,8 @@ class _Simulation:
 
     def _submit(self, ask: requests.Ask) -> Answer:
         answer = self._ledger.submit(ask, self._epoch + self._now)
+        while self._ledger.state.cascading:
+            self._ledger.catch_up(self._epoch + self._now)
         # Nothing is ever committed, so what a commit would take away is dropped here.
         if len(self._ledger.records) > 1000:
             self._ledger.records.clear()

@@ -95,4 +95,4 @@ def test_a_large_backlog_is_cut_to_its_oldest_tickets():
     ]
     played = script.abridged(modelled("large", tickets, Assumptions(agents=2)))
     assert set(played.jobs) == {f"t{n}" for n in range(700, 900)}
-    assert {epic.id for epic in played.epics} == {"e14", "e15", "e16", "e17"}
+    assert set(played.epics) == {"e14", "e15", "e16", "e17"}

@@ -40,7 +40,7 @@ class Night:
 def test_a_night_relived_under_its_own_policy_goes_as_it_went(policy):
     workload, settings, ledger = cast(SAMPLE, 3), Settings(policy), Ledger()
     night = simulate(workload, settings)
-    tickets = (*workload.epics, *(job.ticket for job in workload.jobs.values()))
+    tickets = workload.tickets
     ledger.submit(requests.Configure("policy", policy), EVENING)
     ledger.submit(requests.Import(tickets), EVENING)
     deeds = [(stint.start, requests.Take, stint) for stint in night]
