@@ -7,6 +7,7 @@ from random import Random
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dispatcher.simulation.blockers import blockers_to_keep
 from events.values import TERMINAL, Millis, SourceTicket, TicketId
 
 
@@ -44,6 +45,7 @@ class Workload(Struct, frozen=True):
     ancestors: list[SourceTicket]
     jobs: dict[TicketId, Job]
     agents: int
+    blockers_in_cycles: int = 0
 
     @classmethod
     def of(
@@ -53,13 +55,13 @@ class Workload(Struct, frozen=True):
         that is left out."""
         by_id = {job.ticket.id: job for job in jobs}
         ancestors = _ancestors((job.ticket for job in by_id.values()), tree)
+        kept, cyclic = blockers_to_keep(ancestors | {id: job.ticket for id, job in by_id.items()})
 
         def pruned(ticket: SourceTicket) -> SourceTicket:
-            after = tuple(id for id in ticket.after if id in by_id or id in ancestors)
-            return replace(ticket, after=after)
+            return replace(ticket, after=kept.get(ticket.id, ()))
 
         by_id = {id: replace(job, ticket=pruned(job.ticket)) for id, job in by_id.items()}
-        return cls(name, list(map(pruned, ancestors.values())), by_id, agents)
+        return cls(name, list(map(pruned, ancestors.values())), by_id, agents, cyclic)
 
     @property
     def epics(self) -> list[TicketId]:

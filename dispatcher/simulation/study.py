@@ -48,8 +48,8 @@ class Findings(Struct, frozen=True):
         return sum(len(workload.jobs) for workload, _ in self.first)
 
     @property
-    def never_started(self) -> int:
-        return sum(len(each.jobs) - max(map(len, runs.values())) for each, runs in self.first)
+    def blockers_in_cycles(self) -> int:
+        return sum(workload.blockers_in_cycles for workload, _ in self.first)
 
 
 def of_files(paths: Sequence[Path], unfinished: bool, reader: Reader = QUIETLY) -> Subject:

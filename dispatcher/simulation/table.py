@@ -46,8 +46,8 @@ def lines(results: Results) -> Iterator[str]:
     tickets = counted(results.found.tickets, "ticket")
     epics = counted(sum(len(each.epics) for each in workloads), "epic")
     yield f"{name}: {tickets}, {epics}, {counted(results.assumed.agents, 'agent')}"
-    if stuck := results.found.never_started:
-        yield f"Left out, since a cycle of blockers holds them: {counted(stuck, 'ticket')}."
+    if cyclic := results.found.blockers_in_cycles:
+        yield f"Ignored {counted(cyclic, 'blocker')} in a cycle, at which a real run would stop."
     yield ""
     yield from _costs(results)
     yield ""
@@ -82,7 +82,7 @@ def data(results: Results) -> dict[str, Any]:
         "policies": found.scores,
         "actual": found.actual,
         "tickets": found.tickets,
-        "never_started": found.never_started,
+        "blockers_in_cycles": found.blockers_in_cycles,
         "assumptions": given | of_the_world | {"runs": results.runs},
     }
 

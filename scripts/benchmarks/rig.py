@@ -21,6 +21,8 @@ from events.values import SourceTicket
 
 BIN = Path(sys.executable).parent
 HERE = Path(__file__).parent
+PUBLIC_BACKLOGS = sorted((HERE.parents[2] / "shared/backlogs").glob("*.jsonl"))
+"""The beads files that docs/routing.md names, if they lie beside the checkout."""
 
 
 @contextlib.contextmanager

@@ -9,15 +9,13 @@ from pathlib import Path
 from statistics import median
 
 from msgspec.structs import replace
-from rig import heading, row, spread
+from rig import PUBLIC_BACKLOGS, heading, row, spread
 
 from dispatcher.run.context import Prices
 from dispatcher.simulation.conversations import World
 from dispatcher.simulation.model import Assumptions
 from dispatcher.simulation.shapes import read_shapes
 from dispatcher.simulation.study import estimate, of_files
-
-BACKLOGS = sorted((Path(__file__).parents[3] / "shared/backlogs").glob("*.jsonl"))
 
 WARM = ("resume", "fork", "auto")
 # Each world, and the most that `auto` may cost in it.
@@ -33,7 +31,7 @@ WORLDS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("backlogs", nargs="*", type=Path, default=BACKLOGS)
+    parser.add_argument("backlogs", nargs="*", type=Path, default=PUBLIC_BACKLOGS)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--agents", type=int, default=6)
     parser.add_argument("--shapes", type=Path)

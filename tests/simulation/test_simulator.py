@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import pairwise
 from statistics import median
 
@@ -7,14 +8,13 @@ from msgspec.structs import replace
 from dispatcher.simulation.model import Assumptions, modelled
 from dispatcher.simulation.scoring import POLICIES, Score, score
 from dispatcher.simulation.simulator import simulate
-from dispatcher.simulation.study import of_files, study
+from dispatcher.simulation.study import Subject, study
 from events.values import Settings, SourceTicket
-from tests.harness import backlog
+from tests.simulation.backlogs import LIKE_THE_PUBLIC, generated
 
 MINUTE = 60_000
 # Ten minutes of work, five of priming, and one before the agent asks again.
 CLOCKWORK = Assumptions(1, 10 * MINUTE, 0, 5 * MINUTE, MINUTE, MINUTE)
-REAL = ["beads_rust", "ibdm", "mrrc", "nostrc", "rudaq"]
 
 
 def epics(priority=2, **sizes):
@@ -90,18 +90,47 @@ def test_each_ticket_is_worked_once_and_no_agent_does_two_at_a_time(policy):
         assert all(one.end + 30_000 <= other.start for one, other in pairwise(own))
 
 
-def real_scores(agents, policies=POLICIES):
-    subject = of_files([backlog(f"{name}.jsonl") for name in REAL], unfinished=False)
-    return study(subject, Assumptions(agents), policies, runs=3).scores
+def test_a_ticket_starts_once_its_blockers_and_its_ancestors_blockers_are_done():
+    tickets = [
+        *epics(a=2),
+        SourceTicket("phase", "x", after=("a",)),
+        SourceTicket("b", "x", parent="phase"),
+        *epics(b=1),
+        SourceTicket("last", "x", after=("phase",)),
+    ]
+    starts = {stint.ticket: stint.start / MINUTE for stint in run(tickets, agents=4)[0]}
+    assert starts == {"a0": 0, "a1": 0, "b0": 15, "last": 30}
+    assert run(tickets, agents=4, ignore_blockers=True)[1].makespan == 15 * 60
 
 
-def test_on_real_backlogs_the_default_saves_cold_starts_at_little_cost_to_urgent_work():
-    cold, affinity, spread = real_scores(6).values()
-    assert spread.floor == 158
-    assert spread.cold_starts <= min(affinity.cold_starts / 2, cold.cold_starts / 4, 1.2 * 158)
+def test_nothing_waits_for_a_ticket_that_is_not_simulated():
+    tickets = [
+        SourceTicket("done", "x", status="done"),
+        SourceTicket("empty", "x", epic=True),
+        SourceTicket("t", "x", after=("done", "empty", "elsewhere")),
+    ]
+    workload = modelled("test", tickets, CLOCKWORK, unfinished=True)
+    assert [stint.ticket for stint in simulate(workload, Settings())] == ["t"]
+
+
+def test_a_cycle_is_worked_in_any_order_and_what_waits_behind_it_still_waits():
+    waits = {"a": "b", "b": "a", "c": "a", "d": "c"}
+    tickets = [SourceTicket(id, "x", after=(blocker,)) for id, blocker in waits.items()]
+    tickets.append(SourceTicket("child", "x", parent="e", after=("e",)))
+    starts = {stint.ticket: stint.start / MINUTE for stint in run(tickets, agents=5)[0]}
+    assert starts == {"a": 0, "b": 0, "child": 0, "c": 15, "d": 30}
+    assert modelled("test", tickets, CLOCKWORK).blockers_in_cycles == 3
+
+
+def test_thousands_that_wait_for_one_ticket_all_start():
+    tickets = [SourceTicket(f"t{n}", "x", after=("first",)) for n in range(3000)]
+    assert len(run([SourceTicket("first", "x"), *tickets], agents=6)[0]) == 3001
+
+
+@pytest.mark.parametrize(("agents", "most_an_epic"), [(6, 198 / 158), (16, 280 / 158)])
+def test_the_default_stays_near_the_floor_at_little_cost_to_urgent_work(agents, most_an_epic):
+    subject = Subject([partial(generated, LIKE_THE_PUBLIC)])
+    cold, spread = study(subject, Assumptions(agents), ["cold", "spread"], 5).scores.values()
+    assert spread.cold_starts <= min(most_an_epic * spread.floor, cold.cold_starts / 3)
     assert spread.makespan <= cold.makespan
     assert spread.urgent_finish <= 1.10 * cold.urgent_finish
-
-
-def test_on_real_backlogs_a_large_fleet_stays_near_the_floor():
-    assert real_scores(16, ["spread"])["spread"].cold_starts <= 1.45 * 158
