@@ -18,7 +18,7 @@ TERMINAL = frozenset({"done", "closed", "archived", "cancelled"})
 
 Policy = Literal["cold", "affinity", "spread"]
 Scope = Literal["loop", "agent"]
-Term = Literal["urgent", "warm", "priority", "spread", "age", "direct"]
+Term = Literal["urgent", "warm", "priority", "spread", "awaited", "age", "direct"]
 """What decided a claim."""
 
 DEFAULT_PRIORITY = 2
@@ -55,6 +55,8 @@ class Filters(Value, frozen=True):
     parent: TicketId | None = None
 
     def admit_labels(self, labels: tuple[str, ...]) -> bool:
+        if not (self.labels or self.without_labels):
+            return True
         return all(label in labels for label in self.labels) and not any(
             label in labels for label in self.without_labels
         )

@@ -188,6 +188,9 @@ class State:
     def best_in_stock(self, holder: Holder, filters: Filters) -> Iterator[str]:
         return (self.index or self.build_index()).best_in_stock(holder, filters)
 
+    def prefetch(self, orders: Iterable[str]) -> None:
+        pass
+
     def entries(self, order: str) -> Iterator[str]:
         return iter(self._order(order))
 

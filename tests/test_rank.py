@@ -27,7 +27,7 @@ START = 1_800_000_000_000
 
 
 def plainly_sorted(state, holder, filters, now):
-    """Rows of held, not urgent, not warm, priority, crowding, age, natural id, id."""
+    """Rows of held, not urgent, not warm, priority, crowding, not awaited, age, id twice."""
     policy = state.settings.policy
     claims = {(claim.caller.holder, claim.parent) for claim in state.claims.values()}
     warm = {(who, parent) for who, parent, _ in state.affinities(now)}
@@ -42,6 +42,7 @@ def plainly_sorted(state, holder, filters, now):
         return ticket.status not in TERMINAL
 
     ready = list(filter(is_ready, tickets))
+    awaited = {blocker for ticket in tickets for blocker in ticket.after}
     stock = Counter(ticket.parent for ticket in ready)
 
     def crowding(ticket):
@@ -59,8 +60,9 @@ def plainly_sorted(state, holder, filters, now):
         favoured = policy != "cold" and (holder, ticket.parent) in warm
         crowd = crowding(ticket) if policy == "spread" and not favoured else (0, 0)
         natural = [int(part) if part.isdigit() else part for part in re.split(r"(\d+)", ticket.id)]
-        age = ticket.created_at
-        return held, not urgent, not favoured, ticket.priority, crowd, age, natural, ticket.id
+        first = policy == "spread" and not favoured and ticket.id in awaited
+        ties = (not first, ticket.created_at, natural, ticket.id)
+        return held, not urgent, not favoured, ticket.priority, crowd, *ties
 
     def passes(ticket):
         labels = set(ticket.labels)
@@ -103,6 +105,7 @@ class Night:
             priority=0 if random.random() < self.share_of_p0 else random.randint(1, 3),
             labels=self.labels(),
             created_at=random.randint(1, 5),
+            after=self.blockers(),
         )
         self.send(requests.Import((ticket,)))
 
@@ -124,6 +127,7 @@ class Night:
             "parent": random.choice([*EPICS, None, self.any_ticket()]),
             "priority": random.randint(0, 4),
             "labels": self.labels(),
+            "after": self.blockers(),
         }
         self.send(requests.Edit(self.any_ticket(), **dict([random.choice(list(changes.items()))])))
 
@@ -134,6 +138,10 @@ class Night:
 
     def any_ticket(self):
         return self.random.choice(list(self.state.tickets)[len(EPICS) :])
+
+    def blockers(self):
+        waits = len(self.state.tickets) > len(EPICS) and self.random.random() < 0.25
+        return (self.any_ticket(),) if waits else ()
 
     def labels(self):
         return tuple(self.random.sample(LABELS, self.random.choice([0, 0, 1, 2])))
@@ -157,10 +165,8 @@ class Night:
 NIGHTS = [("cold", 0.1), ("affinity", 0.1), ("spread", 0.1), ("spread", 0.7)]
 
 
-@pytest.mark.parametrize("few_parents", [0, 8], ids=["shortlisted", "listed"])
 @pytest.mark.parametrize(("policy", "share_of_p0"), NIGHTS)
-def test_the_ranking_in_memory_is_a_plain_sort(policy, share_of_p0, few_parents, monkeypatch):
-    monkeypatch.setattr("projections.ranking.index._FEW_PARENTS", few_parents)
+def test_the_ranking_in_memory_is_a_plain_sort(policy, share_of_p0):
     rankings = []
     for seed in range(8):
         night = Night(seed, policy, share_of_p0)
@@ -173,8 +179,28 @@ def test_the_ranking_in_memory_is_a_plain_sort(policy, share_of_p0, few_parents,
     assert any(row[0] for row in rows) == any(not row[2] for row in rows) == (policy != "cold")
     if policy == "spread":
         assert {row[4][0] for row in rows} == {0, 1, 2}
-        urgent = [sum(not row[1] for row in ranking) for ranking in rankings]
-        assert any(count > 16 if share_of_p0 > 0.5 else 0 < count <= 16 for count in urgent)
+        assert any(not row[1] for row in rows)
+        assert any(not row[5] for row in rows)
+
+
+def test_the_ranking_is_a_plain_sort_for_holders_that_are_warm_in_many_parents():
+    night = Night(0, "spread", 0.1)
+    night.send(requests.Configure("ttl", 86_400_000))
+    for n in range(60):
+        caller = Caller(AGENTS[n % 3])
+        night.send(requests.Add("Epic", f"many{n}", epic=True))
+        for child in "abc":
+            night.send(
+                requests.Add("Task", f"{child}{n}", parent=f"many{n}", labels=night.labels())
+            )
+        night.send(requests.Take(caller, f"a{n}"))
+        night.send(requests.Complete(caller, f"a{n}"))
+    shortlisted = 0
+    for _ in range(300):
+        night.step()
+        night.check(night.state)
+        shortlisted += bool(night.state.index.shortlists)
+    assert shortlisted > 50
 
 
 @pytest.mark.parametrize(("policy", "share_of_p0"), NIGHTS)
@@ -202,6 +228,9 @@ class Backlog:
             ids = (f"{name}{n}" for n in range(size))
             tickets = [SourceTicket(id, id, parent=parent, created_at=age) for id in ids]
             self.ledger.submit(requests.Import((*epic, *tickets)), START)
+
+    def wait_for(self, *blockers):
+        self.ledger.submit(requests.Add("Later", after=blockers), START)
 
     def next(self, agent):
         claim = self.ledger.submit(requests.Next(Caller(agent)), START)
@@ -231,6 +260,30 @@ def test_spread_is_the_term_when_crowding_beats_age():
     assert [backlog.next(agent)[1] for agent in AGENTS[:4]] == ["age", "age", "age", "spread"]
 
 
+@pytest.mark.parametrize(
+    ("policy", "first"),
+    [("spread", ("b1", "awaited")), ("affinity", ("a0", "age")), ("cold", ("a0", "age"))],
+)
+def test_only_under_spread_a_ticket_that_others_wait_for_beats_an_older_one(policy, first):
+    backlog = Backlog(a=2, b=2)
+    backlog.ledger.submit(requests.Configure("policy", policy), START)
+    backlog.wait_for("b1")
+    assert backlog.next("ada") == first
+
+
+def test_an_empty_epic_beats_an_awaited_ticket_in_a_crowded_one():
+    backlog = Backlog(a=2, b=3)
+    backlog.wait_for("b1", "b2")
+    assert [backlog.next(agent)[0] for agent in ("ada", "bob")] == ["b1", "a0"]
+
+
+def test_a_warm_agent_takes_siblings_by_age_whoever_waits():
+    backlog = Backlog(a=3)
+    backlog.ledger.submit(requests.Complete(Caller("ada"), backlog.next("ada")[0]), START)
+    backlog.wait_for("a2")
+    assert backlog.next("ada") == ("a1", "warm")
+
+
 class CountingState(State):
     entries_read = 0
 
@@ -244,6 +297,7 @@ def test_a_claim_reads_no_more_of_a_large_backlog_than_of_a_small_one():
     def entries_read(size):
         state = CountingState()
         backlog = Backlog(state, loose=size, a=size, b=size)
+        backlog.wait_for(f"loose{size - 1}", f"a{size - 1}")
         for n in range(12):
             backlog.next(f"agent-{n}")
         return state.entries_read

@@ -70,6 +70,10 @@ def _spread(history: History, claim: ClaimRecord) -> Grounds:
     return Grounds(clause, _at_work(history, crowded, claim))
 
 
+def _awaited(history: History, claim: ClaimRecord) -> Grounds:
+    return Grounds(f"another ticket waited for it, and none for the runner-up, {_rival(claim)}")
+
+
 def _age(history: History, claim: ClaimRecord) -> Grounds:
     ticket, rival = claim.event.ticket, claim.event.runner_up
     added = [history.of_ticket(each)[0] for each in (ticket, rival) if each is not None]
@@ -92,6 +96,7 @@ _TERMS: dict[Term, Callable[[History, ClaimRecord], Grounds]] = {
     "warm": _warm,
     "priority": _priority,
     "spread": _spread,
+    "awaited": _awaited,
     "age": _age,
     "direct": _direct,
 }

@@ -5,17 +5,22 @@ stands in its parent's *family* order and, unless the family is withheld, in the
 its label set. Each kind's best stands in the *lane* of each of its labels, and in the lane of all.
 The buckets of *loose* tickets, which have no parent, stand directly in lanes of their own.
 A holder's *stock* lists the parents in which it is warm and that have a ticket on offer.
+
+Tickets that others wait for also stand in a second tournament, so that they can be put first.
+`walk.py` has a worked example.
 """
 
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 
-from events.values import Filters, Holder, TicketId
+from events.values import Filters, Holder, Millis, TicketId
 from projections.model import Ticket
 from projections.ranking.orders import Orders
 from projections.ranking.shortlist import Shortlist
 
+EVERY, AWAITED = "", "!"
+"""The two tournaments, by what comes before the names of their orders."""
 EMERGENCIES = "e"
 """The P0 tickets, longest ready first."""
 LANES = "l"
@@ -40,6 +45,10 @@ def id_at(entry: str) -> TicketId:
     return entry.rpartition("\0")[2]
 
 
+def ready_since_at(emergency: str) -> Millis:
+    return int(emergency.partition("\0")[0], 16)
+
+
 @lru_cache(maxsize=4096)
 def kind_order(labels: tuple[str, ...]) -> str:
     return "k" + "\x1f".join(sorted(labels))
@@ -61,31 +70,95 @@ def stock_order(holder: Holder) -> str:
     return "s" + holder
 
 
+class Tournament:
+    """Keeps each order's best entry standing in the orders above it."""
+
+    def __init__(self, name: str, orders: Orders, tickets: dict[TicketId, Ticket]) -> None:
+        self._name, self._orders, self._tickets = name, orders, tickets
+
+    def add(self, ticket: Ticket, withheld: bool) -> None:
+        entry = place(ticket)
+        head = self._orders.add(self._name + bucket_order(ticket), entry)
+        if head is None or entry < head:
+            self._crown_bucket(ticket, head, entry, withheld)
+
+    def remove(self, ticket: Ticket, withheld: bool) -> None:
+        bucket = self._name + bucket_order(ticket)
+        head = self._orders.named[bucket][0]
+        if id_at(head) == ticket.id:
+            self._crown_bucket(ticket, head, self._orders.remove(bucket, head), withheld)
+        else:
+            self._orders.remove(bucket, place(ticket))
+
+    def set_withheld(self, parent: TicketId, withheld: bool) -> None:
+        for head in self._orders.named.get(self._name + family_order(parent), ()):
+            self._set_bucket_withheld(head, withheld)
+
+    def set_kind_withheld(self, parent: TicketId, kind: str, withheld: bool) -> None:
+        if bucket := self._orders.named.get(self._name + _bucket(parent, kind)):
+            self._set_bucket_withheld(bucket[0], withheld)
+
+    def _set_bucket_withheld(self, head: str, withheld: bool) -> None:
+        labels = self._tickets[id_at(head)].labels
+        self._crown_kind(labels, *((head, None) if withheld else (None, head)))
+
+    def _crown_bucket(
+        self, ticket: Ticket, old: str | None, new: str | None, withheld: bool
+    ) -> None:
+        if ticket.parent is None:
+            self._crown_lanes(LOOSE_LANES, ticket.labels, old, new)
+            return
+        self._orders.swap(self._name + family_order(ticket.parent), old, new)
+        if not withheld:
+            self._crown_kind(ticket.labels, old, new)
+
+    def _crown_kind(self, labels: tuple[str, ...], old: str | None, new: str | None) -> None:
+        before, after = self._orders.swap(self._name + kind_order(labels), old, new)
+        if before is not after:
+            self._crown_lanes(LANES, labels, before, after)
+
+    def _crown_lanes(
+        self, lanes: str, labels: tuple[str, ...], old: str | None, new: str | None
+    ) -> None:
+        self._orders.swap(self._name + lanes, old, new)
+        for label in labels:
+            self._orders.swap(self._name + lanes + label, old, new)
+
+
 class ReadyIndex:
-    """Keeps the tournament true as tickets come and go."""
+    """Keeps the tournaments, the emergencies and the stocks true as tickets come and go."""
 
     def __init__(self, tickets: dict[TicketId, Ticket]) -> None:
         self.orders = Orders()
         self._tickets = tickets
+        self._every = Tournament(EVERY, self.orders, tickets)
+        self._awaited = Tournament(AWAITED, self.orders, tickets)
         self.shortlists: dict[Holder, dict[Filters, Shortlist]] = {}
 
     def add(self, ticket: Ticket, withheld: bool) -> None:
-        entry = place(ticket)
-        head = self.orders.add(bucket_order(ticket), entry)
-        if head is None or entry < head:
-            self._crown_bucket(ticket, head, entry, withheld)
+        self._every.add(ticket, withheld)
+        if ticket.awaited:
+            self._awaited.add(ticket, withheld)
         if ticket.priority == 0:
             self.orders.add(EMERGENCIES, _emergency(ticket))
 
     def remove(self, ticket: Ticket, withheld: bool) -> None:
-        bucket = bucket_order(ticket)
-        entry = self.orders.named[bucket][0]
-        if id_at(entry) == ticket.id:
-            self._crown_bucket(ticket, entry, self.orders.remove(bucket, entry), withheld)
-        else:
-            self.orders.remove(bucket, place(ticket))
+        self._every.remove(ticket, withheld)
+        if ticket.awaited:
+            self._awaited.remove(ticket, withheld)
         if ticket.priority == 0:
             self.orders.remove(EMERGENCIES, _emergency(ticket))
+
+    def set_withheld(self, parent: TicketId, withheld: bool) -> None:
+        """Hide or show a whole family, at a cost that does not grow with its buckets' sizes."""
+        self._every.set_withheld(parent, withheld)
+        self._awaited.set_withheld(parent, withheld)
+
+    def set_kinds_withheld(self, parent: TicketId, kinds: Iterable[str], withheld: bool) -> None:
+        """Hide or show only these of a family's buckets."""
+        for kind in kinds:
+            self._every.set_kind_withheld(parent, kind, withheld)
+            self._awaited.set_kind_withheld(parent, kind, withheld)
 
     def stock(self, holder: Holder, parent: TicketId, present: bool) -> None:
         if present:
@@ -117,42 +190,6 @@ class ReadyIndex:
         return next(
             (h for h in heads if filters.admit_labels(self._tickets[id_at(h)].labels)), None
         )
-
-    def set_withheld(self, parent: TicketId, withheld: bool) -> None:
-        """Hide or show a whole family, at a cost that does not grow with its buckets' sizes."""
-        self._turn(self.orders.named.get(family_order(parent), ()), withheld)
-
-    def set_kinds_withheld(self, parent: TicketId, kinds: Iterable[str], withheld: bool) -> None:
-        """Hide or show only these of a family's buckets."""
-        buckets = (self.orders.named.get(_bucket(parent, kind)) for kind in kinds)
-        self._turn((bucket[0] for bucket in buckets if bucket), withheld)
-
-    def _turn(self, heads: Iterable[str], withheld: bool) -> None:
-        for head in heads:
-            labels = self._tickets[id_at(head)].labels
-            self._crown_kind(labels, *((head, None) if withheld else (None, head)))
-
-    def _crown_bucket(
-        self, ticket: Ticket, old: str | None, new: str | None, withheld: bool
-    ) -> None:
-        if ticket.parent is None:
-            self._crown_lanes(LOOSE_LANES, ticket.labels, old, new)
-            return
-        self.orders.swap(family_order(ticket.parent), old, new)
-        if not withheld:
-            self._crown_kind(ticket.labels, old, new)
-
-    def _crown_kind(self, labels: tuple[str, ...], old: str | None, new: str | None) -> None:
-        before, after = self.orders.swap(kind_order(labels), old, new)
-        if before is not after:
-            self._crown_lanes(LANES, labels, before, after)
-
-    def _crown_lanes(
-        self, lanes: str, labels: tuple[str, ...], old: str | None, new: str | None
-    ) -> None:
-        self.orders.swap(lanes, old, new)
-        for label in labels:
-            self.orders.swap(lanes + label, old, new)
 
 
 def _emergency(ticket: Ticket) -> str:

@@ -232,6 +232,11 @@ class Stored:
     def best_in_stock(self, holder: Holder, filters: Filters) -> Iterator[str]:
         return iter(sorted(self._open_families(self._stock(holder))))
 
+    def prefetch(self, orders: Iterable[str]) -> None:
+        orders = [order for order in orders if order not in self._first_pages]
+        pages = run(self.redis, *(_range(self.keys.ready, order, None, _PAGE) for order in orders))
+        self._first_pages.update(zip(orders, pages, strict=True))
+
     def entries(self, order: str) -> Iterator[str]:
         return self._ready(order, None)
 
@@ -259,9 +264,8 @@ class Stored:
     def _open_families(self, parents: Iterable[TicketId]) -> list[str]:
         """Fetch the start of many families' orders at once. Returns their heads."""
         orders = list(map(family_order, parents))
-        pages = run(self.redis, *(_range(self.keys.ready, order, None, _PAGE) for order in orders))
-        self._first_pages.update(zip(orders, pages, strict=True))
-        pairs = zip(orders, pages, strict=True)
+        self.prefetch(orders)
+        pairs = ((order, self._first_pages[order]) for order in orders)
         heads = [page[0].decode()[len(order) + 1 :] for order, page in pairs if page]
         self._load(heads)
         return heads

@@ -10,7 +10,7 @@ from events import requests
 from events.keys import Keys
 from events.values import NO_FILTERS, Caller, Filters, SourceTicket
 from projections.fold import tree
-from projections.ranking import rank
+from projections.ranking import rank, walk
 from projections.redis import layout
 from projections.redis.stored import Stored
 from projections.state import State
@@ -61,8 +61,8 @@ def test_no_step_of_closing_or_reopening_changes_much_of_the_index(ledger):
 
 def test_a_ranking_meanwhile_does_not_visit_every_withheld_ticket(ledger, monkeypatch):
     ledger.submit(requests.Edit("huge", status="closed"), 2)
-    looks, look = [], rank.terminal_at_or_above
-    monkeypatch.setattr(rank, "terminal_at_or_above", lambda *at: looks.append(at) or look(*at))
+    looks, look = [], walk.terminal_at_or_above
+    monkeypatch.setattr(walk, "terminal_at_or_above", lambda *at: looks.append(at) or look(*at))
     assert ranking(ledger.state) == ["w1", "o", "loose"]
     assert len(looks) < SIZE * 0.6
     assert ranking(ledger.state, Filters(labels=("api",))) == ["o"]
@@ -73,8 +73,8 @@ def test_a_crowded_epic_is_passed_over_without_a_look_at_each_label_set(ledger, 
     for n in range(0, SIZE, 4):
         ledger.submit(requests.Take(Caller("bob"), f"t{n}"), 2)
     ledger.submit(requests.Edit("o", priority=2), 2)
-    looks, look = [], rank.id_at
-    monkeypatch.setattr(rank, "id_at", lambda entry: looks.append(entry) or look(entry))
+    looks, look = [], walk.id_at
+    monkeypatch.setattr(walk, "id_at", lambda entry: looks.append(entry) or look(entry))
     assert ledger.submit(requests.Next(Caller("cy")), 2).id == "o"
     assert len(looks) < SIZE / 4
 
