@@ -7,10 +7,8 @@ import argparse
 import asyncio
 import contextlib
 import csv
-import math
 import subprocess
 import tempfile
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -18,88 +16,20 @@ from pathlib import Path
 
 import redis
 import rig
+from bystanders import COLUMNS, Bystanders, spare_tickets
 
-from dispatcher import AsyncClient, Client, WarpError
+from dispatcher import AsyncClient, Client
 from events.keys import Keys
 from events.requests import Ping
 from events.values import SourceTicket
 
 QUEUE = "endurance"
 KEYS = Keys(QUEUE)
-LEASE = 3.0
-WORKERS = 4
 CYCLING_AGENTS = 256
-SPARE_TICKETS = 20_000
 
 
-class Bystanders:
-    """Agents that take, renew and complete tickets, one that keeps a claim, and one that reads."""
-
-    def __init__(self, url: str) -> None:
-        self.url = url
-        self.times: list[float] = []
-        self.readings: list[float] = []
-        self.errors: Counter[str] = Counter()
-        self._stop = threading.Event()
-
-    def during(self, job: str, action: Callable[[], object]) -> None:
-        """Print a row of the table for this job."""
-        roles = [self._keep, self._read, *[self._work] * WORKERS]
-        threads = [threading.Thread(target=self._act, args=each) for each in enumerate(roles)]
-        for thread in threads:
-            thread.start()
-        time.sleep(0.5)
-        try:
-            took = f"{rig.seconds(action):.1f}"
-        except WarpError as error:
-            took = error.code
-        finally:
-            self._stop.set()
-            for thread in threads:
-                thread.join()
-        lost = self.errors.pop("claim_lost", 0)
-        worst = (f"{max(times, default=math.nan):.2f}" for times in (self.times, self.readings))
-        rig.row(job, took, len(self.times), *worst, lost, dict(self.errors) or 0)
-
-    def _act(self, number: int, role: Callable[[Client], None]) -> None:
-        with Client(self.url, QUEUE, f"bystander-{number}") as client:
-            while not self._stop.is_set():
-                try:
-                    role(client)
-                except WarpError as error:
-                    self.errors[error.code] += 1
-
-    def _work(self, client: Client) -> None:
-        if claim := self._timed(client.next, lease=LEASE):
-            self._timed(client.heartbeat, claim)
-            self._timed(client.complete, claim)
-        time.sleep(0.1)
-
-    def _keep(self, client: Client) -> None:
-        if claim := self._timed(client.next, lease=LEASE):
-            while not self._stop.wait(LEASE / 3):
-                self._timed(client.heartbeat, claim)
-            self._timed(client.complete, claim)
-
-    def _read(self, client: Client) -> None:
-        self.readings.append(rig.seconds(lambda: client.ready(peek=True)))
-        self._stop.wait(0.5)
-
-    def _timed(self, call: Callable, *arguments: object, **options: object):
-        began = time.perf_counter()
-        try:
-            return call(*arguments, **options)
-        finally:
-            self.times.append(time.perf_counter() - began)
-
-
-def spare_tickets(count: int) -> Iterator[SourceTicket]:
-    return (SourceTicket(f"spare-{n}", f"Spare {n}", priority=4) for n in range(count))
-
-
-def jobs_heading() -> None:
-    slowest = ("slowest answer, s", "slowest `ready`, s")
-    rig.heading("job", "took, s", "answers", *slowest, "leases lost", "other errors")
+def bear(url: str, job: str, action: Callable[[], object]) -> None:
+    rig.row(job, *Bystanders(url, QUEUE).during(action))
 
 
 def run_import(url: str, size: int) -> None:
@@ -114,9 +44,7 @@ def run_import(url: str, size: int) -> None:
                 )
         command = [rig.BIN / "warp", "import", path]
         options = {"env": rig.environment(url, QUEUE), "check": True, "capture_output": True}
-        Bystanders(url).during(
-            f"import {size:,} tickets", lambda: subprocess.run(command, **options)
-        )
+        bear(url, f"import {size:,} tickets", lambda: subprocess.run(command, **options))
 
 
 async def cycle(url: str, cycles: int) -> None:
@@ -182,8 +110,8 @@ def night(size: int) -> None:
         rig.projector(url, QUEUE) as leader,
         redis.Redis.from_url(url, socket_timeout=None) as server,
     ):
-        rig.fill(url, QUEUE, spare_tickets(SPARE_TICKETS))
-        jobs_heading()
+        rig.fill(url, QUEUE, spare_tickets())
+        rig.heading("job", *COLUMNS)
         run_import(url, size)
         took = rig.seconds(lambda: asyncio.run(cycle(url, size)))
         print(f"\n{size:,} claim and complete cycles took {took:.0f} s")
@@ -203,14 +131,8 @@ def huge_epic(size: int, per_sub_epic: int | None, label_sets: int) -> Iterator[
         yield SourceTicket(f"t-{number}", f"Ticket {number}", parent=parent, labels=labels)
 
 
-def set_status(client: Client, status: str) -> None:
-    client.edit("huge", status=status)
-    while client.read(lambda stored, _: stored.cascading):
-        time.sleep(0.05)
-
-
 def closing(size: int) -> None:
-    jobs_heading()
+    rig.heading("job", *COLUMNS)
     for per_sub_epic in (None, 10):
         for label_sets in (8, size):
             shape = f"{size // per_sub_epic:,} sub-epics" if per_sub_epic else "flat"
@@ -221,9 +143,9 @@ def closing(size: int) -> None:
                 Client(url, QUEUE, timeout=60) as client,
             ):
                 rig.fill(url, QUEUE, huge_epic(size, per_sub_epic, label_sets))
-                rig.fill(url, QUEUE, spare_tickets(SPARE_TICKETS))
-                Bystanders(url).during(f"close {epic}", lambda: set_status(client, "closed"))
-                Bystanders(url).during("reopen it", lambda: set_status(client, "open"))
+                rig.fill(url, QUEUE, spare_tickets())
+                bear(url, f"close {epic}", lambda: rig.set_status(client, "huge", "closed"))
+                bear(url, "reopen it", lambda: rig.set_status(client, "huge", "open"))
 
 
 if __name__ == "__main__":

@@ -96,6 +96,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=1_000_000, help="size of the long log")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--replays", type=int, default=1)
     options = parser.parse_args()
     events = options.events
     on_short, on_long, reading, replaying = [], [], [], []
@@ -104,6 +105,7 @@ def main():
         for seed in range(options.rounds):
             on_short.append(1000 * ask_why(short, few, seed))
             on_long.append(1000 * ask_why(long, many, seed))
+        for _ in range(options.replays):
             reading.append(events / rig.seconds(lambda: read_and_decode(long)))
             replaying.append(events / rig.seconds(lambda: replay(long)))
 

@@ -16,6 +16,7 @@ from pathlib import Path
 import redis
 
 from dispatcher import Client
+from dispatcher.embedded.program import redis_environment
 from events.requests import Import
 from events.values import SourceTicket
 
@@ -45,7 +46,7 @@ def durable_redis() -> Iterator[str]:
     command += ["--auto-aof-rewrite-percentage", "0"]
     with (
         tempfile.TemporaryDirectory() as folder,
-        running(command, cwd=folder, stdout=subprocess.DEVNULL),
+        running(command, cwd=folder, env=redis_environment(), stdout=subprocess.DEVNULL),
         redis.Redis(port=port) as client,
     ):
         while True:
@@ -81,8 +82,9 @@ def projector(url: str, queue: str) -> Iterator[subprocess.Popen]:
 
 def backlog(shape: str, count: int, seed: int = 0) -> Iterator[SourceTicket]:
     """`count` tickets to work. `flat` has only ids and titles. `epics` adds parents of 1 to 40
-    children, priorities, one of eight areas as a label, and `rare` on one ticket in a hundred."""
-    draw = random.Random(seed)
+    children, priorities, one of eight areas as a label, and `rare` on one ticket in a hundred.
+    `blockers` is the same, but a third of the tickets wait for one of the fifty before them."""
+    draw, links = random.Random(seed), random.Random(seed + 1)
     left, parent, area = 0, None, ""
     for number in range(count):
         if shape == "flat":
@@ -94,7 +96,15 @@ def backlog(shape: str, count: int, seed: int = 0) -> Iterator[SourceTicket]:
         left -= 1
         labels = (area, "rare") if draw.random() < 0.01 else (area,)
         priority = draw.choices(range(5), (1, 20, 50, 20, 9))[0]
-        yield SourceTicket(f"t-{number}", f"Ticket {number}", "", parent, priority, labels)
+        waits = shape == "blockers" and number % 3 == 2
+        yield SourceTicket(
+            id=f"t-{number}",
+            title=f"Ticket {number}",
+            parent=parent,
+            priority=priority,
+            labels=labels,
+            after=(f"t-{links.randrange(max(0, number - 50), number)}",) if waits else (),
+        )
 
 
 def fill(url: str, queue: str, tickets: Iterable[SourceTicket]) -> None:
@@ -102,6 +112,13 @@ def fill(url: str, queue: str, tickets: Iterable[SourceTicket]) -> None:
     with Client(url, queue, timeout=120) as client:
         while rows := tuple(islice(tickets, 2000)):
             client.send(Import(rows))
+
+
+def set_status(client: Client, ticket: str, status: str) -> None:
+    """Close or reopen a ticket, and wait for the end of its cascade."""
+    client.edit(ticket, status=status)
+    while client.read(lambda stored, _: stored.cascading):
+        time.sleep(0.02)
 
 
 def seconds(action: Callable[[], object]) -> float:

@@ -139,14 +139,16 @@ def main(options: argparse.Namespace) -> None:
         print(f"\nThe larger of the two comes to {each:.0f} bytes a ticket.")
 
         compare_ranking(url, options.rounds)
-        compare_start_up(url, options.rounds)
-        rig.heading("whole process", "small ms", "large ms")
-        compare_commands(url, QUICK_COMMANDS, options.rounds)
-        compare_commands(url, WHOLE_LOG_COMMANDS, 1)
+        if options.commands:
+            compare_start_up(url, options.rounds)
+            rig.heading("whole process", "small ms", "large ms")
+            compare_commands(url, QUICK_COMMANDS, options.rounds)
+            compare_commands(url, WHOLE_LOG_COMMANDS, 1)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--tickets", type=int, default=1_000_000)
+    parser.add_argument("--commands", action="store_true", help="also time every command")
     main(parser.parse_args())

@@ -1,8 +1,10 @@
-"""Claim and complete pairs a second, and imported tickets a second, beside BullMQ."""
+"""Claim and complete pairs a second, and imported tickets a second, beside BullMQ.
+
+BullMQ's worker finishes one job and takes the next in one call, so warp's agents do too.
+"""
 
 import argparse
 import contextlib
-import itertools
 import json
 import os
 import statistics
@@ -20,15 +22,14 @@ import rig
 
 from dispatcher import Client
 
-SHAPES = ("flat", "epics")
 LONGEST_RUN = 300
-CALLS = {"chained": "`complete(next=True)`"}
 
-# Each side is tried in each of its arrangements (processes, agents in each), and keeps its best.
+# The client, the arrangements (processes, agents in each) and the share of `--tickets`.
+# Each side is tried in each arrangement, and keeps its best.
 CASES = {
-    "1 agent": (("blocking", "chained"), [(1, 1)], 0.25),
-    "64 async agents": (("async",), [(1, 64), (2, 32), (4, 16)], 1),
-    "64 processes": (("blocking", "chained"), [(64, 1)], 1),
+    "1 agent": ("blocking", [(1, 1)], 1 / 3),
+    "64 async agents": ("async", [(2, 32), (4, 16)], 1),
+    "64 processes": ("blocking", [(64, 1)], 1),
 }
 
 
@@ -50,9 +51,11 @@ def drain(command: list, processes: int, env: dict, done: Callable[[], int], cou
         return rate, [each for agent in agents for each in json.loads(agent.communicate()[0])]
 
 
-def warp_pairs(url: str, shape: str, style: str, processes: int, agents: int, count: int):
+def warp_pairs(
+    url: str, shape: str, style: str, calls: str, processes: int, agents: int, count: int
+):
     rig.flush(url)
-    command = [sys.executable, rig.HERE / "warp_agents.py", style, agents]
+    command = [sys.executable, rig.HERE / "warp_agents.py", style, agents, calls]
     with rig.projector(url, "bench"), Client(url, "bench") as client:
         rig.fill(url, "bench", rig.backlog(shape, count))
         done = partial(client.read, lambda stored, _: stored.summary.counts["done"])
@@ -82,27 +85,31 @@ def best(runs: dict[tuple[int, int], list]) -> tuple[str, list[float], list[floa
 
 
 def compare_pairs(url: str, options: argparse.Namespace) -> None:
-    rig.heading("agents", "calls", "backlog", "warp", "BullMQ", "ratio", "warp p50 / p99 ms")
-    for name, (styles, arrangements, share) in CASES.items():
+    against = ("against BullMQ", "with blockers, against none")
+    rig.heading("agents", "warp", "BullMQ", *against, "warp p50 / p99 ms")
+    for name, (style, arrangements, share) in CASES.items():
+        if options.case not in (None, name):
+            continue
         count = int(options.tickets * share)
-        sides = list(itertools.product(styles, SHAPES))
-        runs: dict[object, dict] = {side: {} for side in ("peer", *sides)}
+        sides = {"peer": partial(peer_pairs, url, options.peer)}
+        for shape in ("epics", "blockers"):
+            sides[shape] = partial(warp_pairs, url, shape, style, options.calls)
+        runs: dict[str, dict] = {side: {each: [] for each in arrangements} for side in sides}
         for _ in range(options.rounds):
             for each in arrangements:
-                result = peer_pairs(url, options.peer, *each, count)
-                runs["peer"].setdefault(each, []).append(result)
-                for style, shape in sides:
-                    result = warp_pairs(url, shape, style, *each, count)
-                    runs[style, shape].setdefault(each, []).append(result)
+                for side, pairs in sides.items():
+                    runs[side][each].append(pairs(*each, count))
         peer_as, theirs, _ = best(runs["peer"])
-        for style, shape in sides:
-            warp_as, ours, times = best(runs[style, shape])
-            calls = CALLS.get(style, "`next`, `complete`")
-            rates = [
-                f"{statistics.median(rates):,.0f} ({arrangement})"
-                for rates, arrangement in ((ours, warp_as), (theirs, peer_as))
-            ]
-            rig.row(name, calls, shape, *rates, rig.ratios(ours, theirs), rig.percentiles(times))
+        warp_as, ours, times = best(runs["epics"])
+        _, blocked, _ = best(runs["blockers"])
+        rig.row(
+            name,
+            f"{statistics.median(ours):,.0f} ({warp_as})",
+            f"{statistics.median(theirs):,.0f} ({peer_as})",
+            rig.ratios(ours, theirs),
+            rig.ratios(blocked, ours),
+            rig.percentiles(times),
+        )
 
 
 def warp_import(url: str, file: Path, count: int) -> float:
@@ -116,22 +123,16 @@ def warp_import(url: str, file: Path, count: int) -> float:
 
 def compare_imports(url: str, options: argparse.Namespace) -> None:
     count = options.rows
-    ours: dict[str, list[float]] = {shape: [] for shape in SHAPES}
-    theirs: dict[int, list[float]] = {batch: [] for batch in (1000, 10_000)}
+    ours, theirs = [], []
     with tempfile.TemporaryDirectory() as folder:
-        files = {shape: Path(folder, f"{shape}.jsonl") for shape in SHAPES}
-        for shape, file in files.items():
-            file.write_bytes(msgspec.json.Encoder().encode_lines(rig.backlog(shape, count)))
+        file = Path(folder, "backlog.jsonl")
+        file.write_bytes(msgspec.json.Encoder().encode_lines(rig.backlog("epics", count)))
         for _ in range(options.rounds):
-            for batch, rates in theirs.items():
-                rates.append(peer_add(url, options.peer, count, batch))
-            for shape, file in files.items():
-                ours[shape].append(warp_import(url, file, count))
-    peer = max(theirs.values(), key=statistics.median)
-    rig.heading(f"import of {count:,}", "warp", "BullMQ addBulk", "ratio")
-    for shape, rates in ours.items():
-        medians = (f"{statistics.median(each):,.0f}" for each in (rates, peer))
-        rig.row(shape, *medians, rig.ratios(rates, peer))
+            theirs.append(peer_add(url, options.peer, count, options.batch))
+            ours.append(warp_import(url, file, count))
+    rig.heading("tickets imported", "warp", "BullMQ addBulk", "ratio")
+    medians = (f"{statistics.median(each):,.0f}" for each in (ours, theirs))
+    rig.row(f"{count:,}", *medians, rig.ratios(ours, theirs))
 
 
 if __name__ == "__main__":
@@ -140,8 +141,11 @@ if __name__ == "__main__":
         "--peer", default=os.environ.get("PEER_PYTHON"), help="a Python with bullmq"
     )
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--tickets", type=int, default=12_000)
+    parser.add_argument("--tickets", type=int, default=6000)
     parser.add_argument("--only", choices=["pairs", "imports"])
+    parser.add_argument("--case", choices=CASES, help="of the pairs")
+    parser.add_argument("--calls", choices=["fused", "separate"], default="fused", help="warp's")
+    parser.add_argument("--batch", type=int, default=1000, help="of each addBulk")
     parser.add_argument("--rows", type=int, default=100_000, help="of each import")
     arguments = parser.parse_args()
     with rig.durable_redis() as server:

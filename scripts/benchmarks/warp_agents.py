@@ -1,5 +1,5 @@
-"""One process of no-op warp agents: STYLE COUNT. It starts on a line of input, drains the queue,
-and prints how long each claim and completion took together."""
+"""One process of no-op warp agents: STYLE COUNT CALLS. It starts on a line of input, drains the
+queue, and prints how long each claim and completion took together."""
 
 import asyncio
 import json
@@ -17,42 +17,37 @@ def await_the_start() -> None:
     sys.stdin.readline()
 
 
-def blocking() -> None:
-    with Client(agent=f"agent-{os.getpid()}") as warp:
-        await_the_start()
-        began = perf_counter()
-        while claim := warp.next():
-            warp.complete(claim)
-            times.append(-began + (began := perf_counter()))
-
-
-def chained() -> None:
+def blocking(fused: bool) -> None:
     with Client(agent=f"agent-{os.getpid()}") as warp:
         await_the_start()
         began = perf_counter()
         claim = warp.next()
         while claim:
-            claim = warp.complete(claim, next=True).next
+            completion = warp.complete(claim, next=fused)
+            claim = completion.next if fused else warp.next()
             times.append(-began + (began := perf_counter()))
 
 
-async def agent(number: int) -> None:
+async def agent(number: int, fused: bool) -> None:
     async with AsyncClient(agent=f"agent-{os.getpid()}-{number}") as warp:
         began = perf_counter()
-        while claim := await warp.next():
-            await warp.complete(claim)
+        claim = await warp.next()
+        while claim:
+            completion = await warp.complete(claim, next=fused)
+            claim = completion.next if fused else await warp.next()
             times.append(-began + (began := perf_counter()))
 
 
-async def tasks(count: int) -> None:
+async def tasks(count: int, fused: bool) -> None:
     await_the_start()
-    await asyncio.gather(*map(agent, range(count)))
+    await asyncio.gather(*(agent(number, fused) for number in range(count)))
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "async":
-        asyncio.run(tasks(int(sys.argv[2])))
+    style, count, calls = sys.argv[1:]
+    if style == "async":
+        asyncio.run(tasks(int(count), calls == "fused"))
     else:
-        {"blocking": blocking, "chained": chained}[sys.argv[1]]()
+        blocking(calls == "fused")
     sys.stdin.read()
     print(json.dumps(times))
