@@ -1,7 +1,5 @@
 """`warp fleet run`."""
 
-import contextlib
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +7,14 @@ import click
 
 from dispatcher.cli.options import command
 from dispatcher.cli.output import answer, say
-from dispatcher.cli.run import conclude, narrating, run_options, take_filters, with_reading
+from dispatcher.cli.run import (
+    Narrator,
+    conclude,
+    make_store_for,
+    run_options,
+    take_filters,
+    with_reading,
+)
 from dispatcher.fleet.placement import LAST_WORKER
 from events.errors import BadInput
 
@@ -50,7 +55,6 @@ def run(
     from dispatcher.fleet.declared import spawn_declared
     from dispatcher.fleet.language import checker, pins
     from dispatcher.fleet.runtime import Runtime
-    from dispatcher.fleet.table import Display
 
     fleet = checker.check_file(file, deterministic=given["deterministic"])
     if workers is None:
@@ -65,12 +69,10 @@ def run(
 
     filters = take_filters(given)
     prefix = f"{fleet_name}-" if fleet_name else ""
-    display = Display() if sys.stderr.isatty() else None
-    with display or contextlib.nullcontext(), narrating(display.log if display else None) as tell:
-        runtime = Runtime(workers=workers, on_event=tell, **with_reading(given))
+    with Narrator() as narrator:
+        runtime = Runtime(workers=workers, on_event=narrator.tell, **with_reading(given))
         spawn_declared(runtime, fleet, file.parent, rest, filters, prefix)
-        if display:
-            display.follow(runtime.crew)
+        make_store_for(narrator.follow(runtime.runner).run.options)
         summary = runtime.run()
     return conclude(summary, as_json)
 

@@ -31,7 +31,7 @@ LEASE = 60.0
 _BEATS_PER_LEASE = 4
 _LONGEST_PAUSE = 2.0  # a heartbeat is also how an agent learns that its claim was ended
 _RETRY_PAUSE = 0.1
-_HOPELESS = frozenset({"no_store", "redis_missing", "unauthorized", "unsafe_socket"})
+HOPELESS = frozenset({"no_store", "redis_missing", "unauthorized", "unsafe_socket"})
 
 
 def kept_lease(session: Session, given: float | None = None) -> Call[float]:
@@ -130,7 +130,7 @@ class Keeper:
             try:
                 settled: Settled = yield from session.send(ask)
             except Unreachable as error:
-                if monotonic() > give_up or error.code in _HOPELESS:
+                if monotonic() > give_up or error.code in HOPELESS:
                     raise
                 yield Sleep(_RETRY_PAUSE)
             else:

@@ -1,35 +1,22 @@
 """The host API: spawn agents with placements, then run them on a queue."""
 
 import asyncio
-import os
-import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from dispatcher.client.calls import Labels, filters_of
 from dispatcher.fleet.placement import Placement
 from dispatcher.fleet.supervision import RestartWindow, Supervisor
-from dispatcher.run.crew import Crew
-from dispatcher.run.member import Member
-from dispatcher.run.narration import last_failure
+from dispatcher.run.agent import Agent, startable
+from dispatcher.run.clock import Clock
+from dispatcher.run.options import RunOptions, check_driver, check_seconds
+from dispatcher.run.results import Listener, Progress, Result, Summary, last_failure
+from dispatcher.run.runner import Runner
 from dispatcher.run.signals import run_in_foreground
-from dispatcher.run.terms import (
-    TICKET_TIMEOUT,
-    Happening,
-    Listener,
-    Result,
-    Summary,
-    Terms,
-    check_seconds,
-    startable,
-)
 from events.checks import check_caller
 from events.errors import BadInput
 from events.values import Caller, TicketId
-
-if TYPE_CHECKING:
-    from dispatcher.imports.rows import Options
 
 _ELASTIC = Placement.elastic()
 _DEFAULT_SUPERVISOR = Supervisor()
@@ -38,8 +25,8 @@ _DEFAULT_SUPERVISOR = Supervisor()
 class Runtime:
     """Workers, numbered from 0, and the agents that take turns at them. It runs once.
 
-    The options are those of `warp fleet run`, with `duration` for --for, and durations in
-    seconds. `on_event` hears of each placement, steal, restart and ticket.
+    `options` are those of `warp fleet run`, as `RunOptions` names them. `on_event` hears of each
+    placement, steal, restart and ticket.
     """
 
     def __init__(
@@ -47,47 +34,27 @@ class Runtime:
         url: str | None = None,
         queue: str | None = None,
         *,
-        workers: int = 1,
-        worker_dir: str | Path | None = None,
-        deterministic: bool = False,
         loop: str | None = None,
-        verify: str | None = None,
-        backlog: str | Path | None = None,
-        reading: "Options | None" = None,
-        timeout: float = TICKET_TIMEOUT,
-        lease: float | None = None,
-        max_tickets: int | None = None,
-        duration: float | None = None,
-        until_empty: bool = False,
         on_event: Listener = lambda _: None,
+        clock: Clock | None = None,
+        **options: Any,
     ) -> None:
-        terms = Terms(
-            url=url,
-            queue=queue,
-            workers=workers,
-            worker_dir=None if worker_dir is None else os.fspath(worker_dir),
-            deterministic=deterministic,
-            verify=verify,
-            backlog=backlog,
-            reading=reading,
-            timeout=timeout,
-            lease=lease,
-            max_tickets=max_tickets,
-            duration=duration,
-            until_empty=until_empty,
-        )
+        self._options = RunOptions(url=url, queue=queue, **options)
         self._loop_name, self._on_event = loop, on_event
-        self._members: list[Member] = []
+        self._agents: list[Agent] = []
         self._windows: dict[str, RestartWindow] = {}
         self._ran_on: dict[str, int] = {}
         self._started = False
-        self.crew = Crew(self._members, terms, self._supervise, self._tell)
+        self.runner = Runner(
+            self._agents, self._options, self._tell, supervise=self._supervise, clock=clock
+        )
 
     def spawn(
         self,
         name: str,
-        command: Sequence[str | Path],
+        command: Sequence[str | Path] = (),
         *,
+        driver: str | None = None,
         placement: Placement = _ELASTIC,
         supervisor: Supervisor = _DEFAULT_SUPERVISOR,
         labels: Labels = (),
@@ -95,99 +62,99 @@ class Runtime:
         parent: TicketId | None = None,
         timeout: float | None = None,
     ) -> None:
-        """Add an agent, which is its own holder. `command` is started once for each ticket."""
+        """Add an agent, which is its own holder. `command` is started once for each ticket.
+
+        With a `driver`, its own or the runtime's, `command` holds words for the driver's program.
+        """
         self._check_not_started()
         caller = Caller(name, self._loop_name, "agent" if self._loop_name else None)
+        driver = driver or self._options.driver
         check_caller(caller)
+        check_driver(driver)
         if name in self._windows:
             raise BadInput("bad_input", f"There is already an agent {name}.")
-        if isinstance(command, str | Path) or not command:
+        if isinstance(command, str | Path) or not (command or driver):
             raise BadInput("bad_input", f"The command of {name} must be a list of words.")
         check_seconds("timeout", timeout, least=1)
         self._check_pin(name, placement)
         self._check_pin(f"{name}, once restarted,", supervisor.placement or placement)
-        words = startable([str(word) for word in command])
-        filters = filters_of(labels, without_labels, parent)
-        self._members.append(Member(caller, words, placement.worker, filters, timeout))
+        words = tuple(map(str, command))
+        agent = Agent(
+            caller=caller,
+            command=words if driver else startable(words),
+            driver=driver,
+            pin=placement.worker,
+            filters=filters_of(labels, without_labels, parent),
+            timeout=timeout,
+        )
+        self._agents.append(agent)
         self._windows[name] = RestartWindow(supervisor)
 
     def run(self) -> Summary:
         """Work the queue. On the main thread, signals act as they do on `warp fleet run`."""
         self._start()
-        return run_in_foreground(self.crew)
+        return run_in_foreground(self.runner)
 
     async def run_async(self) -> Summary:
         """The same, leaving signals alone. Cancelling it releases the tickets under way."""
         self._start()
-        await asyncio.to_thread(self.crew.prepare)
-        return await self.crew.run()
+        await asyncio.to_thread(self.runner.prepare)
+        return await self.runner.work()
 
     def stop(self, *, now: bool = False) -> None:
         """Claim no more. With `now`, also end the commands and release. Any thread may call it."""
-        self.crew.from_any_thread(self.crew.interrupt if now else self.crew.stop)
+        self.runner.from_any_thread(self.runner.interrupt if now else self.runner.run.stop)
 
     def _start(self) -> None:
         self._check_not_started()
-        if not self._members:
+        if not self._agents:
             raise BadInput("bad_input", "The fleet has no agents.")
         self._started = True
-        for member in self._members:
-            self._announce("placed", member, f"is {Placement(member.pin)}")
+        for agent in self._agents:
+            self._announce("placed", agent, f"is {Placement(agent.pin)}")
 
     def _check_not_started(self) -> None:
         if self._started:
             raise BadInput("bad_usage", "This runtime has been started.", "Make another.")
 
     def _check_pin(self, who: str, placement: Placement) -> None:
-        terms = self.crew.terms
-        if placement.fits(terms.workers):
+        if placement.fits(self._options.workers):
             return
         pinned = f"{who} is pinned to worker {placement.worker}"
-        if terms.deterministic:
+        if self._options.deterministic:
             message = f"MT2036: {pinned}, but a deterministic run has only worker 0."
             raise BadInput("affinity_conflicts_deterministic", message)
-        message = f"MT5021: {pinned}, but the last worker is {terms.workers - 1}."
+        message = f"MT5021: {pinned}, but the last worker is {self._options.workers - 1}."
         raise BadInput("invalid_worker_pin", message)
 
-    def _supervise(self, _: Crew, member: Member, result: Result) -> None:
-        window = self._windows[member.name]
-        if result.succeeded:
+    def _supervise(self, agent: Agent, result: Result, worked: bool) -> str | None:
+        window = self._windows[agent.name]
+        if worked:
             window.note_success()
-        elif result.outcome == "unstarted":
-            self._put_down(member, result.reason)
-        elif result.outcome == "failed":
-            window.note_failure(result.id, time.monotonic())
-            if window.objection:
-                self._put_down(member, f"{window.objection}. {last_failure(result)}")
-            else:
-                self._restart(member, window.supervisor.placement)
+            return None
+        window.note_failure(result.id, self.runner.run.clock.now())
+        if window.objection:
+            return f"{window.objection}. {last_failure(result)}"
+        if (override := window.supervisor.placement) is not None:
+            agent.pin = override.worker
+        self._announce("restarted", agent, f"is restarted: {Placement(agent.pin)}")
+        return None
 
-    def _restart(self, member: Member, override: Placement | None) -> None:
-        if override is not None:
-            member.pin = override.worker
-        self._announce("restarted", member, f"is restarted: {Placement(member.pin)}")
+    def _tell(self, progress: Progress) -> None:
+        if progress.kind == "started":
+            self._note_move(next(each for each in self._agents if each.name == progress.agent))
+        self._on_event(progress)
 
-    def _put_down(self, member: Member, why: str) -> None:
-        member.down = True
-        self.crew.problems.append(f"{member.name} stays down: {why}")
-        self._announce("down", member, f"stays down: {why}")
-
-    def _tell(self, happening: Happening) -> None:
-        if happening.kind == "started":
-            member = next(each for each in self._members if each.name == happening.agent)
-            self._note_move(member)
-        self._on_event(happening)
-
-    def _note_move(self, member: Member) -> None:
-        before, worker = self._ran_on.get(member.name), member.seat
+    def _note_move(self, agent: Agent) -> None:
+        before, worker = self._ran_on.get(agent.name), agent.worker
         if worker is None or worker == before:
             return
-        self._ran_on[member.name] = worker
-        if member.pin is None and before is not None:
-            self._announce("stolen", member, f"is stolen from worker {before} by worker {worker}")
+        self._ran_on[agent.name] = worker
+        if agent.pin is None and before is not None:
+            self._announce("stolen", agent, f"is stolen from worker {before} by worker {worker}")
         else:
-            self._announce("placed", member, f"runs on worker {worker}")
+            self._announce("placed", agent, f"runs on worker {worker}")
 
-    def _announce(self, kind: str, member: Member, what: str) -> None:
-        worker = member.pin if member.seat is None else member.seat
-        self._on_event(Happening(kind, f"{member.name} {what}", member.name, worker))
+    def _announce(self, kind: str, agent: Agent, what: str) -> None:
+        worker = agent.pin if agent.worker is None else agent.worker
+        self._on_event(Progress(kind, f"{agent.name} {what}", agent.name, worker))

@@ -6,8 +6,9 @@ from msgspec import Struct
 
 from dispatcher.client.calls import in_millis
 from dispatcher.fleet.placement import Placement
-from dispatcher.run.narration import nothing_succeeds
-from dispatcher.run.terms import FAILURES_IN_A_ROW, check_seconds
+from dispatcher.run.options import check_seconds
+from dispatcher.run.results import nothing_succeeds
+from dispatcher.run.retry import FAILURES_IN_A_ROW
 from events.errors import BadInput
 from events.times import spell_duration
 from events.values import TicketId

@@ -1,5 +1,5 @@
-"""Working tickets with commands: what `warp run` and fleets share.
+"""Working tickets with agents: `warp run`, `warp fleet run` and the Python `Runtime`.
 
-A `Crew` of members takes seats at workers (`seating`), and each claim becomes an `Attempt`: one
-command, kept alive, watched and settled.
+Start at `runner`. It claims for each `agent` that the `scheduler` gives a worker, and hands the
+claim to the `pipeline`, which takes one `attempt` through the `stages` and settles it once.
 """

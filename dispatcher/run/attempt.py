@@ -1,173 +1,305 @@
-"""One attempt at one ticket: run the command, keep the claim, and settle it exactly once."""
+"""One attempt at one ticket: what its stages are given, and the report that they build."""
 
 import asyncio
 import contextlib
-import tempfile
-import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from dispatcher.client.async_client import AsyncClient
 from dispatcher.client.claim import Keeper, keep_awaiting
-from dispatcher.presenting import to_json
-from dispatcher.run.handover import Report, read_report, ticket_variables
-from dispatcher.run.member import Member
-from dispatcher.run.process import Launcher, describe_exit
-from dispatcher.run.settling import Settler
-from dispatcher.run.standing import Ended, Live
-from dispatcher.run.terms import Happening, Listener, Result, Terms
-from dispatcher.run.workspace import Workspace
+from dispatcher.presenting import jsonable, to_json
+from dispatcher.run.agent import Agent
+from dispatcher.run.log import masked
+from dispatcher.run.process import Exit, Process
+from dispatcher.run.result_file import clipped
+from dispatcher.run.run import Run
+from dispatcher.run.workspace import readable
+from events.attempts import (
+    NO_REPORT,
+    NewTicket,
+    Outcome,
+    Repair,
+    Report,
+    StageTime,
+    Usage,
+    reported,
+)
+from events.checks import MOST_STAGES
+from events.errors import WarpError
 from events.replies import Claim
 from events.times import spell_duration
 
-_LAST_WORDS = 5.0  # the seconds that an interrupted attempt waits for an absent queue
+_SETTLING_IN = 0.25  # a change waits this long to be published, so a quick attempt sends none
+_PUBLISH_EVERY = 1.0
+_UNSET_IF_EMPTY = ("WARP_LOOP", "WARP_AFFINITY_SCOPE", "WARP_REPAIR")
 
 
-class Site(Struct, frozen=True):
-    """What the attempts of one run share."""
+class EndAttempt(Exception):
+    """End the attempt now. `label` is what the run calls it, if not by its outcome.
 
-    terms: Terms
-    workspace: Workspace
-    lease: float
-    tell: Listener
+    The label `unstarted` says that this job cannot work at all, so it stops, and no other does.
+    """
+
+    def __init__(
+        self, outcome: Outcome, reason: str = "", output: str = "", label: str = ""
+    ) -> None:
+        super().__init__(reason)
+        self.outcome, self.reason, self.output, self.label = outcome, reason, output, label
 
 
 class Attempt:
+    """Stages may assign `directory`, `result_file`, `repair` and `skip_command`."""
+
+    context_dir: Path
+
     def __init__(
-        self, site: Site, member: Member, client: AsyncClient, launcher: Launcher, claim: Claim
+        self, run: Run, agent: Agent, client: AsyncClient, claim: Claim, lease: float
     ) -> None:
-        assert member.seat is not None
-        self.claim = claim
-        self.worker = member.seat
-        self.began = time.monotonic()
-        self.log_file = site.workspace.log_file(claim)
-        self._site, self._member, self._client, self._launcher = site, member, client, launcher
-        self._settler = Settler(client, claim, self.log_file)
-        self._result_file = self.log_file.with_suffix(".result.json")
-        self._halt: asyncio.Future[Ended] = asyncio.get_running_loop().create_future()
-        self._settling: asyncio.Timeout | None = None
-        self._interrupted = False
+        assert agent.worker is not None
+        self.run, self.agent, self.client, self.claim = run, agent, client, claim
+        self.worker = agent.worker
+        self.keeper = Keeper(claim.id, claim.claim, lease)
+        self.began = run.clock.now()
+        self.directory = run.options.directory(self.worker)
+        self.log = run.workspace.open_log(f"{readable(claim.id)}.{claim.claim}")
+        self.result_file = self.log.path.with_suffix(".result.json")
+        self.environment = run.environment | self._variables()
+        self.cleanup = contextlib.AsyncExitStack()
 
-    async def run(self, environment: dict[str, str]) -> Result:
-        keeping = asyncio.create_task(self._keep())
+        self.report = Report(log_file=clipped(str(self.log.path)))
+        self.published = NO_REPORT
+        self.repair: Repair | None = None
+        self.skip_command = False
+        self.command_worked = False  # its last try was not at fault, whatever the checks said
+        self.subtasks: tuple[NewTicket, ...] = ()
+        self.follow_ups: tuple[NewTicket, ...] = ()
+        self.stage_name = ""
+        self.halted: EndAttempt | None = None
+
+        self._earlier_tries = NO_REPORT
+        self._unpublished = asyncio.Event()
+        self._stages: asyncio.Task[EndAttempt] | None = None
+        self._timer: asyncio.Task[None] | None = None
+        self._time_left = agent.timeout or run.options.timeout
+        self._timed_from = self.began
+        self._untimed = self._uninterrupted = 0
+
+    # The report.
+
+    def record(self, **fields: Any) -> None:
+        """Replace these fields of the report."""
+        texts = {name: self.fit(text) for name, text in fields.items() if type(text) is str}
+        self.report = replace(self.report, **fields | texts)
+        self._unpublished.set()
+
+    def spending(
+        self,
+        cost_usd: float | None = None,
+        tokens_used: int | None = None,
+        usage: Usage | None = None,
+    ) -> None:
+        """What this try has spent so far. The report holds the sum over all tries."""
+        earlier = self._earlier_tries
+        tokens = Report(tokens_used=tokens_used, usage=usage).tokens
+        if usage and earlier.usage:
+            before = asdict(earlier.usage)
+            usage = Usage(**{name: n + before[name] for name, n in asdict(usage).items()})
+        sums = Report(
+            cost_usd=None if cost_usd is None else round(cost_usd + (earlier.cost_usd or 0), 9),
+            tokens_used=None if tokens is None else tokens + (earlier.tokens or 0),
+            usage=usage,
+        )
+        self.record(**reported(sums))
+        self.run.budget.dollars.update(self, self.report.cost_usd)
+        self.run.budget.tokens.update(self, self.report.tokens)
+
+    def next_try(self) -> None:
+        """What is spent from here on adds to what has been."""
+        self._earlier_tries = self.report
+
+    async def publish(self) -> None:
+        """Put the report so far on record. Its end does so too, so a failure here is no loss."""
+        report, known = self.report, reported(self.published)
+        news = {name: value for name, value in reported(report).items() if value != known.get(name)}
+        for name in ("no_change", "kept"):  # may yet be taken back, which the queue cannot do
+            news.pop(name, None)
+        with contextlib.suppress(WarpError):
+            await self.client.run(self.keeper.report(self.client.session, Report(**news)))
+            self.published = report
+
+    @contextlib.contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Name and time a part of the attempt. An inner one takes over from the outer."""
+        outer = self.stage_name
+        self._enter(name)
         try:
-            ended = await self._work_and_settle(environment)
+            yield
         finally:
-            keeping.cancel()
-        return self._result(ended)
+            self._enter(outer)
 
-    async def decline(self, reason: str) -> Result:
-        """Fail the ticket without starting the command."""
-        return self._result(await self._settle(Ended("failed", reason), Report(), logged=False))
+    # Processes.
 
-    def interrupt(self) -> None:
-        """End the command now, and release its ticket."""
-        self._stop(Ended("interrupted", "the run was interrupted"))
-        if self._settling is not None and not self._interrupted:
-            self._settling.reschedule(asyncio.get_running_loop().time() + _LAST_WORDS)
-        self._interrupted = True
+    async def execute(
+        self,
+        command: Sequence[str],
+        *,
+        directory: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: bytes | None = None,
+        on_line: Callable[[bytes], object] | None = None,
+    ) -> Exit:
+        """Run a command to its end, by default on the ticket. Raises OSError if it cannot start."""
+        if stdin is None:
+            stdin = to_json(jsonable(self.claim) | {"repair": self.repair}).encode() + b"\n"
+        return await self.run.launcher.execute(
+            command,
+            directory=directory or self.directory,
+            environment=self._environment(env),
+            log=self.log,
+            stdin=stdin,
+            on_line=on_line,
+        )
 
-    async def _work_and_settle(self, environment: dict[str, str]) -> Ended:
-        site, claim = self._site, self.claim
-        # The context stays locked until the affinity that keeps it from a sweep is granted.
-        with contextlib.ExitStack() as stack:
-            try:
-                holder = self._member.caller.holder
-                context = stack.enter_context(site.workspace.context(holder, claim))
-                variables = ticket_variables(claim, self.worker, context, self._result_file)
-                verdict = await self._work(environment | variables)
-            except OSError as error:
-                verdict = Ended("unstarted", _cannot_start(self._member.command[0], error))
-            return await self._settle(verdict, self._take_report())
+    def spawn(
+        self, command: Sequence[str], env: Mapping[str, str] | None = None
+    ) -> contextlib.AbstractAsyncContextManager[Process]:
+        """Start a command to talk to, over its stdin and stdout."""
+        return self.run.launcher.spawn(command, self.directory, self._environment(env), self.log)
 
-    async def _work(self, environment: dict[str, str]) -> Ended:
-        terms = self._site.terms
-        limit = self._member.timeout or terms.timeout
-        late = Ended("failed", f"timed out after {spell_duration(round(limit * 1000))}")
-        timer = asyncio.get_running_loop().call_later(limit, self._stop, late)
+    # The claim, and halting.
+
+    @contextlib.asynccontextmanager
+    async def kept(self) -> AsyncIterator[None]:
+        """Send heartbeats and publish the report during the block."""
+        self._unpublished.set()
+        tasks = [self.run.background(each) for each in (self._beat(), self._keep_publishing())]
         try:
-            verdict = await self._execute("the command", self._member.command, environment)
-            if terms.verify is not None and await self._needs_verifying(verdict):
-                command = ("/bin/sh", "-c", terms.verify)
-                verdict = await self._execute("--verify", command, environment)
-            return verdict
+            yield
         finally:
-            timer.cancel()
+            for task in tasks:
+                task.cancel()
 
-    async def _needs_verifying(self, verdict: Ended) -> bool:
-        looking = asyncio.ensure_future(self._settler.glance())
-        await asyncio.wait((looking, self._halt), return_when="FIRST_COMPLETED")
-        if looking.cancel():
-            return verdict.outcome == "done"
-        found = looking.result()
-        if isinstance(found, Live):
-            return verdict.outcome == "done" and not found.split
-        return found.outcome == "done"
+    async def is_claimed(self) -> bool:
+        """Whether the claim stands, even after a fresh look at the backlog. If not, it halts."""
+        await self.run.backlog.sync()
+        if await self.client.run(self.keeper.beat(self.client.session)) is None:
+            self._lose()
+        return self.keeper.ended is None
 
-    async def _execute(self, what: str, command: Sequence[str], variables: dict[str, str]) -> Ended:
-        if self._halt.done():
-            return self._halt.result()
-        directory = self._site.terms.directory(self.worker)
-        directory.mkdir(parents=True, exist_ok=True)
-        self._site.workspace.lay_out()
-        # A file, not a pipe: a command need not read it, however long the ticket is.
-        with tempfile.TemporaryFile() as ticket, self.log_file.open("ab", buffering=0) as log:
-            ticket.write(to_json(self.claim).encode() + b"\n")
-            ticket.seek(0)
-            if what == "--verify":
-                log.write(b"warp: running --verify\n")
-            variables = variables | {"PWD": str(directory)}
-            status = await self._launcher.run(
-                command, directory, variables, ticket, log, self._halt
-            )
-        if status is None:
-            return self._halt.result()
-        return Ended("failed", f"{what} {describe_exit(status)}") if status else Ended("done")
-
-    async def _settle(self, verdict: Ended, report: Report, logged: bool = True) -> Ended:
-        self._settling = asyncio.timeout(_LAST_WORDS if self._interrupted else None)
-        verifying = self._site.terms.verify is not None
+    async def until_halted(self, stages: Coroutine[Any, Any, EndAttempt]) -> EndAttempt:
+        """How the stages ended, or why they were halted."""
+        self._stages = task = asyncio.create_task(stages)
+        self._set_timer()
+        self._cancel_if_halted()
         try:
-            async with self._settling:
-                return await self._settler.settle(verdict, report, verifying, logged)
-        except TimeoutError:
-            doubt = f"the queue could not be told that it was {verdict.outcome}"
-            return Ended("interrupted", f"{doubt}; if the claim stands, its lease will lapse")
+            await asyncio.wait([task])
+        finally:
+            self._stages = None
+            self._set_timer()
+        return self.halted if task.cancelled() and self.halted else task.result()
 
-    async def _keep(self) -> None:
-        """Heartbeat until the claim is over. A command that ended it itself may still tidy up."""
-        found: Live | Ended = Live(False)
-        while isinstance(found, Live):
-            keeper = Keeper(self.claim.id, self.claim.claim, self._site.lease)
-            await keep_awaiting(self._client, keeper)
-            found = await self._settler.look()
-        if found.outcome == "lost":
-            self._stop(found)
-        await self._settler.return_extra(found)
+    def halt(self, ending: EndAttempt) -> None:
+        """Cancel the stages, with whatever they are running."""
+        if self.halted is None:
+            self.halted = ending
+            self._cancel_if_halted()
 
-    def _stop(self, verdict: Ended) -> None:
-        if not self._halt.done():
-            self._halt.set_result(verdict)
+    @contextlib.contextmanager
+    def uninterrupted(self) -> Iterator[None]:
+        """A halt waits for the block, and comes too late if the last stage then returns."""
+        self._uninterrupted += 1
+        try:
+            yield
+        finally:
+            self._uninterrupted -= 1
+            asyncio.get_running_loop().call_soon(self._cancel_if_halted)
 
-    def _take_report(self) -> Report:
-        report, faults = read_report(self._result_file)
-        if faults:
-            text = f"{self.claim.id}: ignored in {self._result_file}: {'; '.join(faults)}"
-            self._site.tell(Happening("notice", text, self._member.name, ticket=self.claim.id))
-        else:
-            self._result_file.unlink(missing_ok=True)
-        return report
+    @contextlib.contextmanager
+    def untimed(self) -> Iterator[None]:
+        """The block does not count against the timeout."""
+        self._untimed += 1
+        self._set_timer()
+        try:
+            yield
+        finally:
+            self._untimed -= 1
+            self._set_timer()
 
-    def _result(self, ended: Ended) -> Result:
-        claim, seconds = self.claim, round(time.monotonic() - self.began, 3)
-        who = (self._member.name, self.worker, claim.warm)
-        return Result(claim.id, *who, ended.outcome, ended.reason, seconds, str(self.log_file))
+    def _cancel_if_halted(self) -> None:
+        task = self._stages
+        if self.halted and task and not (self._uninterrupted or task.cancelling()):
+            task.cancel()
 
+    def _set_timer(self) -> None:
+        now = self.run.clock.now()
+        if self._timer is not None:
+            self._timer.cancel()
+            self._time_left -= now - self._timed_from
+        is_timed = self._stages is not None and not self._untimed
+        self._timer = asyncio.create_task(self._time_out()) if is_timed else None
+        self._timed_from = now
 
-def _cannot_start(program: str, error: OSError) -> str:
-    cause = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
-    if error.filename == program and Path(program).is_file():
-        cause = f"{error.strerror}; check its #! line, and that it has no Windows line ends"
-    return f"{program} cannot start ({cause})"
+    async def _time_out(self) -> None:
+        await self.run.clock.sleep(self._time_left)
+        limit = round(1000 * (self.agent.timeout or self.run.options.timeout))
+        reason = f"timed out after {spell_duration(limit)}"
+        self.halt(EndAttempt(Outcome.FAILED, reason, self.log.end()))
+
+    async def _beat(self) -> None:
+        await keep_awaiting(self.client, self.keeper)
+        self._lose()
+
+    def _lose(self) -> None:
+        self.halt(EndAttempt(Outcome.RELEASED))
+
+    async def _keep_publishing(self) -> None:
+        while await self._unpublished.wait():
+            await asyncio.sleep(_SETTLING_IN)
+            self._unpublished.clear()
+            await self.publish()
+            await asyncio.sleep(_PUBLISH_EVERY)
+
+    def _enter(self, name: str) -> None:
+        if name == self.stage_name:
+            return
+        now, stages = self.client.session.link.now(), list(self.report.stages)
+        if self.stage_name and (last := stages.pop()).started_at < now:
+            stages.append(replace(last, ended_at=now))
+        elif self.stage_name and all(each.name != last.name for each in stages):
+            stages.append(replace(last, ended_at=last.started_at))
+        if name:
+            stages.append(StageTime(name, now))
+        self.stage_name = name
+        self.record(stages=tuple(stages[-MOST_STAGES:]))
+
+    def fit(self, text: str) -> str:
+        """As much of a text as a report can hold, with no password in it."""
+        return clipped(masked(text.encode(errors="replace"), self.log.secrets).decode())
+
+    def _variables(self) -> dict[str, str]:
+        claim, caller = self.claim, self.agent.caller
+        return {
+            "WARP_AGENT": caller.agent,
+            "WARP_LOOP": caller.loop or "",
+            "WARP_AFFINITY_SCOPE": caller.scope or "",
+            "WARP_TICKET": claim.id,
+            "WARP_CLAIM": claim.claim,
+            "WARP_PARENT": claim.parent_id or "",
+            "WARP_WARM": "1" if claim.warm else "0",
+            "WARP_PREVIOUS_TICKET": claim.previous.id if claim.previous else "",
+            "WARP_WORKER": str(self.worker),
+        }
+
+    def _environment(self, extra: Mapping[str, str] | None) -> dict[str, str]:
+        changing = {
+            "WARP_CONTEXT_DIR": str(self.context_dir),
+            "WARP_RESULT": str(self.result_file),
+            "WARP_REPAIR": self.repair.cause if self.repair else "",
+        }
+        variables = {**self.environment, **changing, **(extra or {})}
+        return {
+            name: text for name, text in variables.items() if text or name not in _UNSET_IF_EMPTY
+        }

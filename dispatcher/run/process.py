@@ -1,128 +1,230 @@
-"""Running a command in a process group of its own, none of which outlives the run."""
+"""Running a command under the `guard`, with its output going to a log."""
 
 import asyncio
 import contextlib
+import json
 import os
 import signal
+import socket
 import subprocess
-from collections.abc import Mapping, Sequence
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-GRACE = 3
-"""The seconds between asking a group to end and killing it."""
-_POLL = 0.05
+from msgspec import Struct
 
-# Its input closes when warp dies, however that happens. The last line read names the group to end.
-_GUARD = f"""
-while read -r line; do group=$line; done
-[ -n "$group" ] && kill -s TERM -- "-$group" || exit 0
-kill -s CONT -- "-$group"
-sleep {GRACE}
-kill -s KILL -- "-$group"
-"""
+from dispatcher.run import guard
+from dispatcher.run.log import OUTPUT_BYTES, Log, masked, unfinished_secret
+
+_LONGEST_LINE = 32 * 1024 * 1024
+_CHUNK = 256 * 1024
+_LAST_OUTPUT = 1.0  # the seconds to wait on a pipe that a process out of reach holds open
+
+
+class Exit(Struct, frozen=True):
+    """How a command ended, and the end of its output."""
+
+    status: int
+    output: str
+
+    def describe(self) -> str:
+        if self.status >= 0:
+            return f"exited with {self.status}"
+        return f"was ended by signal {-self.status} ({signal.strsignal(-self.status)})"
+
+
+class Process:
+    """A running command. It has `stdin` and `stdout` if it was started with pipes for them."""
+
+    stdin: asyncio.StreamWriter
+    stdout: asyncio.StreamReader
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self.exited: asyncio.Future[int]
+        self._end_of_output = b""
+
+    @property
+    def output(self) -> str:
+        """The end of what it has written to the log."""
+        return self._end_of_output.decode(errors="replace")
+
+    async def wait(self) -> int:
+        return await asyncio.shield(self.exited)
+
+    async def copy_to_log(self, stream: asyncio.StreamReader) -> None:
+        held, secrets = b"", self.log.secrets
+        while (chunk := await stream.read(_CHUNK)) or held:
+            data = masked(held + chunk, secrets)
+            cut = len(data) - (unfinished_secret(data, secrets) if chunk else 0)
+            data, held = data[:cut], data[cut:]
+            self.log.write(data)
+            self._end_of_output = (self._end_of_output + data)[-OUTPUT_BYTES:]
 
 
 class Launcher:
-    """Runs one command at a time, beside a guard process that ends it if warp is killed."""
+    """Starts every command of one run."""
 
     def __init__(self) -> None:
-        self._guard: subprocess.Popen[bytes] | None = None
-        self._group: int | None = None
+        self._groups: set[int] = set()
+        self._start_guard()
 
-    async def run(
+    async def execute(
+        self,
+        command: Sequence[str],
+        *,
+        directory: Path,
+        environment: Mapping[str, str],
+        log: Log,
+        stdin: bytes = b"",
+        on_line: Callable[[bytes], object] | None = None,
+    ) -> Exit:
+        """Run it to its end. `on_line` takes its stdout in place of the log."""
+        # A file, not a pipe: a command need not read it, however long the ticket is.
+        with tempfile.TemporaryFile() as given:
+            given.write(stdin)
+            given.seek(0)
+            async with self.spawn(
+                command, directory, environment, log, stdin=given, pipe_stdout=bool(on_line)
+            ) as process:
+                if on_line is not None:
+                    await _read_lines(process, on_line)
+                status = await process.wait()
+        return Exit(status, process.output)
+
+    @contextlib.asynccontextmanager
+    async def spawn(
         self,
         command: Sequence[str],
         directory: Path,
         environment: Mapping[str, str],
-        stdin: IO[bytes],
-        output: IO[bytes],
-        halt: "asyncio.Future[Any]",
-    ) -> int | None:
-        """Its exit status, or None if `halt` came first. Raises OSError if it cannot start."""
-        guard = self._guard_input()
-        try:
-            process = await asyncio.create_subprocess_exec(
-                *command,
-                cwd=directory,
-                env=environment,
-                stdin=stdin,
-                stdout=output,
-                stderr=output,
-                # With no terminal, it gets no Ctrl-C and cannot hang on a password prompt.
-                start_new_session=True,
-                # The child reports itself, so there is no moment at which it runs unguarded.
-                preexec_fn=lambda: os.write(guard, b"%d\n" % os.getpid()),
-            )
-            self._group = process.pid
-            exited = asyncio.ensure_future(process.wait())
-            try:
-                await asyncio.wait((exited, halt), return_when="FIRST_COMPLETED")
-                return process.returncode
-            finally:
-                await self._end_group()
-                await exited
-        finally:
-            self._group = None
-            with contextlib.suppress(BrokenPipeError):
-                os.write(guard, b"\n")
+        log: Log,
+        stdin: IO[bytes] | None = None,
+        pipe_stdout: bool = True,
+    ) -> AsyncIterator[Process]:
+        """Leaving the block ends it and all that it started. Raises OSError if it cannot start."""
+        process = Process(log)
+        async with contextlib.AsyncExitStack() as ours:
+            with contextlib.ExitStack() as theirs:
+                output, err = await _pipe_from(ours, theirs)
+                process.stdout, out = (
+                    await _pipe_from(ours, theirs) if pipe_stdout else (output, err)
+                )
+                if stdin is None:
+                    _, process.stdin, given = await _socket_to(ours, theirs)
+                replies, requests, control = await _socket_to(ours, theirs)
+                self._hand_over([control, given if stdin is None else stdin.fileno(), out, err])
+            ours.push_async_callback(_finish, asyncio.create_task(process.copy_to_log(output)))
 
-    def signal(self, number: int) -> bool:
-        """Signal the running command's group. Returns whether any of it is left."""
-        if self._group is None:
-            return False
-        try:
-            os.killpg(self._group, number)
-        except (ProcessLookupError, PermissionError):
-            return False
-        return True
+            variables = {**environment, "PWD": str(directory)}
+            request = {"args": list(command), "cwd": str(directory), "env": variables}
+            requests.write(json.dumps(request).encode() + b"\n")
+            started = asyncio.get_running_loop().create_future()
+            process.exited = asyncio.create_task(self._follow(replies, started))
+            try:
+                if (error := await asyncio.shield(started)) is not None:
+                    raise error
+                yield process
+            finally:
+                if not process.exited.done():
+                    requests.write_eof()
+                    await process.wait()
+
+    def signal(self, number: int) -> None:
+        """Signal every running command's group."""
+        for group in self._groups:
+            guard.signal_group(group, number)
 
     def close(self) -> None:
-        if self._guard is not None:
-            self._guard.communicate()
-            self._guard = None
+        self._requests.close()
+        self._guard.wait()
 
-    async def _end_group(self) -> None:
-        """Also after a clean exit: what a command left running has no claim to work under."""
-        if self._group is None or not self.signal(signal.SIGTERM):
-            return
-        self.signal(signal.SIGCONT)
-        try:
-            for _ in range(round(GRACE / _POLL)):
-                await asyncio.sleep(_POLL)
-                if not (self.signal(0) and await asyncio.to_thread(_has_life, self._group)):
-                    return
-        finally:
-            self.signal(signal.SIGKILL)
+    async def _follow(
+        self, replies: asyncio.StreamReader, started: "asyncio.Future[OSError | None]"
+    ) -> int:
+        """The command's exit status, which comes once all of its processes have ended."""
+        reply = await _reply(replies)
+        if "pid" not in reply:
+            started.set_result(OSError(*reply.get("error", [0, "warp's guard process failed"])))
+            return 1
+        started.set_result(None)
+        self._groups.add(group := reply["pid"])
+        status: int | None = (await _reply(replies)).get("status")
+        self._groups.remove(group)
+        if status is None:  # the guard itself was killed
+            guard.signal_group(group, signal.SIGKILL)
+            return -signal.SIGKILL
+        return status
 
-    def _guard_input(self) -> int:
-        if self._guard is None or self._guard.poll() is not None:
+    def _hand_over(self, descriptors: list[int]) -> None:
+        if self._guard.poll() is not None:
             self.close()
+            self._start_guard()
+        socket.send_fds(self._requests, [b"."], descriptors)
+
+    def _start_guard(self) -> None:
+        self._requests, theirs = socket.socketpair()
+        with theirs:
             self._guard = subprocess.Popen(
-                ["/bin/sh", "-c", _GUARD],
+                [sys.executable, "-P", guard.__file__],
                 cwd="/",
-                env={"PATH": os.environ.get("PATH", "") + os.pathsep + os.defpath},
-                stdin=subprocess.PIPE,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
-        assert self._guard.stdin is not None
-        return self._guard.stdin.fileno()
 
 
-def _has_life(group: int) -> bool:
-    """Signals also reach the dead that nobody has collected, as in a container with no init."""
-    import psutil  # slow to load, and most commands leave nothing behind
+async def _pipe_from(
+    ours: contextlib.AsyncExitStack, theirs: contextlib.ExitStack
+) -> tuple[asyncio.StreamReader, int]:
+    reading, writing = os.pipe()
+    theirs.callback(os.close, writing)
+    reader = asyncio.StreamReader(limit=_LONGEST_LINE)
+    transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+        lambda: asyncio.StreamReaderProtocol(reader), os.fdopen(reading, "rb", buffering=0)
+    )
+    ours.callback(transport.close)
+    return reader, writing
 
-    for pid in psutil.pids():
-        with contextlib.suppress(OSError, psutil.Error):
-            if os.getpgid(pid) == group and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
-                return True
-    return False
+
+async def _socket_to(
+    ours: contextlib.AsyncExitStack, theirs: contextlib.ExitStack
+) -> tuple[asyncio.StreamReader, asyncio.StreamWriter, int]:
+    near, far = socket.socketpair()
+    theirs.enter_context(far)
+    reader, writer = await asyncio.open_connection(sock=near)
+    ours.callback(writer.close)
+    return reader, writer, far.fileno()
 
 
-def describe_exit(status: int) -> str:
-    if status >= 0:
-        return f"exited with {status}"
-    return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+async def _reply(replies: asyncio.StreamReader) -> dict[str, Any]:
+    with contextlib.suppress(ConnectionError):
+        return dict(json.loads(await replies.readline() or "{}"))
+    return {}
+
+
+async def _read_lines(process: Process, on_line: Callable[[bytes], object]) -> None:
+    async def read() -> None:
+        while not process.stdout.at_eof():
+            try:
+                line = await process.stdout.readline()
+            except ValueError:
+                process.log.say(f"a line of more than {_LONGEST_LINE} bytes is left out")
+            else:
+                if line:
+                    on_line(line)
+
+    reading = asyncio.create_task(read())
+    try:
+        await asyncio.wait((reading, process.exited), return_when="FIRST_COMPLETED")
+        await _finish(reading)
+    finally:
+        reading.cancel()
+
+
+async def _finish(reading: "asyncio.Task[None]") -> None:
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(reading, _LAST_OUTPUT)

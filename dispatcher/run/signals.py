@@ -1,4 +1,4 @@
-"""Running a crew in the foreground, where a terminal and a service manager can reach it."""
+"""Running in the foreground, where a terminal and a service manager can reach it."""
 
 import asyncio
 import contextlib
@@ -7,49 +7,46 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 
-from dispatcher.run.crew import Crew
-from dispatcher.run.terms import Happening, Summary
+from dispatcher.run.results import Summary
+from dispatcher.run.runner import Runner
 
 
-def run_in_foreground(crew: Crew) -> Summary:
+def run_in_foreground(runner: Runner) -> Summary:
     async def run() -> Summary:
-        with _handling(_handlers(crew)):
-            return await crew.run()
+        with _handling(_handlers(runner)):
+            return await runner.work()
 
-    crew.prepare()
+    runner.prepare()
     return asyncio.run(run())
 
 
-def _handlers(crew: Crew) -> dict[int, Callable[[], None]]:
+def _handlers(runner: Runner) -> dict[int, Callable[[], None]]:
     asked_before = False
 
     def finish_or_interrupt() -> None:
         nonlocal asked_before
         if asked_before:
-            crew.interrupt()
+            runner.interrupt()
             return
         asked_before = True
-        crew.stop()
-        if crew.attempts:
-            tickets = ", ".join(attempt.claim.id for attempt in crew.attempts.values())
-            text = f"Finishing {tickets}. Press Ctrl-C again to stop now and release."
-            crew.tell(Happening("notice", text))
+        runner.run.stop()
+        if runner.attempts:
+            tickets = ", ".join(attempt.claim.id for attempt in runner.attempts.values())
+            runner.run.notice(f"Finishing {tickets}. Press Ctrl-C again to stop now and release.")
 
     def suspend() -> None:
         """A suspended run sends no heartbeats, so its commands must not go on either."""
-        for launcher in crew.launchers.values():
-            launcher.signal(signal.SIGSTOP)
+        runner.run.launcher.signal(signal.SIGSTOP)
         os.kill(os.getpid(), signal.SIGSTOP)
-        for launcher in crew.launchers.values():
-            launcher.signal(signal.SIGCONT)
+        runner.run.launcher.signal(signal.SIGCONT)
 
     handlers: dict[int, Callable[[], None]] = {
         signal.SIGINT: finish_or_interrupt,
-        signal.SIGTERM: crew.interrupt,
+        signal.SIGTERM: runner.interrupt,
         signal.SIGTSTP: suspend,
     }
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-        handlers[signal.SIGHUP] = crew.interrupt
+        handlers[signal.SIGHUP] = runner.interrupt
     return handlers
 
 

@@ -8,17 +8,22 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from urllib.parse import quote
 
 from dispatcher.embedded import locks
 from dispatcher.embedded.server import EmbeddedServer
 from dispatcher.redis import Server
+from dispatcher.run.log import Log
 from events.errors import BadInput
 from events.replies import Claim
-from events.values import Holder, TicketId
+from events.values import Holder
+from projections.queries.runs import Pair
 
-Pair = tuple[Holder, TicketId | None]
+LOG_DAYS = 30
+ALL_LOGS_BYTES = 1024**3
+_SHORTEST_SECRET = 6  # a shorter password is masked only in a URL, or it would garble words
 
 
 class Workspace:
@@ -26,15 +31,18 @@ class Workspace:
 
     def __init__(self, server: Server, queue: str) -> None:
         if isinstance(server, EmbeddedServer):
-            root = server.folder.path / "runs" / _file_name(queue)
+            root = server.folder.path / "runs" / file_name(queue)
         else:
-            root = _state_folder() / "runs" / _file_name(queue, str(server))
+            root = state_folder() / "runs" / file_name(queue, str(server))
+        self.root, self._secrets = root, _secrets_of(server)
         self.logs, self._contexts = root / "logs", root / "contexts"
         self._trash, self._locks = root / "trash", root / "locks"
+
+    def create(self) -> None:
         try:
             self.lay_out()
         except OSError as error:
-            message = f"Logs cannot be kept in {root}: {error.strerror}."
+            message = f"Logs cannot be kept in {self.root}: {error.strerror}."
             raise BadInput("bad_input", message, "Name another folder in WARP_DIR.") from None
 
     def lay_out(self) -> None:
@@ -43,8 +51,24 @@ class Workspace:
         for folder in (self.logs, self._contexts, self._trash, self._locks):
             folder.mkdir(exist_ok=True)
 
-    def log_file(self, claim: Claim) -> Path:
-        return self.logs / f"{_readable(claim.id)}.{claim.claim}.log"
+    def open_log(self, name: str) -> Log:
+        return Log(self.logs / f"{name}.log", self._secrets)
+
+    def find_log(self, recorded: str) -> Path:
+        """Where the log that an attempt recorded is now: the project may have been moved."""
+        here = self.logs / Path(recorded).name
+        return here if here.is_file() else Path(recorded)
+
+    def remove_old_logs(self, now: float) -> None:
+        """Keep the newest that fit in `ALL_LOGS_BYTES`, and none older than `LOG_DAYS`."""
+        with contextlib.suppress(FileNotFoundError):  # another run is at it too
+            logs = [(log.lstat(), log) for log in self.logs.iterdir()]
+            total = 0
+            for stat, log in sorted(logs, key=lambda each: -each[0].st_mtime):
+                total += stat.st_size
+                if total > ALL_LOGS_BYTES or now - stat.st_mtime > LOG_DAYS * 86_400:
+                    with contextlib.suppress(OSError):
+                        log.unlink()
 
     @contextlib.contextmanager
     def own_name(self, stem: str) -> Iterator[str]:
@@ -58,9 +82,26 @@ class Workspace:
     @contextlib.contextmanager
     def reserving(self, *names: str) -> Iterator[bool]:
         """Whether no other live run has reserved the same."""
-        lock = locks.take(self._locks / _file_name(*names))
+        lock = locks.take(self._locks / file_name(*names))
         try:
             yield lock is not None
+        finally:
+            if lock is not None:
+                os.close(lock)
+
+    @contextlib.contextmanager
+    def working_in(self, directory: Path, shared: bool) -> Iterator[None]:
+        """Refuses if another run is at work there, on any queue, unless it is `shared`."""
+        path = self.root.with_name(f"{file_name(os.path.realpath(directory))}.lock")
+        lock = locks.take(path, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        if lock is None and not shared:
+            raise BadInput(
+                "directory_in_use",
+                f"Another run is working in {directory}, and the two would edit the same files.",
+                "Give this one its own with --worker-dir DIR, or share with --worker-dir .",
+            )
+        try:
+            yield
         finally:
             if lock is not None:
                 os.close(lock)
@@ -83,18 +124,20 @@ class Workspace:
                 os.utime(lock)  # tells a sweep under way that its news is stale
             os.close(lock)
 
-    def sweep(self, live_pairs: Callable[[], Iterable[Pair]]) -> None:
-        """Remove the context folders that are neither in use nor warm."""
-        with contextlib.suppress(FileNotFoundError):
-            with self._rearranging():
-                before = {folder: folder.stat().st_mtime_ns for folder in self._contexts.iterdir()}
-            for folder in before.keys() - map(self._context_of, live_pairs() if before else ()):
-                self._discard_if_untouched(folder, before[folder])
-            for folder in self._trash.iterdir():
-                shutil.rmtree(folder, ignore_errors=True)
+    def contexts(self) -> dict[Path, int]:
+        """Each context folder, with the time of its last use."""
+        with self._rearranging():
+            return {folder: folder.stat().st_mtime_ns for folder in self._contexts.iterdir()}
+
+    def sweep(self, contexts: dict[Path, int], live_since: Iterable[Pair]) -> None:
+        """Remove those of `contexts` that were found neither in use nor warm, unless used since."""
+        for folder in contexts.keys() - map(self._context_of, live_since):
+            self._discard_if_untouched(folder, contexts[folder])
+        for folder in self._trash.iterdir():
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _context_of(self, pair: Pair) -> Path:
-        return self._contexts / _file_name(pair[0], pair[1] or "")
+        return self._contexts / file_name(pair[0], pair[1] or "")
 
     def _rearranging(self) -> contextlib.AbstractContextManager[None]:
         return locks.exclusively(self._locks / "contexts")
@@ -120,6 +163,17 @@ class Workspace:
         folder.rename(self._trash / uuid.uuid4().hex)
 
 
+def _secrets_of(server: Server) -> list[str]:
+    """Each way in which a command could print one of the server's passwords, longest first."""
+    passwords = [text for name, text in server.address.options.items() if "password" in name]
+    spelled = re.findall(r"://[^:/@]*:([^/]+)@", server.url)
+    spelled += re.findall("password=([^&]+)", server.url)
+    forms = {*passwords, *spelled, *(quote(text, safe="") for text in passwords)}
+    secrets = {text for text in forms if len(text) >= _SHORTEST_SECRET}
+    secrets |= {server.url} if forms - secrets else set()
+    return sorted(secrets, key=len, reverse=True)
+
+
 def _lock(folder: Path) -> int | None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
@@ -130,18 +184,18 @@ def _lock(folder: Path) -> int | None:
     return descriptor
 
 
-def _state_folder() -> Path:
+def state_folder() -> Path:
     if named := os.environ.get("WARP_DIR"):
         return Path(named).expanduser().absolute()
     state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
     return Path(state).expanduser().absolute() / "warp"
 
 
-def _file_name(*names: str) -> str:
+def file_name(*names: str) -> str:
     """Names may hold anything, so the readable part is only a hint and the digest decides."""
     digest = hashlib.sha256(os.fsencode("\0".join(names))).hexdigest()[:12]
-    return f"{_readable(names[0])}.{digest}"
+    return f"{readable(names[0])}.{digest}"
 
 
-def _readable(name: str) -> str:
+def readable(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "_", name).lstrip(".-")[:60] or "_"

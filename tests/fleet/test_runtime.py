@@ -11,7 +11,7 @@ import pytest
 from rich.console import Console
 
 from dispatcher import BadInput, Placement, Runtime, Supervisor
-from dispatcher.fleet.table import WorkerTable
+from dispatcher.cli.run_table import RunTable
 from events import facts
 from tests.harness import ROOT, eventually
 from tests.run.project import LINGER, Project, are_gone, outcomes
@@ -210,7 +210,7 @@ def test_a_host_stops_a_runtime_from_another_thread(project):
     runtime.spawn("a", ["sleep", "600"])
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(runtime.run)
-        eventually(lambda: runtime.crew.attempts)
+        eventually(lambda: runtime.runner.attempts)
         runtime.stop(now=True)
     assert running.result().counts["interrupted"] == 1
     assert project.queue.ready() == ["t1"]
@@ -225,9 +225,9 @@ def test_the_table_shows_each_worker_and_cancelling_releases_its_ticket(project)
 
     async def look_then_cancel():
         running = asyncio.create_task(runtime.run_async())
-        await asyncio.to_thread(eventually, lambda: runtime.crew.attempts)
+        await asyncio.to_thread(eventually, lambda: runtime.runner.attempts)
         with console.capture() as shown:
-            console.print(WorkerTable(runtime.crew))
+            console.print(RunTable(runtime.runner))
         running.cancel()
         with pytest.raises(asyncio.CancelledError):
             await running

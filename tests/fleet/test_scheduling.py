@@ -1,4 +1,4 @@
-"""Seats at workers and restart windows, with no processes."""
+"""Workers for agents and restart windows, with no processes."""
 
 import random
 
@@ -6,54 +6,56 @@ import pytest
 
 from dispatcher import Supervisor
 from dispatcher.fleet.supervision import RestartWindow
-from dispatcher.run.member import Member
-from dispatcher.run.seating import Seating
+from dispatcher.run.agent import Agent
+from dispatcher.run.scheduler import Scheduler
 from events.values import Caller, Filters
 
 
 def agent(name, pin=None, last=None):
-    return Member(Caller(name), ("true",), pin, Filters((name,)), last_worker=last)
+    return Agent(
+        caller=Caller(name), command=("true",), pin=pin, filters=Filters((name,)), last_worker=last
+    )
 
 
-def seat(seating, *members, working=True):
-    for member in members:
-        seating.join(member)
-    for member in seating.deal():
+def assign(scheduler, *agents, working=True):
+    for each in agents:
+        scheduler.join(each)
+    for each in scheduler.assign():
         if working:
-            seating.begin(member)
-    return [member.seat for member in members]
+            scheduler.begin(each)
+    return [each.worker for each in agents]
 
 
 def test_an_elastic_agent_returns_to_its_last_worker_or_is_stolen():
     ada, bob = agent("ada", last=2), agent("bob", last=2)
-    seating = Seating([ada, bob], workers=3)
-    assert seat(seating, ada) == [2]
-    assert seat(seating, bob) == [0]
+    scheduler = Scheduler([ada, bob], workers=3)
+    assert assign(scheduler, ada) == [2]
+    assert assign(scheduler, bob) == [0]
 
 
 def test_an_agent_that_is_only_asking_does_not_drive_another_from_its_worker():
     ada, bob = agent("ada", last=1), agent("bob", last=1)
-    seating = Seating([ada, bob], workers=2)
-    assert seat(seating, ada, bob, working=False) == [1, None]
-    seating.leave(ada)
-    assert seating.deal() == [bob]
-    assert bob.seat == 1
+    scheduler = Scheduler([ada, bob], workers=2)
+    assert assign(scheduler, ada, bob, working=False) == [1, None]
+    scheduler.leave(ada)
+    assert scheduler.assign() == [bob]
+    assert bob.worker == 1
 
 
 def test_an_elastic_agent_keeps_off_a_pinned_worker_while_another_is_free():
     ada, docs = agent("ada"), agent("docs", pin=0)
-    assert seat(Seating([ada, docs], workers=2), ada, docs) == [1, 0]
+    assert assign(Scheduler([ada, docs], workers=2), ada, docs) == [1, 0]
 
 
 def test_a_newcomer_goes_first_and_then_the_agent_with_most_work_ahead():
-    quick, slow, newcomer = members = [agent("quick"), agent("slow"), agent("newcomer")]
-    seating = Seating(members, workers=2)
-    seating.workload.ready = {quick.filters: 5, slow.filters: 4}
-    for member, seconds in ((quick, 1), (slow, 30)):
-        seating.workload.record(member, seconds)
-        seating.join(member, after_a_turn=True)
-    seating.join(newcomer)
-    assert seating.deal() == [newcomer, slow]
+    quick, slow, newcomer = agents = [agent("quick"), agent("slow"), agent("newcomer")]
+    scheduler = Scheduler(agents, workers=2)
+    scheduler.workload.ready = {quick.filters: 5, slow.filters: 4}
+    for each, seconds in ((quick, 1), (slow, 30)):
+        scheduler.workload.record(each, seconds)
+        scheduler.join(each, after_a_turn=True)
+    scheduler.join(newcomer)
+    assert scheduler.assign() == [newcomer, slow]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -61,28 +63,28 @@ def test_pins_hold_no_worker_idles_and_no_agent_starves(seed):
     draw = random.Random(seed)
     workers = draw.randint(1, 4)
     pins = [None] * workers + list(range(workers))
-    members = [agent(f"a{n}", draw.choice(pins)) for n in range(draw.randint(1, 9))]
-    seating = Seating(members, workers)
-    for member in members:
-        seating.join(member)
-    seating.workload.ready = {member.filters: draw.randrange(50) for member in members}
-    passed_over = dict.fromkeys(members, 0)
+    agents = [agent(f"a{n}", draw.choice(pins)) for n in range(draw.randint(1, 9))]
+    scheduler = Scheduler(agents, workers)
+    for each in agents:
+        scheduler.join(each)
+    scheduler.workload.ready = {each.filters: draw.randrange(50) for each in agents}
+    passed_over = dict.fromkeys(agents, 0)
     for _ in range(300):
-        while dealt := seating.deal():
-            for member in dealt:
-                assert member.pin in (None, member.seat)
-                seating.begin(member)
-                passed_over[member] = 0
-        free = set(range(workers)) - set(seating.seated)
-        waiting = [member for member in members if member.seat is None]
-        assert not any(free and member.pin in (None, *free) for member in waiting)
+        while assigned := scheduler.assign():
+            for each in assigned:
+                assert each.pin in (None, each.worker)
+                scheduler.begin(each)
+                passed_over[each] = 0
+        free = set(range(workers)) - set(scheduler.busy)
+        waiting = [each for each in agents if each.worker is None]
+        assert not any(free and each.pin in (None, *free) for each in waiting)
 
-        worker, finished = draw.choice(list(seating.seated.items()))
-        seating.leave(finished)
-        seating.join(finished, after_a_turn=True)
-        for member in waiting:
-            passed_over[member] += member.pin in (None, worker)
-        assert max(passed_over.values()) <= 2 * len(members)
+        worker, finished = draw.choice(list(scheduler.busy.items()))
+        scheduler.leave(finished)
+        scheduler.join(finished, after_a_turn=True)
+        for each in waiting:
+            passed_over[each] += each.pin in (None, worker)
+        assert max(passed_over.values()) <= 2 * len(agents)
 
 
 def is_restarted(window, ticket, now=0):

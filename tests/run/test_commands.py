@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from dispatcher.run.handover import Report, read_report
+from dispatcher.run.result_file import read_result
 from events import facts
+from events.attempts import Report
 from events.limits import BODY_BYTES, NOTE_BYTES
 from tests.run.project import are_gone, outcomes, read_log
 
@@ -41,9 +42,13 @@ def test_a_command_reports_its_note_ref_and_tokens_and_its_output_is_kept(projec
     ("written", "report", "faults"),
     [
         (b"", Report(), 0),
-        (b'\xef\xbb\xbf{"note": "n", "ref": null, "tokens_used": "7"}\r\n', Report("n", "", 7), 0),
-        (b'{"note": "kept", "tokens_used": -1, "tokens": 3}', Report("kept"), 2),
-        (json.dumps({"note": "é" * NOTE_BYTES}).encode(), Report("é" * (NOTE_BYTES // 2)), 0),
+        (
+            b'\xef\xbb\xbf{"note": "n", "ref": null, "tokens_used": "7"}\r\n',
+            Report(note="n", tokens_used=7),
+            0,
+        ),
+        (b'{"note": "kept", "tokens_used": -1, "tokens": 3}', Report(note="kept"), 2),
+        (json.dumps({"note": "é" * NOTE_BYTES}).encode(), Report(note="é" * (NOTE_BYTES // 2)), 0),
         (b"all done!", Report(), 1),
         (b"[" * 500_000, Report(), 1),
     ],
@@ -51,8 +56,8 @@ def test_a_command_reports_its_note_ref_and_tokens_and_its_output_is_kept(projec
 )
 def test_whatever_can_be_used_of_a_report_is(tmp_path, written, report, faults):
     (tmp_path / "result").write_bytes(written)
-    found, complaints = read_report(tmp_path / "result")
-    assert (found, len(complaints)) == (report, faults)
+    found = read_result(tmp_path / "result")
+    assert (found.report, len(found.faults)) == (report, faults)
 
 
 def test_a_command_may_settle_its_own_ticket_and_then_tidy_up(project):

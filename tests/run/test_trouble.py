@@ -1,15 +1,10 @@
 """Silence, signals, lost claims and outages."""
 
-import asyncio
 import contextlib
 import signal
 
 import pytest
 
-from dispatcher import AsyncClient, Unreachable
-from dispatcher.run.handover import Report
-from dispatcher.run.settling import Settler
-from dispatcher.run.standing import Ended
 from events import facts
 from tests.clients.leases import outlive_a_lease
 from tests.harness import LiveQueue, RedisServer, eventually
@@ -161,34 +156,3 @@ def test_finished_work_is_recorded_while_the_projections_are_lost(project):
     project.touch("go")
     assert outcomes(project.finish(run)) == [("t", "done")]
     assert len(project.events()) == 1
-
-
-@pytest.mark.parametrize("carried_out", [True, False])
-@pytest.mark.parametrize("outcome", ["done", "failed"])
-def test_an_outcome_in_doubt_is_settled_by_looking(real_queue, tmp_path, outcome, carried_out):
-    queue = real_queue
-    queue.add("t")
-    queue.claim("t", by="ada")
-    queue.operator.release("t", force=True)  # from here on, a refusal to ada says `claim_lost`
-    claim = queue.claim("t", by="ada")
-    method = "complete" if outcome == "done" else "release"
-
-    async def settle():
-        async with AsyncClient(queue.url, queue.name, "ada") as client:
-
-            async def lose_the_reply(*arguments, **options):
-                delattr(client, method)
-                if carried_out:
-                    await getattr(client, method)(*arguments, **options)
-                    if outcome == "failed":
-                        queue.advance(minutes=2)
-                        queue.ship("t", by="bob")
-                raise Unreachable("outcome_unknown", "It may have been carried out.")
-
-            setattr(client, method, lose_the_reply)
-            settler = Settler(client, claim, tmp_path / "log")
-            return await settler.settle(Ended(outcome, "why"), Report(), False, True)
-
-    assert asyncio.run(settle()).outcome == outcome
-    by_ada = [record.event for record in queue.records() if record.by == "ada"]
-    assert sum(isinstance(event, facts.Completed | facts.Released) for event in by_ada) == 1

@@ -1,0 +1,55 @@
+"""A log file that keeps to a size, keeps its end, and holds no password."""
+
+import contextlib
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+LOG_BYTES = 8 * 1024 * 1024
+OUTPUT_BYTES = 8 * 1024
+"""How much of the end of a command's output is kept, to say why it failed."""
+_GAP = b"\nwarp: the log passed its limit, so output is left out here\n"
+
+
+class Log:
+    """Past `limit` its middle is cut out. A full disk loses output, and never fails a ticket."""
+
+    def __init__(self, path: Path, secrets: Collection[str] = (), limit: int = LOG_BYTES) -> None:
+        self.path = path
+        self.secrets = secrets
+        self._limit = limit
+
+    def write(self, text: str | bytes) -> None:
+        data = text.encode(errors="replace") if isinstance(text, str) else text
+        with contextlib.suppress(OSError):
+            if not self.path.parent.exists():  # people clear logs away under a run
+                self.path.parent.mkdir(mode=0o700, parents=True)
+            with self.path.open("a+b") as file:
+                file.write(masked(data, self.secrets))
+                if file.tell() > self._limit:
+                    file.seek(-self._limit // 2, os.SEEK_END)
+                    end = file.read()
+                    file.truncate(self._limit // 8)
+                    file.write(_GAP + end)
+
+    def end(self) -> str:
+        with contextlib.suppress(OSError), self.path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - OUTPUT_BYTES))
+            return file.read().decode(errors="replace")
+        return ""
+
+    def say(self, line: str) -> None:
+        """Add a line of warp's own."""
+        self.write(f"warp: {line}\n")
+
+
+def masked(data: bytes, secrets: Collection[str]) -> bytes:
+    for secret in secrets:
+        data = data.replace(secret.encode(), b"***")
+    return data
+
+
+def unfinished_secret(data: bytes, secrets: Collection[str]) -> int:
+    """How many of the last bytes may be the start of a secret whose rest is yet to be read."""
+    starts = (each.encode()[:size] for each in secrets for size in range(1, len(each.encode())))
+    return max((len(start) for start in starts if data.endswith(start)), default=0)

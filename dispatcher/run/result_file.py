@@ -1,0 +1,111 @@
+"""Reading the JSON that a command may write to the file in WARP_RESULT."""
+
+import os
+import stat
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from events.attempts import NewTicket, Report, Usage
+from events.checks import check_new_tickets, check_report
+from events.errors import BadInput
+from events.limits import NOTE_BYTES
+from events.times import as_millis
+from events.values import Millis
+
+RESULT_BYTES = 1024 * 1024
+_LAST_SECOND = 10**11  # a later time since the epoch is taken to be in milliseconds
+
+
+class ResultFile(msgspec.Struct, kw_only=True):
+    """What could be used of the file. `faults` says, by field, why the rest could not."""
+
+    report: Report = Report()
+    subtasks: tuple[NewTicket, ...] = ()
+    follow_ups: tuple[NewTicket, ...] = ()
+    faults: dict[str, str] = {}
+
+
+def read_result(path: Path) -> ResultFile:
+    try:
+        text = _read(path).decode("utf-8-sig", errors="replace")
+        written = msgspec.json.decode(text.strip() or "{}", type=dict[str, object])
+    except FileNotFoundError:
+        return ResultFile()
+    except (OSError, RecursionError, ValueError, msgspec.DecodeError) as error:
+        return ResultFile(faults={"the file": str(error)})
+    fields, faults = {}, {}
+    for name, value in written.items():
+        try:
+            if name not in _READERS:
+                raise ValueError(f"the fields are {', '.join(_READERS)}")
+            if value is not None:
+                fields[name] = _READERS[name](value)
+                if name in Report.__struct_fields__:
+                    check_report(Report(**{name: fields[name]}))
+        except (ValueError, OverflowError, BadInput, msgspec.ValidationError) as error:
+            fields.pop(name, None)
+            faults[name] = str(error)
+    subtasks, follow_ups = fields.pop("subtasks", ()), fields.pop("follow_ups", ())
+    return ResultFile(
+        report=Report(**fields), subtasks=subtasks, follow_ups=follow_ups, faults=faults
+    )
+
+
+def clipped(text: str) -> str:
+    """As much of it as a field of a report can hold."""
+    return text.encode(errors="replace")[:NOTE_BYTES].decode(errors="ignore")
+
+
+def _read(path: Path) -> bytes:
+    # Opening a named pipe in the usual way would wait for ever for a writer.
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            raise ValueError("it is not a regular file")
+        data = file.read(RESULT_BYTES + 1)
+    if len(data) > RESULT_BYTES:
+        raise ValueError(f"it passes the limit of {RESULT_BYTES} bytes")
+    return data
+
+
+def _text(value: object) -> str:
+    text = msgspec.convert(value, str)
+    return clipped(text) if text.strip() else ""
+
+
+def _time(value: object) -> Millis:
+    """A time in RFC 3339, or as seconds since the epoch."""
+    if isinstance(value, str) and not value.replace(".", "").isdigit():
+        return as_millis(datetime.fromisoformat(value).astimezone())
+    number = msgspec.convert(value, float, strict=False)
+    return round(number if number > _LAST_SECOND else number * 1000)
+
+
+def _tickets(value: object) -> tuple[NewTicket, ...]:
+    listed = msgspec.convert(value, list[dict[str, Any] | str])
+    tickets = tuple(_ticket({"title": each} if isinstance(each, str) else each) for each in listed)
+    check_new_tickets("tickets", tickets)
+    return tickets
+
+
+def _ticket(fields: dict[str, Any]) -> NewTicket:
+    if isinstance(fields.get("after"), str):
+        fields["after"] = [fields["after"]]
+    return msgspec.convert({k: v for k, v in fields.items() if v is not None}, NewTicket)
+
+
+_READERS: dict[str, Callable[[object], Any]] = {
+    "note": _text,
+    "ref": _text,
+    "tokens_used": lambda value: msgspec.convert(value, int, strict=False),
+    "cost_usd": lambda value: msgspec.convert(value, float, strict=False),
+    "usage": lambda value: msgspec.convert(value, Usage, strict=False),
+    "retry_at": _time,
+    "question": _text,
+    "no_change": lambda value: "" if value is False else _text(value),
+    "subtasks": _tickets,
+    "follow_ups": _tickets,
+}

@@ -1,0 +1,76 @@
+"""When agents that share a command may claim again, after a usage limit or failures. No I/O."""
+
+from collections.abc import Collection
+
+from events.values import TicketId
+
+FAILURES_IN_A_ROW = 3
+"""So many different tickets, failing with no success between, put the blame on the command."""
+LONGEST_OUTAGE = 6 * 3600.0
+_FIRST_DELAY = 2.0
+_LONGEST_DELAY = 600.0
+
+
+def delay(tries: int) -> float:
+    """The wait after so many tries in vain."""
+    return float(min(_FIRST_DELAY * 2 ** min(tries - 1, 30), _LONGEST_DELAY))
+
+
+class UsageLimit:
+    """After a deferral nobody claims `until` it is over. Then one tries before the rest."""
+
+    def __init__(self) -> None:
+        self.until = 0.0
+        self._since: float | None = None
+        self._deferrals = 0
+
+    def defer(self, began: float, now: float, retry_at: float | None) -> float:
+        """Note the deferral of an attempt that `began` then. Returns when to try it again."""
+        if self._is_news(began):
+            self._since = now
+            self._deferrals += 1
+            self.until = now if retry_at and retry_at > now else now + delay(self._deferrals)
+        self.until = max(self.until, retry_at or 0)
+        return self.until
+
+    def lift(self, began: float) -> None:
+        """The provider has served an attempt that `began` then."""
+        if self._is_news(began):
+            self._since, self._deferrals = None, 0
+
+    def admits(self, now: float, under_way: Collection[float]) -> bool:
+        """`under_way` holds the time at which each attempt under way began."""
+        is_tried = self._since is not None and any(map(self._is_news, under_way))
+        return now >= self.until and not is_tried
+
+    def _is_news(self, began: float) -> bool:
+        """An attempt that began before the last deferral says nothing of what came after."""
+        return self._since is None or began > self._since
+
+
+class Failures:
+    """The different tickets on which a command has failed since it last worked."""
+
+    def __init__(self) -> None:
+        self.tickets: dict[TicketId, None] = {}
+        self.has_worked = False
+        self.since = 0.0
+        self.until = 0.0
+
+    @property
+    def are_too_many(self) -> bool:
+        return len(self.tickets) >= FAILURES_IN_A_ROW
+
+    def add(self, ticket: TicketId, now: float) -> None:
+        """A ticket that fails again is the ticket's fault, so it adds no delay."""
+        if ticket in self.tickets:
+            return
+        if not self.are_too_many:
+            self.since = now
+        self.tickets[ticket] = None
+        if self.are_too_many:
+            self.until = now + delay(len(self.tickets) - FAILURES_IN_A_ROW + 1)
+
+    def clear(self) -> None:
+        self.tickets.clear()
+        self.has_worked, self.until = True, 0.0

@@ -1,0 +1,111 @@
+"""What a queue holds for a run: work worth waiting for, and what is left when there is none."""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+
+from msgspec import Struct
+
+from events.values import TERMINAL, Caller, Filters, Holder, Millis, Status, TicketId
+from projections import lists
+from projections.queries.source import Source
+from projections.queries.tickets import claimed, listed, resting, ticket_views
+from projections.ranking.rank import rank
+from projections.readiness import terminal_at_or_above
+from projections.redis.stored import Stored
+
+Pair = tuple[Holder, TicketId | None]
+
+_EXAMPLES = 5
+_HORIZON = 50  # with more tickets than this ahead, the end of a run is too far off to plan for
+_SEARCHED = 1000
+_LISTED: dict[Status, str] = {
+    "parked": "parked after failing",
+    "blocked": "blocked",
+    "claimed": "claimed by other agents",
+}
+
+
+class Leftover(Struct, frozen=True):
+    """Unfinished tickets that stand the same way, and why the first few do."""
+
+    reason: str
+    count: int
+    examples: list[str]
+
+
+def awaited(source: Source, wanted: Collection[Filters], now: Millis) -> str | None:
+    """Why a run should stay: nothing, for a ready ticket. None if it has no reason to."""
+    paused = source.summary.paused
+    # Rests come first: a ticket whose rest ends between the two reads is then still seen.
+    rests = [
+        each for each in resting(source) if not terminal_at_or_above(source.tickets, each.parent)
+    ]
+    for filters in wanted:
+        for ranked in islice(rank(source, None, filters, now), 1):
+            if paused:
+                return "The queue is paused; waiting for `warp resume`."
+            return f"Waiting for {ranked.ticket.id}, which is held." if ranked.held else ""
+    for ticket in rests:
+        if any(filters.admit(ticket.labels, ticket.parent) for filters in wanted):
+            return f"Waiting for {ticket.id}, which is resting before its next attempt."
+    return None
+
+
+def untried_ticket(
+    source: Source, caller: Caller, filters: Filters, now: Millis
+) -> TicketId | None:
+    """The best ticket for this agent among those that have not failed yet."""
+    ranking = islice(rank(source, caller.holder, filters, now), _SEARCHED)
+    return next(
+        (each.ticket.id for each in ranking if not (each.held or each.ticket.failures)), None
+    )
+
+
+def unfinished(source: Source, ids: Iterable[TicketId]) -> list[TicketId]:
+    return [id for id, ticket in source.fetch_tickets(ids).items() if ticket.status not in TERMINAL]
+
+
+def count_ready(source: Source, wanted: Iterable[Filters], now: Millis) -> dict[Filters, int]:
+    # A ticket can be met twice while a projector moves it.
+    return {
+        filters: len(
+            {each.ticket.id for each in islice(rank(source, None, filters, now), _HORIZON)}
+        )
+        for filters in wanted
+    }
+
+
+def leftovers(source: Source, now: Millis) -> list[Leftover]:
+    """The queue's unfinished tickets, for a run that has none left to take."""
+    counts = source.summary.counts
+    ready, withheld = counts.get("ready", 0), counts.get("withheld", 0)
+    found = [
+        Leftover(reason, counts.get(status, 0), list(_examples(source, status, now)))
+        for status, reason in _LISTED.items()
+    ]
+    found += [
+        Leftover("ready, but not for this run's agents", ready, []),
+        Leftover("withheld under a closed parent", withheld, []),
+        Leftover(
+            "open but not on offer: epics, parents of unfinished work, or resting",
+            counts.get("open", 0) - ready - withheld,
+            [],
+        ),
+    ]
+    return [leftover for leftover in found if leftover.count > 0]
+
+
+def _examples(source: Source, status: Status, now: Millis) -> Iterator[str]:
+    tickets = list(islice(listed(source, lists.with_status(status)), _EXAMPLES))
+    for view in ticket_views(source, tickets, now):
+        last = f": {view.attempts[-1].reason}" if status == "parked" and view.attempts else ""
+        yield f"{view.reason}{last}"
+
+
+def live_pairs(stored: Stored, now: Millis) -> list[Pair]:
+    """The contexts that may yet be used: by a claim under way, or by a warm one to come."""
+    stored.check_whole()
+    # Read on both sides of the claims, since a claim turns into an affinity and back.
+    pairs: list[Pair] = [*stored.affinities(stored.affinity_pairs(), now)]
+    pairs += ((each.claim.caller.holder, each.parent) for each in claimed(stored) if each.claim)
+    return [*pairs, *stored.affinities(stored.affinity_pairs(), now)]
