@@ -1,8 +1,10 @@
 """An attempt is one claim, from its start to its end: its outcome, its report, and what follows."""
 
 from enum import Enum, StrEnum, auto
-from operator import attrgetter
+from operator import add, attrgetter
 from typing import Any, Literal
+
+from msgspec.structs import astuple
 
 from events.measures import Context, Measures
 from events.values import Holder, Millis, Status, TicketId, Value
@@ -60,6 +62,9 @@ class Usage(Value, frozen=True, omit_defaults=False):
     @property
     def total(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(add, astuple(self), astuple(other)))
 
 
 class Repair(Value, frozen=True):

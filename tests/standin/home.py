@@ -1,0 +1,44 @@
+"""A HOME and an environment in which the real programs know only the stand-in."""
+
+import os
+from pathlib import Path
+
+_CODEX = """\
+model = "{model}"
+model_provider = "stand-in"
+project_doc_max_bytes = 200000
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features.plugins = false
+features.apps = false
+
+[model_providers.stand-in]
+name = "stand-in"
+base_url = "{url}/v1"
+env_key = "OPENAI_API_KEY"
+wire_api = "responses"
+"""
+
+
+def require_isolation():
+    routes = Path("/proc/net/route").read_text().splitlines()[1:]
+    if routes or not os.environ["HOME"].startswith("/var/tmp/warp-agents."):
+        raise SystemExit("The real agent programs run only under scripts/isolated.")
+
+
+def make_home(home, provider, claude_model="claude-opus-5", codex_model="gpt-6-astra"):
+    """Returns the environment."""
+    require_isolation()
+    (home / ".codex").mkdir(parents=True)
+    (home / ".codex/config.toml").write_text(_CODEX.format(url=provider.url, model=codex_model))
+    (home / ".gitconfig").write_text("[user]\nname = test\nemail = test@example.invalid\n")
+    return {
+        **os.environ,
+        "HOME": str(home),
+        "ANTHROPIC_BASE_URL": provider.url,
+        "ANTHROPIC_MODEL": claude_model,
+        "ANTHROPIC_API_KEY": "dummy",
+        "OPENAI_API_KEY": "dummy",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
