@@ -1,6 +1,7 @@
 """A queue's log out to a file, and back into an empty queue."""
 
 import secrets
+import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -12,11 +13,12 @@ from dispatcher.audit.soundness import fold_checked, whole_length
 from dispatcher.client.sync_client import Client
 from dispatcher.progress import Progress, unseen
 from events.encoding import encode
-from events.errors import Refused, Unreachable
+from events.errors import BadInput, Refused, Unreachable
 from events.facts import Record
 from events.keys import Keys
 from events.log import FIELD
 from events.values import Millis
+from projections.redis.contents import in_groups
 from projections.redis.stored import Stored
 from projections.state import State, Touched
 
@@ -68,11 +70,11 @@ def restore(client: Client, file: IO[bytes], progress: Progress = unseen) -> Res
     """Check the whole export, copy it in under another name, then make it the log in one step."""
     if client.read(lambda stored, _: stored.redis.xlen(stored.keys.events)):
         raise _not_empty(client.session.link.keys)
-    payloads, tickets = _checked(file, progress)
-    events = len(payloads)
-    led = client.read(lambda _, seen: seen.leader is not None)
-    if payloads:
-        client.read(lambda stored, _: _publish(stored, payloads, progress))
+    with tempfile.TemporaryFile() as payloads:
+        events, tickets = _check(file, payloads, progress)
+        led = client.read(lambda _, seen: seen.leader is not None)
+        if events:
+            client.read(lambda stored, _: _publish(stored, payloads, events, progress))
     try:
         if led:
             rebuild_trusted(client, events, progress)
@@ -87,29 +89,33 @@ def _records(stored: Stored, length: int, progress: Progress) -> Iterator[Record
         progress("Exporting", page[-1].seq, length)
 
 
-def _checked(file: IO[bytes], progress: Progress) -> tuple[list[bytes], int]:
-    """Each event as it will be stored, and the number of tickets."""
+def _check(file: IO[bytes], payloads: IO[bytes], progress: Progress) -> tuple[int, int]:
+    """Writes each event as it will be stored. Returns the numbers of events and tickets."""
     header = read_header(file)
     state = State(indexed=False)
-    payloads = []
-    for record in read_records(file, header):
-        fold_checked(state, record)
-        payloads.append(encode(record))
-        if record.seq % _EVENTS_PER_STEP == 0:
-            state.touched = Touched()
-            progress("Checking", record.seq, header.events)
-    return payloads, len(state.tickets)
+    try:
+        for record in read_records(file, header):
+            fold_checked(state, record)
+            payloads.write(encode(record) + b"\n")
+            if record.seq % _EVENTS_PER_STEP == 0:
+                state.touched = Touched()
+                progress("Checking", record.seq, header.events)
+        payloads.flush()
+    except OSError as error:
+        message = f"The export cannot be copied to {tempfile.gettempdir()}: {error.strerror}."
+        raise BadInput("cannot_write", message, "Name another folder with TMPDIR.") from None
+    return header.events, len(state.tickets)
 
 
-def _publish(stored: Stored, payloads: list[bytes], progress: Progress) -> None:
+def _publish(stored: Stored, payloads: IO[bytes], events: int, progress: Progress) -> None:
     redis, keys = stored.redis, stored.keys
     draft = f"{keys.draft(keys.events)}:{secrets.token_hex(8)}"
     try:
         for before, step in _steps(payloads):
             redis.eval(_APPEND, 1, draft, _DRAFT_LIFE, FIELD, before, *step)
-            progress("Copying", before + len(step), len(payloads))
+            progress("Copying", before + len(step), events)
         names = (draft, keys.events, keys.summary, keys.drift)
-        verdict: Any = redis.eval(_PUBLISH, len(names), *names, len(payloads))
+        verdict: Any = redis.eval(_PUBLISH, len(names), *names, events)
     finally:
         redis.unlink(draft)
     if verdict == b"not_empty":
@@ -119,14 +125,14 @@ def _publish(stored: Stored, payloads: list[bytes], progress: Progress) -> None:
         raise Unreachable("restore_interrupted", message, "Run the restore again.")
 
 
-def _steps(payloads: list[bytes]) -> Iterator[tuple[int, list[bytes]]]:
+def _steps(payloads: IO[bytes]) -> Iterator[tuple[int, list[bytes]]]:
     """Groups small enough not to stall the server, each with the number of events before it."""
-    start = size = 0
-    for end, payload in enumerate(payloads, 1):
-        size += len(payload)
-        if end - start == _EVENTS_PER_STEP or size >= _BYTES_PER_STEP or end == len(payloads):
-            yield start, payloads[start:end]
-            start, size = end, 0
+    payloads.seek(0)
+    before = 0
+    while lines := payloads.readlines(_BYTES_PER_STEP):
+        for step in in_groups(lines, _EVENTS_PER_STEP):
+            yield before, [line.removesuffix(b"\n") for line in step]
+            before += len(step)
 
 
 def _not_empty(keys: Keys) -> Refused:

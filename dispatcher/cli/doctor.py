@@ -21,7 +21,7 @@ def doctor(as_json: bool, jobs: int, url: str | None, queue: str | None) -> int:
 
     It exits 1 if a check fails. `warp run` makes the same checks before it claims.
     """
-    checks = list(examine(url, queue, jobs, folders=[Path.cwd()]))
+    checks = list(examine(url, queue, jobs, folders=[Path.cwd()], must_exist=True))
     failed = sum(check.status == "failed" for check in checks)
     answer({"ok": not failed, "checks": checks}, as_json, lambda: _lines(checks, failed))
     return 1 if failed else 0

@@ -1,14 +1,20 @@
 """The options that commands share."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from events.errors import BadInput
+from events.errors import BadInput, Unreachable
 from events.times import parse_duration
+
+if TYPE_CHECKING:
+    from dispatcher.client.sync_client import Client
+
+_FIRST_COMMANDS = ("add", "import", "restore", "next", "pause", "resume")
 
 Handler = Callable[..., Any]
 Decorator = Callable[[Handler], Handler]
@@ -73,13 +79,25 @@ filter_options = options(
 """Passed as `labels`, `without_labels` and `parent`, as the clients name them."""
 
 
+def open_client(url: str | None, queue: str | None, *identity: Any, **more: Any) -> "Client":
+    """Only a command that can be a queue's first may name one that does not exist."""
+    from dispatcher.client.sync_client import Client
+
+    context = click.get_current_context()
+    sets = context.command.name == "config" and context.params["words"]
+    client = Client(url, queue, *identity, **more)
+    client.session.link.must_exist = not (sets or context.command.name in _FIRST_COMMANDS)
+    if context.command.name == "web":  # it reads nothing until a page asks, and outlasts outages
+        with contextlib.suppress(Unreachable):
+            client.read(lambda *_: None)
+    return client
+
+
 def _passing_client(handler: Handler) -> Handler:
     @functools.wraps(handler)
     def connected(url: str | None, queue: str | None, **others: Any) -> Any:
-        from dispatcher.client.sync_client import Client
-
         identity = [others.pop(name, None) for name in ("agent", "loop", "affinity_scope")]
-        with Client(url, queue, *identity) as client:
+        with open_client(url, queue, *identity) as client:
             return handler(client, **others)
 
     return connected

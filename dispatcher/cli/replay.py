@@ -8,10 +8,9 @@ from typing import IO, Any, get_args
 import click
 
 from dispatcher.cli.agents import ready_lines
-from dispatcher.cli.options import command, loop_options, queue_options
+from dispatcher.cli.options import command, loop_options, open_client, queue_options
 from dispatcher.cli.output import answer
 from dispatcher.cli.progress import ProgressBar
-from dispatcher.client.sync_client import Client
 from dispatcher.explain.moments import PRESENT, Moment, parse_moment
 from dispatcher.explain.recheck import Recheck
 from dispatcher.explain.replay import Snapshot, replay_export, replay_queue
@@ -64,7 +63,7 @@ def replay(
     gc.disable()  # the state only grows, and the process ends with it
     with ProgressBar() as bar:
         if file is None:
-            with Client(where["url"], where["queue"]) as client:
+            with open_client(where["url"], where["queue"]) as client:
                 then = client.read(
                     lambda stored, seen: replay_queue(
                         stored, seen.now, _moment(at, seen.now), agent, limit, recheck or fold, bar

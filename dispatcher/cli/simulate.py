@@ -10,7 +10,7 @@ import click
 from msgspec.structs import asdict, replace
 
 from dispatcher.cli.extras import need_extra
-from dispatcher.cli.options import SECONDS, Decorator, command, options, queue_options
+from dispatcher.cli.options import SECONDS, Decorator, command, open_client, options, queue_options
 from dispatcher.cli.output import answer, warn
 from dispatcher.cli.progress import ProgressBar
 from dispatcher.imports.rows import DateOrder
@@ -224,10 +224,9 @@ def _subject(given: dict[str, Any]) -> "Subject":
     if given["files"]:
         return study.of_files(given["files"], unfinished, Reader(given.get("date_order"), warn))
 
-    from dispatcher.client.sync_client import Client
     from dispatcher.explain.moments import parse_time
 
-    with Client(given.get("url"), given.get("queue")) as client:
+    with open_client(given.get("url"), given.get("queue")) as client:
         if "from_log" not in given:
             return client.read(lambda stored, _: study.of_queue(stored, unfinished))
         since = given.get("since")

@@ -7,7 +7,7 @@ from threading import Event
 import click
 
 from dispatcher.cli.extras import need_extra
-from dispatcher.cli.options import command, queue_options
+from dispatcher.cli.options import command, open_client, queue_options
 from dispatcher.cli.output import answer, warn
 
 PORT = 9277
@@ -35,13 +35,12 @@ def web(
     It has no login: whoever can reach the port can read the queue.
     """
     need_extra("web", "The dashboard")
-    from dispatcher.client.sync_client import Client
     from dispatcher.web.serving import PATIENCE, serving
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how a container is stopped
     with (
         suppress(KeyboardInterrupt),
-        Client(url, queue, timeout=PATIENCE) as client,
+        open_client(url, queue, timeout=PATIENCE) as client,
         serving([client], host, port, allowed) as site,
     ):
         if site.exposed:

@@ -21,7 +21,7 @@ from events.errors import BadInput, Unreachable
 from events.replies import Answer, Failure
 from events.requests import Ask
 from events.values import Caller, Scope
-from projections.redis.stored import Stored, damage_named
+from projections.redis.stored import Stored
 
 T = TypeVar("T")
 
@@ -127,7 +127,7 @@ class Session:
         link, give_up = self.link, monotonic() + self.timeout
         while True:
             try:
-                result: T = yield Work(lambda: link.read(damage_named()(reader)))
+                result: T = yield Work(lambda: link.read(reader))
             except RedisError as error:
                 expected = link.reached or link.server.supervisor is not None
                 if not (expected and is_passing(error)) or monotonic() > give_up:

@@ -1,7 +1,6 @@
 """Every check in its order, and those of the queue: its Redis, its projector and its log."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -27,6 +26,7 @@ def examine(
     jobs: int = 1,
     git: bool = True,
     folders: Iterable[Path] = (),
+    must_exist: bool = False,
 ) -> Iterator[Check]:
     """`folders` are those that will be written to, besides the store. It blocks."""
     disks = list(folders)
@@ -37,7 +37,8 @@ def examine(
             yield checked("redis", _private_redis)
         yield Check("store", "failed", error.message, error.hint, error.code)
     else:
-        with closing(client):
+        with client:
+            client.session.link.must_exist = must_exist
             if isinstance(server := client.session.link.server, EmbeddedServer):
                 disks.insert(0, server.folder.path)
             yield from _check_queue(client)

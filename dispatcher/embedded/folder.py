@@ -1,7 +1,9 @@
 """Where a project's private store is, and what lies in it."""
 
+import contextlib
 import hashlib
 import os
+import re
 import stat
 import subprocess
 from pathlib import Path
@@ -74,6 +76,8 @@ class Folder:
             for name in ("objects", "refs"):
                 seal.with_name(name).mkdir(parents=True, exist_ok=True)
             seal.write_text("ref: refs/heads/none\n")
+        with contextlib.suppress(OSError):
+            self._exclude()
 
     def projector_lock(self, queue: str) -> Path:
         return self.path / f"projector-{_digest(queue)}.lock"
@@ -95,6 +99,18 @@ class Folder:
         if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
             raise Unreachable("unsafe_socket", f"{outside} is not private to you.", "Remove it.")
         return outside / f"{_digest(str(self.path))}.sock"
+
+    def _exclude(self) -> None:
+        """Tell a repository around the store to ignore it, since .gitignore can be cleaned away."""
+        prefix = _ask_git("--show-prefix", cwd=self.path)
+        if not prefix or not (name := _ask_git("--git-path", "info/exclude", cwd=self.path)):
+            return
+        line = os.fsencode("/" + re.sub(r"[][*?\\]", r"\\\g<0>", prefix))
+        (excludes := self.path / name).parent.mkdir(exist_ok=True)
+        with excludes.open("a+b") as file:
+            file.seek(0)
+            if b"\n" not in line and line not in file.read().splitlines():
+                file.write(b"\n" + line + b"\n")
 
 
 def _digest(text: str) -> str:
@@ -134,16 +150,17 @@ def _places() -> list[Path]:
     except FileNotFoundError:
         raise BadInput("no_store", "The current directory has been deleted.") from None
     places = [folder / ".warp" for folder in (here, *here.parents)]
-    if common := _common_git_dir():
+    if common := _ask_git("--git-common-dir"):
         # A store above the repository is another project's.
         top = next((n for n, place in enumerate(places) if place.with_name(".git").exists()), 0)
-        places = [common / "warp", *places[: top + 1]]
+        places = [Path(common, "warp"), *places[: top + 1]]
     return places
 
 
-def _common_git_dir() -> Path | None:
+def _ask_git(*question: str, cwd: Path | None = None) -> str:
+    """Empty outside a repository."""
     try:
-        git = subprocess.run(["git", "rev-parse", "--git-common-dir"], capture_output=True)
+        git = subprocess.run(["git", "rev-parse", *question], capture_output=True, cwd=cwd)
     except FileNotFoundError:
-        return None
-    return Path(os.fsdecode(git.stdout.rstrip(b"\n"))) if git.returncode == 0 else None
+        return ""
+    return os.fsdecode(git.stdout.rstrip(b"\n")) if git.returncode == 0 else ""

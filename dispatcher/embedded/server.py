@@ -19,7 +19,7 @@ from redis.exceptions import ConnectionError, RedisError, ResponseError, Timeout
 from dispatcher import __version__
 from dispatcher.embedded import launch, locks, startup
 from dispatcher.embedded.folder import Folder
-from dispatcher.redis import Leader, Server, probe
+from dispatcher.redis import Leader, Server, probe, queues
 from dispatcher.redis.causes import Unfit
 from dispatcher.redis.fitness import diagnose
 from events.errors import Unreachable
@@ -49,14 +49,16 @@ class EmbeddedServer(Server):
             return leader.pid == locks.holder(self.folder.projector_lock(keys.queue))
         return False
 
-    def revive(self, keys: Keys) -> bool:
-        """Returns once the queue is served, however long loading takes."""
+    def revive(self, keys: Keys, must_exist: bool = False) -> bool:
+        """Returns once the queue is served, however long loading takes, or is found missing."""
         folder, progress = self.folder, startup.Progress()
         starts: Counter[Path] = Counter()
         with self.connect() as redis:
             for polls in count(1):
                 self._start("Redis", folder.redis_lock, starts, lambda: launch.start_redis(folder))
                 try:
+                    if must_exist and not queues.exists(redis, keys):
+                        break
                     if self._is_served(redis, keys, starts):
                         break
                     if polls % _DIAGNOSE_EVERY == 0:

@@ -40,11 +40,15 @@ def server_name(info: Info) -> str:
     return f"Redis {info.get('redis_version')}"
 
 
-def check_info(info: Info) -> None:
+def check_version(info: Info) -> None:
     if is_too_old(version := str(info.get("redis_version", ""))):
         what = f"is version {version}, and warp needs {NEEDED}"
         hint = "Upgrade it. For a private store, `warp stop` lets a newer one on PATH take over."
         raise Unfit(Cause("redis_too_old", what, hint, passing=False))
+
+
+def check_info(info: Info) -> None:
+    check_version(info)
     policy = info.get("maxmemory_policy", "noeviction")
     if policy != "noeviction":
         what = f"has maxmemory-policy {policy}, and would drop warp's keys when it is full"

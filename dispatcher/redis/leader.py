@@ -6,6 +6,8 @@ import msgspec
 from redis import Redis
 
 from events.commands import run
+from events.errors import Unreachable
+from events.facts import FORMAT
 from events.keys import Keys
 from events.values import Millis, Value
 
@@ -14,6 +16,7 @@ class Leader(Value, frozen=True, forbid_unknown_fields=False):
     """What a projector writes in the lease. The nonce makes each process's token its own.
 
     `term` is not part of the token. It changes with each takeover, also by the same process.
+    `format` is that of the events which it writes. The first release did not say.
     """
 
     nonce: str
@@ -22,9 +25,21 @@ class Leader(Value, frozen=True, forbid_unknown_fields=False):
     version: str
     embedded: bool
     term: str = ""
+    format: int = 1
 
     def token(self) -> str:
-        return msgspec.json.encode(self).decode()
+        """The lease of a projector of this version of warp."""
+        return msgspec.json.encode(msgspec.structs.replace(self, format=FORMAT)).decode()
+
+    def check_format(self, keys: Keys) -> None:
+        if self.format < FORMAT:
+            raise Unreachable(
+                "older_projector",
+                f"Queue {keys.queue} is served by warp {self.version} (pid {self.pid} on "
+                f"{self.host}), which is too old for this warp.",
+                "Start `warp serve` with this version, wait for it to say `standing by`, "
+                "and then stop the old one. Claims carry over.",
+            )
 
 
 class Probe(Value, frozen=True):

@@ -47,7 +47,7 @@ class Server:
         """Whether the lease's holder may be left to serve: a lease outlives a killed projector."""
         return True
 
-    def revive(self, keys: Keys) -> bool:
+    def revive(self, keys: Keys, must_exist: bool = False) -> bool:
         """Start whatever is missing, where that is warp's to do. Returns whether it is."""
         return False
 

@@ -1,3 +1,4 @@
+import hashlib
 import io
 import json
 import uuid
@@ -64,7 +65,8 @@ def test_a_private_store_moves_to_a_shared_server(embedded, real_queue, tmp_path
     text = embedded.run("export").stdout
     assert "\x9b" not in text
     header, *records = map(json.loads, text.splitlines())
-    assert header == {"warp_export": 1, "events": len(records)}
+    checksum = hashlib.sha256(text.partition("\n")[2].encode()).hexdigest()
+    assert header == {"warp_export": 1, "events": len(records), "sha256": checksum}
 
     assert real_queue.shell.json("restore", "-", input=text)["tickets"] == 3
     assert real_queue.shell.json("affinity") == embedded.json("affinity") != []
@@ -142,7 +144,7 @@ DAMAGE = {
     "a missing first event": ("log_gap", lambda lines: lines[:1] + lines[2:]),
     "a cut at a line end": ("export_cut_off", lambda lines: lines[:-1]),
     "a cut within a line": ("export_cut_off", lambda lines: [*lines[:-1], lines[-1][:30]]),
-    "a newer event": ("newer_format", changed(9, b'"v":1', b'"v":2')),
+    "a newer event": ("newer_format", changed(9, b'"v":2', b'"v":3')),
     "a newer export": ("newer_format", changed(0, b'"warp_export":1', b'"warp_export":2')),
     "a garbled line": ("log_corrupt", changed(3, b"{", b"\xff")),
     "a comma at the end": ("log_corrupt", changed(-1, b"\n", b",")),
@@ -152,6 +154,9 @@ DAMAGE = {
     "its own parent": ("log_corrupt", changed(2, b'"parent":"e"', b'"parent":"r0"')),
     "a repeated id": ("log_corrupt", changed(3, b'"ticket":"r1"', b'"ticket":"r0"')),
     "time running backwards": ("log_corrupt", changed(3, b'"at":', b'"at":-')),
+    "a changed title": ("bad_checksum", changed(2, b"Ticket r0", b"Ticket r9")),
+    "a changed checksum": ("bad_checksum", changed(0, b'"sha256":"', b'"sha256":"0')),
+    "a misspelt checksum": ("log_corrupt", changed(0, b"sha256", b"sha257")),
     "a backlog": ("not_an_export", lambda _: [b'{"id":"a","title":"A"}\n']),
 }
 
@@ -165,6 +170,13 @@ def test_a_damaged_export_is_refused_by_name_and_leaves_nothing(empty, export, d
     assert not traces(empty)
 
 
+def test_an_export_with_any_one_character_changed_is_refused(export):
+    for at in range(0, len(export), 3):
+        spoilt = export[:at] + bytes([export[at] ^ 1]) + export[at + 1 :]
+        with pytest.raises(WarpError):
+            list(read_export(io.BytesIO(spoilt)))
+
+
 def test_an_export_survives_being_saved_by_an_editor(export):
     saved = b"\xef\xbb\xbf" + export.replace(b"\n", b"\r\n\r\n").rstrip()
     assert list(read_export(io.BytesIO(saved))) == list(read_export(io.BytesIO(export)))
@@ -173,7 +185,7 @@ def test_an_export_survives_being_saved_by_an_editor(export):
 def spoil_log(redis, keys, damage):
     last = redis.xlen(keys.events)
     if damage == "newer":
-        newer = f'{{"v":2,"seq":{last + 1},"event":{{"type":"teleported"}}}}'
+        newer = f'{{"v":3,"seq":{last + 1},"event":{{"type":"teleported"}}}}'
         redis.xadd(keys.events, {"e": newer}, id=f"{last + 1}-0")
     else:
         redis.xdel(keys.events, f"{ {'first': 1, 'middle': 2, 'last': last}[damage] }-0")
@@ -216,5 +228,5 @@ def test_a_running_private_store_names_a_gap_too(embedded, monkeypatch):
         link = client.session.link
         spoil_log(link.redis, link.keys, "middle")
     embedded.run("stop")
-    embedded.run("status", "--queue", "other")  # its projector keeps Redis up
+    embedded.run("add", "Other", "--queue", "other")  # its projector keeps Redis up
     assert "gap: event 2 is missing" in embedded.run("export", expect=2).stderr

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from dispatcher import WarpError
@@ -145,19 +147,19 @@ def test_a_new_leader_mends_projections_that_are_out_of_step(queue, summary):
     assert dump(queue) == before
 
 
-def test_claims_are_given_and_lists_refused_during_a_long_mend(real_queue, monkeypatch):
+def test_claims_are_given_and_lists_wait_during_a_long_mend(real_queue, monkeypatch):
     queue = real_queue
     evening(queue)
     queue.stop_projector()
     queue.redis.delete(queue.keys.ready)
     queue.redis.set(queue.keys.summary, '{"seq":1}')
-    with monkeypatch.context() as endless:
+    with ThreadPoolExecutor() as pool, monkeypatch.context() as endless:
         endless.setattr(maintenance.Maintenance, "_finish", lambda _: [])
         queue.start_projector()
+        listing = pool.submit(queue.ready)
         assert queue.next(by="dee").id == "loose"
-        with pytest.raises(WarpError, match="warp rebuild"):
-            queue.ready()
-    mended(queue)
+        assert not listing.done()
+    assert listing.result() == queue.ready() != []
     assert kinds(queue) == []
 
 

@@ -20,11 +20,22 @@ def test_an_idle_store_exits_and_the_next_command_starts_it(embedded):
     embedded.run("add", "After")
 
 
+def test_a_redis_whose_projector_was_killed_exits_when_it_is_idle(embedded):
+    embedded.run("add", "Long", "--id", "t", env={"WARP_IDLE_EXIT": "2s"})
+    embedded.run("claim", "t", "--agent", "ada", env={"WARP_IDLE_EXIT": "2s"})
+    running = pids(embedded)
+    kill(running["projector"])
+    await_exit(running["redis"])
+    assert titles(embedded) == ["Long"]
+
+
 def test_a_claim_in_one_queue_keeps_redis_when_another_queue_goes_idle(embedded):
     embedded.run("add", "Long", "--id", "t", env={"WARP_IDLE_EXIT": "3s"})
     embedded.run("claim", "t", "--agent", "ada", env={"WARP_IDLE_EXIT": "3s"})
     busy = pids(embedded)
-    await_exit(pids(embedded, env={"WARP_IDLE_EXIT": "3s", "WARP_QUEUE": "idle"})["projector"])
+    other = {"WARP_IDLE_EXIT": "3s", "WARP_QUEUE": "idle"}
+    embedded.run("add", "Short", env=other)
+    await_exit(pids(embedded, env=other)["projector"])
     assert all(map(is_alive, busy.values()))
 
 

@@ -34,7 +34,8 @@ def project(tmp_path):
 
 def git(where, words):
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-    subprocess.run(["git", *identity, *words.split()], cwd=where, check=True, capture_output=True)
+    command = ["git", *identity, *words.split()]
+    return subprocess.run(command, cwd=where, check=True, capture_output=True, text=True).stdout
 
 
 def test_worktrees_share_a_store_that_git_clean_spares(project, tmp_path):
@@ -46,6 +47,24 @@ def test_worktrees_share_a_store_that_git_clean_spares(project, tmp_path):
     git(tmp_path / "main", "clean -xfd")
     (tmp_path / "other" / "src").mkdir()
     assert titles(shell, cwd=tmp_path / "other" / "src") == ["Shared"]
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+@pytest.mark.parametrize("where", [{}, {"WARP_DIR": "state/[the] store"}], ids=["usual", "named"])
+def test_a_store_older_than_its_repository_survives_git_clean(project, tmp_path, where, stopped):
+    shell = project(tmp_path / "app", **where)
+    shell.run("add", "Before")
+    if stopped:
+        shell.run("stop")
+    git(shell.cwd, "init")
+    assert git(shell.cwd, "status --porcelain") == ""
+    git(shell.cwd, "clean -xfd")
+    shell.run("add", "After")
+    git(shell.cwd, "clean -xfd")
+    git(shell.cwd, "add --all")
+    assert git(shell.cwd, "status --porcelain") == ""
+    assert titles(shell) == ["Before", "After"]
+    assert shell.json("drift")["findings"] == []
 
 
 def test_a_store_is_found_from_subfolders_however_deep_it_lies(project, tmp_path):

@@ -10,12 +10,13 @@ from typing import TypeVar
 from redis import Redis
 from redis.exceptions import ConnectionError, MovedError, RedisError
 
+from dispatcher.client.transport.rebuilding import read_once_whole
 from dispatcher.embedded.folder import Folder
 from dispatcher.embedded.server import EmbeddedServer
-from dispatcher.redis import Leader, Probe, Server, probe
+from dispatcher.redis import Leader, Probe, Server, probe, queues
 from dispatcher.redis.address import Node
 from dispatcher.redis.causes import is_passing
-from dispatcher.redis.fitness import diagnose
+from dispatcher.redis.fitness import check_version, diagnose, read_info
 from events.errors import Unreachable
 from events.keys import Keys
 from events.limits import check_name
@@ -35,13 +36,16 @@ def locate(url: str | None = None) -> Server:
 
 
 def queue_keys(queue: str | None = None) -> Keys:
-    name = queue or os.environ.get("WARP_QUEUE") or "default"
+    name = queue or os.environ.get("WARP_QUEUE") or queues.DEFAULT_QUEUE
     check_name("queue name", name)
     return Keys(name)
 
 
 class Link:
-    """`node` and `redis` follow the queue from one master to the next, at each look."""
+    """`node` and `redis` follow the queue from one master to the next, at each look.
+
+    With `must_exist`, a queue that was never used is refused, and not started.
+    """
 
     def __init__(self, server: Server, keys: Keys) -> None:
         self.server = server
@@ -52,6 +56,7 @@ class Link:
         self.trouble: RedisError | Unreachable | None = None
         self.revivals = 0
         self.reached = False
+        self.must_exist = False
         self._clock_lead = 0.0
         self._found_at = -_FRESH
         self._finding = threading.Lock()
@@ -79,6 +84,7 @@ class Link:
             alive = seen.leader is not None and self.server.vouches_for(seen.leader, self.keys)
             if not alive and (self._revive() or self._has_moved()):
                 seen = probe(self.redis, self.keys)
+        self._check_service(seen.leader)
         self._clock_lead = seen.now - time.monotonic() * 1000
         self.leader, self.reached = seen.leader, True
         return seen
@@ -104,14 +110,13 @@ class Link:
 
     def read(self, reader: Callable[[Stored, Probe], T]) -> T:
         """Run a reader on the projections, which needs no projector."""
-        seen = self.look()
+        first = self._look_at_stored()
         try:
-            return reader(Stored(self.redis, self.keys), seen)
+            return read_once_whole(reader, first, self._look_at_stored)
         except RedisError as error:
             if not self._recover(error):
                 raise
-        seen = self.look()
-        return reader(Stored(self.redis, self.keys), seen)
+        return read_once_whole(reader, self._look_at_stored(), self._look_at_stored)
 
     def diagnose(self) -> None:
         """Find out whether the server is why nobody answers."""
@@ -139,6 +144,19 @@ class Link:
 
     def close(self) -> None:
         self.redis.close()
+
+    def _look_at_stored(self) -> tuple[Stored, Probe]:
+        seen = self.look()
+        return Stored(self.redis, self.keys), seen
+
+    def _check_service(self, leader: Leader | None) -> None:
+        """Raises at once what no waiting would mend."""
+        if leader is not None:
+            leader.check_format(self.keys)
+        elif not self.reached:
+            check_version(read_info(self.redis))
+            if self.must_exist and not queues.exists(self.redis, self.keys):
+                raise queues.no_such_queue(self.redis, self.keys, str(self.server))
 
     def _recover(self, error: RedisError) -> bool:
         """Returns whether there is now reason to try again."""
@@ -168,6 +186,6 @@ class Link:
             return True
 
     def _revive(self) -> bool:
-        revived = self.server.revive(self.keys)
+        revived = self.server.revive(self.keys, self.must_exist)
         self.revivals += revived
         return revived
