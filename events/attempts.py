@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec.structs import astuple
 
 from events.measures import Context, Measures
-from events.values import Holder, Millis, Status, TicketId, Value
+from events.values import Holder, Millis, Status, Term, TicketId, Value
 
 
 class Outcome(StrEnum):
@@ -51,6 +51,10 @@ CONSEQUENCES = {
 RepairCause = Literal["conflict", "hook", "review", "verify", "unchanged"]
 
 
+# What tokens usually cost, with one of input as 1.
+CACHE_READ, CACHE_WRITE, OUTPUT = 0.1, 1.25, 5.0
+
+
 class Usage(Value, frozen=True, omit_defaults=False):
     """Tokens, by how they are priced."""
 
@@ -65,6 +69,12 @@ class Usage(Value, frozen=True, omit_defaults=False):
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*map(add, astuple(self), astuple(other)))
+
+    @property
+    def weighted(self) -> float:
+        """What it costs at the usual prices, in tokens of input."""
+        cache = CACHE_READ * self.cache_read + CACHE_WRITE * self.cache_write
+        return self.input + cache + OUTPUT * self.output
 
 
 class Repair(Value, frozen=True):
@@ -140,6 +150,7 @@ class Attempt(Report, frozen=True):
     token: str
     first_event: int
     last_event: int
+    term: Term = "age"  # why its agent got the ticket
     parent_id: TicketId | None = None
     warm: bool = False
     forced: bool = False  # ended against the agent's will

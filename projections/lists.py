@@ -8,20 +8,25 @@ CHILDREN = "c"
 WAITERS = "b"
 """Each of these two names a list with a parent's or a blocker's id appended."""
 STOPPED = "p"
-"""Parked, or blocked by something other than blockers: only a person or the source opens these."""
+"""What only a person or the source can move on: parked, blocked other than by blockers, or an epic
+that needs closing."""
 RESTING = "r"
 FILED_BY_AGENTS = "f"
 
 LISTED_STATUSES = frozenset({"claimed", "blocked", "parked"})
 """The statuses that a scan would be slow to find have lists of their own."""
+_STOPPED = ("blocked", "parked")
 
 Shelf = tuple[Status, TicketId | None, tuple[TicketId, ...], bool, bool]
-"""What can change of a ticket's lists: status, parent, blockers, and whether it waits or rests."""
+"""What can change of a ticket's lists: status, parent, blockers, and if it is stopped or rests."""
 
 
 def shelf(ticket: Ticket) -> Shelf:
     rests = ticket.rest_until is not None
-    return ticket.status, ticket.parent, ticket.after, ticket.by_blockers, rests
+    stopped = ticket.status in _STOPPED and not ticket.by_blockers
+    if ticket.settled_below:
+        stopped = stopped or ticket.needs_closing
+    return ticket.status, ticket.parent, ticket.after, stopped, rests
 
 
 def with_status(status: Status) -> str:
@@ -30,14 +35,14 @@ def with_status(status: Status) -> str:
 
 def of(ticket: Ticket, at: Shelf) -> list[str]:
     """The lists that hold a ticket when it stands so."""
-    status, parent, after, by_blockers, rests = at
+    status, parent, after, stopped, rests = at
     names = [EVERY_TICKET]
     if parent is not None:
         names.append(CHILDREN + parent)
     if status in LISTED_STATUSES:
         names.append("s" + status)
-        if status != "claimed" and not by_blockers:
-            names.append(STOPPED)
+    if stopped:
+        names.append(STOPPED)
     if after:
         names += [WAITERS + blocker for blocker in after]
     if rests:

@@ -1,5 +1,6 @@
 """The records that the fold keeps: tickets, their claims and holds, families and holders."""
 
+from enum import IntEnum
 from typing import Any, get_args
 
 from msgspec import Struct, field
@@ -18,6 +19,7 @@ from events.values import (
     RunStatus,
     Settings,
     Status,
+    Term,
     TicketId,
     Value,
 )
@@ -35,6 +37,7 @@ class LiveClaim(Struct, omit_defaults=True, gc=False):
     warm: bool = False
     filters: Filters = NO_FILTERS
     supervised: bool = False
+    term: Term = "age"
     said: Outcome | None = None  # what a supervised claim's command asked for
     report: Report = NO_REPORT
     delegated: bool = False  # another agent has claimed a subtask that was filed under it
@@ -46,6 +49,20 @@ class Hold(Value, frozen=True):
     holder: Holder
     earned_by: str
     until: Millis
+
+
+class HoldEnd(IntEnum):
+    TAKEN = 0
+    LAPSED = 1
+    PASSED_OVER = 2  # its holder took or earned another
+    DROPPED = 3  # with its affinity or its ticket
+
+
+class HoldMark(Value, frozen=True, array_like=True):
+    """How many holds had ended before the time `at`, by `HoldEnd`."""
+
+    at: Millis
+    counts: tuple[int, ...]
 
 
 class Affinity(Value, frozen=True):
@@ -109,6 +126,17 @@ class Ticket(Struct, omit_defaults=True, gc=False):
     @property
     def finished_in_warp(self) -> bool:
         return self.status in TERMINAL and self.source_status is None
+
+    @property
+    def blocked_at_source(self) -> bool:
+        """Whether it is blocked on its tracker's word alone."""
+        overwritten = self.source_fields is not None and "reason" in self.source_fields
+        return self.given_status == self.source_status == "blocked" and not overwritten
+
+    @property
+    def needs_closing(self) -> bool:
+        """An epic that others wait for, and whose tickets were all finished outside warp."""
+        return self.awaited and self.settled_below and not self.finished
 
     @property
     def finished(self) -> bool:
@@ -181,4 +209,6 @@ class Summary(Value, frozen=True):
     format: int = 0  # of the warp that laid the projections out
     attempts: int = 0
     spent: Spent = Spent()
+    holds: tuple[int, ...] = (0, 0, 0, 0)  # how many have ended, by `HoldEnd`
+    hold_marks: int = 0
     runs: tuple[RunStatus, ...] = ()  # the last few to announce themselves, the latest last

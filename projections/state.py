@@ -12,13 +12,16 @@ from projections.model import (
     LOOSE_CROWD,
     Affinity,
     Family,
+    HoldEnd,
     HolderState,
+    HoldMark,
     LiveClaim,
     Summary,
     Ticket,
     no_counts,
 )
 from projections.ranking.index import ReadyIndex, kind_order
+from projections.totals import BLOCK, Group, grouped
 
 
 class Touched:
@@ -28,6 +31,7 @@ class Touched:
         self.tickets: dict[TicketId, Shelf | None] = {}  # where each stood before; None if new
         self.bodies: set[TicketId] = set()
         self.attempts: list[int] = []
+        self.hold_marks: list[int] = []
         self.families: set[TicketId] = set()
         self.withheld: set[TicketId] = set()
         self.holders: set[Holder] = set()
@@ -67,6 +71,8 @@ class State:
 
         self.attempts: list[Attempt] = []
         self.spent = Spent()
+        self.holds_ended = [0] * len(HoldEnd)
+        self.hold_marks: list[HoldMark] = []
         self.runs: tuple[RunStatus, ...] = ()
         self.filed: dict[TicketId, list[TicketId]] = {}  # by the ticket that they were filed from
         self.unchecked: set[TicketId] = set()
@@ -130,6 +136,8 @@ class State:
             format=FORMAT,
             attempts=len(self.attempts),
             spent=self.spent,
+            holds=tuple(self.holds_ended),
+            hold_marks=len(self.hold_marks),
             runs=self.runs,
         )
 
@@ -161,6 +169,13 @@ class State:
 
     def fetch_attempts(self, numbers: Iterable[int]) -> list[Attempt]:
         return [self.attempts[number - 1] for number in numbers]
+
+    def fetch_totals(self, blocks: Iterable[int]) -> list[Group]:
+        spans = (self.attempts[(block - 1) * BLOCK : block * BLOCK] for block in blocks)
+        return [group for span in spans for group in grouped(span)]
+
+    def hold_mark(self, number: int) -> HoldMark:
+        return self.hold_marks[number - 1]
 
     def preload(self, ids: Iterable[TicketId]) -> None:
         pass

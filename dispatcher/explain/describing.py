@@ -12,8 +12,6 @@ from events.facts import Cause, Record
 from events.times import roughly, spell_duration
 from events.values import Filters
 
-_EXCERPT = 100
-
 _CAUSES: dict[Cause, str] = {
     "released": "a claim was released",
     "heartbeat_lost": "a heartbeat was lost",
@@ -27,10 +25,10 @@ def describe(record: Record) -> str:
     return inline(_LINES[type(record.event)](record.event, record))
 
 
-def excerpt(text: str) -> str:
+def excerpt(text: str, most: int = 100) -> str:
     """The start of a title, note or reason."""
     words = " ".join(text.split())
-    return words if len(words) <= _EXCERPT else f"{words[: _EXCERPT - 1]}…"
+    return words if len(words) <= most else f"{words[: most - 1]}…"
 
 
 def spell_filters(filters: Filters) -> str:

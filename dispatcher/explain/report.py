@@ -1,29 +1,40 @@
-"""What a stretch of time produced: work done, attempts that failed, and tickets that stopped."""
+"""What a stretch of time produced: what needs a person, what was done, and what it cost."""
+
+from itertools import islice, takewhile
 
 from msgspec import Struct
 
-from dispatcher.explain.history import History
-from dispatcher.explain.selection import events_before
-from events import facts
-from events.facts import Record
-from events.values import Millis, Status, TicketId
-from projections.redis.stored import Stored
+from dispatcher.explain.needs import Need, last_failure, needs_you
+from dispatcher.explain.stats import Stats, stats
+from events.attempts import CONSEQUENCES, Attempt, Outcome, Spent
+from events.values import Millis, RunStatus, Status, TicketId
+from projections import lists
+from projections.model import Ticket
+from projections.queries.attempts import attempts_in, numbers_between
+from projections.queries.source import Source
+from projections.queries.tickets import listed, stopped
 
 DEFAULT_SPAN: Millis = 24 * 3_600_000
 
 
-class Finished(Struct):
+class Done(Struct, frozen=True, kw_only=True):
+    """A ticket that was finished, and still is. With a `branch`, `ref` is its commit there."""
+
     id: TicketId
     title: str
+    parent_id: TicketId | None
     agent: str
     at: Millis
     note: str
     ref: str
+    branch: str
+    no_change: str
     tokens_used: int | None
+    cost_usd: float | None
     log_file: str
 
 
-class Failed(Struct):
+class Failed(Struct, frozen=True, kw_only=True):
     """One attempt that failed or lost its heartbeat. `status` is the ticket's now."""
 
     id: TicketId
@@ -32,10 +43,10 @@ class Failed(Struct):
     at: Millis
     reason: str
     log_file: str
-    status: Status = "open"
+    status: Status
 
 
-class Stopped(Struct):
+class Stopped(Struct, frozen=True, kw_only=True):
     """A ticket that became parked or blocked, and still is. `imported` means at its source."""
 
     id: TicketId
@@ -46,83 +57,143 @@ class Stopped(Struct):
     imported: bool
 
 
-class Report(Struct, frozen=True):
-    """`counts` is of the whole queue now."""
+class Filed(Struct, frozen=True, kw_only=True):
+    """A ticket that an agent added while it worked on `filed_from`."""
+
+    id: TicketId
+    title: str
+    status: Status
+    filed_from: TicketId
+
+
+class Epic(Struct, frozen=True, kw_only=True):
+    """A parent of work in `done`, and how many of its direct children have no work left."""
+
+    id: TicketId
+    title: str
+    finished: int
+    children: int
+
+
+class NightReport(Struct, frozen=True, kw_only=True):
+    """`needs_you` and `counts` are of the whole queue now, and the rest of the time `since`.
+
+    `whole` is false if the lists hold only their latest entries.
+    """
 
     since: Millis
-    done: list[Finished]
+    needs_you: list[Need]
+    needs_count: int
+    done: list[Done]
+    epics: list[Epic]
+    added: list[Filed]
     failed: list[Failed]
     parked: list[Stopped]
     blocked: list[Stopped]
+    spent: Spent
+    stats: Stats
+    runs: list[RunStatus]
     counts: dict[str, int]
     last_event_at: Millis | None
+    whole: bool
 
 
-def report(stored: Stored, since: Millis | None, now: Millis) -> Report:
+def report(
+    source: Source, since: Millis | None, now: Millis, most: int | None = None
+) -> NightReport:
+    """With `most`, no more attempts than that are read, however long the night was."""
     since = now - DEFAULT_SPAN if since is None else since
-    summary = stored.summary
-    notes = _Notes(History(stored))
-    for record in stored.log.records(events_before(stored, since), summary.seq):
-        notes.add(record)
-
-    entries: list[Finished | Failed | Stopped] = [*notes.done, *notes.failed]
-    entries += notes.stopped.values()
-    tickets = stored.tickets.fetch({entry.id for entry in entries})
-    for entry in entries:
-        entry.title = tickets[entry.id].title
-    for attempt in notes.failed:
-        attempt.status = tickets[attempt.id].status
-    # What stopped in warp needs someone's eye more than what a tracker says is waiting.
-    stopped = sorted(notes.stopped.values(), key=lambda entry: entry.imported)
-    return Report(
-        since,
-        notes.done,
-        notes.failed,
-        [entry for entry in stopped if tickets[entry.id].status == "parked"],
-        [entry for entry in stopped if tickets[entry.id].status == "blocked"],
-        summary.counts,
-        summary.at or None,
+    summary, numbers = source.summary, numbers_between(source, since)
+    attempts = list(attempts_in(source, numbers if most is None else numbers[-most:]))
+    tickets = source.fetch_tickets({attempt.ticket for attempt in attempts})
+    done = [_done(each, tickets[each.ticket]) for each in attempts if _stands(each, tickets)]
+    failed = (each for each in attempts if CONSEQUENCES[each.outcome].counts)
+    halted = [each for each in reversed(stopped(source)) if each.stopped_at >= since]
+    halted.sort(key=lambda ticket: ticket.blocked_at_source)
+    filed = listed(source, lists.FILED_BY_AGENTS, newest_first=True)
+    added = list(islice(takewhile(lambda ticket: ticket.created_at >= since, filed), most))
+    needs, needs_count = needs_you(source, None if most is None else most // 20)
+    figures = stats(source, since, now)
+    return NightReport(
+        since=since,
+        needs_you=needs,
+        needs_count=needs_count,
+        done=done,
+        epics=_epics(source, done),
+        added=[_filed(ticket) for ticket in reversed(added)],
+        failed=[_failed(each, tickets[each.ticket]) for each in failed],
+        parked=[_stopped(source, each) for each in halted if each.status == "parked"],
+        blocked=[_stopped(source, each) for each in halted if each.given_status == "blocked"],
+        spent=figures.spent,
+        stats=figures,
+        runs=[run for run in summary.runs if (run.ended_at or now) >= since],
+        counts=summary.counts,
+        last_event_at=summary.at or None,
+        whole=len(attempts) == len(numbers),
     )
 
 
-class _Notes:
-    """Entries without their titles, which are then fetched together."""
+def _stands(attempt: Attempt, tickets: dict[TicketId, Ticket]) -> bool:
+    ticket = tickets[attempt.ticket]
+    latest = attempt.outcome is Outcome.DONE and ticket.last_attempt == attempt.number
+    return latest and ticket.status in ("done", "closed", "archived")
 
-    def __init__(self, history: History) -> None:
-        self.done: list[Finished] = []
-        self.failed: list[Failed] = []
-        self.stopped: dict[TicketId, Stopped] = {}
-        self._history = history
-        self._claims: dict[TicketId, facts.Claimed] = {}
-        self._log_files: dict[TicketId, str] = {}
 
-    def add(self, record: Record) -> None:
-        match event := record.event:
-            case facts.Claimed():
-                self._claims[event.ticket] = event
-            case facts.Completed():
-                result = (event.note, event.ref, event.tokens_used, event.log_file)
-                agent = self._claimant(event.ticket, record)
-                self.done.append(Finished(event.ticket, "", agent, record.at, *result))
-            case facts.Released(failed=True):
-                self._fail(event.ticket, record, event.reason or "failed", event.log_file)
-            case facts.HeartbeatLost():
-                self._fail(event.ticket, record, "heartbeat lost", "")
-            case facts.Added(status="blocked"):
-                self._stop(event.ticket, record, event.reason, event.imported)
-            case facts.StatusChanged(status="blocked" | "parked"):
-                self._stop(event.ticket, record, event.reason, event.source_status is not None)
+def _done(attempt: Attempt, ticket: Ticket) -> Done:
+    return Done(
+        id=ticket.id,
+        title=ticket.title,
+        parent_id=ticket.parent,
+        agent=attempt.who,
+        at=attempt.ended_at,
+        note=attempt.note,
+        ref=attempt.ref,
+        branch=attempt.branch,
+        no_change=attempt.no_change,
+        tokens_used=attempt.tokens,
+        cost_usd=attempt.cost_usd,
+        log_file=attempt.log_file,
+    )
 
-    def _fail(self, ticket: TicketId, record: Record, reason: str, log_file: str) -> None:
-        agent = self._claimant(ticket, record)
-        self.failed.append(Failed(ticket, "", agent, record.at, reason, log_file))
-        if log_file:
-            self._log_files[ticket] = log_file
 
-    def _stop(self, ticket: TicketId, record: Record, reason: str, imported: bool) -> None:
-        log_file = self._log_files.get(ticket, "")
-        self.stopped[ticket] = Stopped(ticket, "", record.at, reason, log_file, imported)
+def _failed(attempt: Attempt, ticket: Ticket) -> Failed:
+    return Failed(
+        id=ticket.id,
+        title=ticket.title,
+        agent=attempt.who,
+        at=attempt.ended_at,
+        reason=attempt.reason or "failed",
+        log_file=attempt.log_file,
+        status=ticket.status,
+    )
 
-    def _claimant(self, ticket: TicketId, record: Record) -> str:
-        claim = self._claims.pop(ticket, None)
-        return str(claim.caller) if claim else self._history.claimant(ticket, record.seq)
+
+def _stopped(source: Source, ticket: Ticket) -> Stopped:
+    failure = last_failure(source, ticket)
+    return Stopped(
+        id=ticket.id,
+        title=ticket.title,
+        at=ticket.stopped_at,
+        reason=ticket.reason,
+        log_file=failure.log_file if failure else "",
+        imported=ticket.blocked_at_source,
+    )
+
+
+def _filed(ticket: Ticket) -> Filed:
+    origin = ticket.filed_from or ""
+    return Filed(id=ticket.id, title=ticket.title, status=ticket.status, filed_from=origin)
+
+
+def _epics(source: Source, done: list[Done]) -> list[Epic]:
+    parents = source.fetch_tickets({each.parent_id for each in done if each.parent_id})
+    families = source.fetch_families(parents)
+    return [
+        Epic(
+            id=parent.id,
+            title=parent.title,
+            finished=families[parent.id].children - families[parent.id].unsettled,
+            children=families[parent.id].children,
+        )
+        for parent in sorted(parents.values(), key=lambda parent: parent.seq)
+    ]

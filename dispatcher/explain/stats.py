@@ -1,167 +1,130 @@
-"""Warm and cold starts, what became of holds, and the tokens that each kind of start used."""
+"""Warm and cold starts, what each cost in money and time, and what became of holds."""
 
 from collections import Counter
-from statistics import fmean, median
-from typing import Literal
+from collections.abc import Callable
 
-from msgspec import UNSET, Struct
+from msgspec import Struct
 
-from dispatcher.explain.selection import events_before
-from events import facts
-from events.facts import Record
-from events.values import TERMINAL, Holder, Millis, TicketId
-from projections.redis.stored import Stored
+from dispatcher.explain.comparison import Comparison, compare, sample
+from events.attempts import Attempt, Outcome, Spent
+from events.measures import Context
+from events.values import Millis
+from projections.queries.attempts import attempts_in, numbers_between, spent_in, totals
+from projections.queries.holds import Holds, hold_outcomes
+from projections.queries.source import Source
+from projections.queries.tickets import claimed
+from projections.totals import Figure, Group, Start, count_of, figure_of, start_of, sum_of
 
-Start = Literal["warm", "cold", "no_parent"]
+MEDIAN_OF = 2000
+"""A median is of this many of the latest attempts, so that it costs the same on any night."""
 
+_DIGITS: dict[Figure, int | None] = {"seconds": 1, "cost_usd": 6}
 
-class Holds(Struct, frozen=True):
-    """`passed_over` means that the holder took or earned another; `dropped`, any other end."""
-
-    given: int = 0
-    taken: int = 0
-    lapsed: int = 0
-    passed_over: int = 0
-    dropped: int = 0
-    open: int = 0
+Side = Callable[[Start, Context | None], bool | None]
+"""Whether an attempt is on the warm side of a comparison, the cold, or neither."""
 
 
-class Sample(Struct, frozen=True):
-    """The completions that reported their tokens."""
+class Carried(Struct, frozen=True):
+    """Forked and resumed conversations, as `warm`, against fresh ones."""
 
-    samples: int
-    mean: int | None
-    median: int | None
-
-
-class Tokens(Struct, frozen=True):
-    """`saving` is the share by which the warm mean is below the cold, if both are known."""
-
-    warm: Sample
-    cold: Sample
-    saving: float | None
+    cost_usd: Comparison
+    weighted_tokens: Comparison
+    seconds: Comparison
 
 
-class Stats(Struct, frozen=True):
+class Stats(Struct, frozen=True, kw_only=True):
+    """Of the attempts that ended in the time asked for, and those under way.
+
+    The comparisons are of completions in an epic. `weighted_tokens` is `usage` at the usual prices.
+    """
+
     since: Millis | None
     claims: int
     warm_starts: int
     cold_starts: int
     without_parent: int
     completed: int
+    outcomes: dict[str, int]
+    contexts: dict[str, int]
     reasons: dict[str, int]
     holds: Holds
-    tokens: Tokens
+    spent: Spent
+    spent_unfinished: Spent  # on attempts that failed or were lost
+    agent_seconds: float
+    cost_usd: Comparison
+    seconds: Comparison
+    weighted_tokens: Comparison
+    tokens: Comparison
+    carried: Carried
 
 
-def stats(stored: Stored, since: Millis | None, now: Millis) -> Stats:
-    tally = Tally(since)
-    for record in stored.log.records(events_before(stored, since), stored.log.head()):
-        tally.add(record)
-    return tally.stats(now)
+def stats(source: Source, since: Millis | None, now: Millis, until: Millis | None = None) -> Stats:
+    numbers = numbers_between(source, since, until)
+    groups = totals(source, numbers)
+    latest = list(attempts_in(source, numbers[-MEDIAN_OF:]))
+    starts, reasons, outcomes, contexts = (Counter[str]() for _ in range(4))
+    for group in groups:
+        count = count_of([group])
+        outcomes[group.outcome] += count
+        if group.context is not None:
+            contexts[group.context] += count
+        if group.outcome is not Outcome.RETURNED:  # mostly, no work began
+            starts[group.start] += count
+            reasons[group.term] += count
+    for claim in (each.claim for each in claimed(source) if each.claim and until is None):
+        starts[start_of(claim.parent, claim.warm)] += 1
+        reasons[claim.term] += 1
+
+    def compared(figure: Figure, side: Side = _by_affinity) -> Comparison:
+        return _compared(groups, latest, figure, side)
+
+    return Stats(
+        since=since,
+        claims=starts.total(),
+        warm_starts=starts["warm"],
+        cold_starts=starts["cold"],
+        without_parent=starts["no_parent"],
+        completed=outcomes[Outcome.DONE],
+        outcomes=dict(outcomes.most_common()),
+        contexts=dict(contexts.most_common()),
+        reasons=dict(reasons.most_common()),
+        holds=hold_outcomes(source, now, since, until),
+        spent=spent_in(groups),
+        spent_unfinished=spent_in(
+            [g for g in groups if g.outcome in (Outcome.FAILED, Outcome.LOST)]
+        ),
+        agent_seconds=round(sum_of(groups, "seconds").total, 1),
+        cost_usd=compared("cost_usd"),
+        seconds=compared("seconds"),
+        weighted_tokens=compared("weighted_tokens"),
+        tokens=compared("tokens"),
+        carried=Carried(
+            compared("cost_usd", _by_context),
+            compared("weighted_tokens", _by_context),
+            compared("seconds", _by_context),
+        ),
+    )
 
 
-class Tally:
-    """Counts the claims and holds that begin in the records it is given, as they come."""
-
-    def __init__(self, since: Millis | None = None) -> None:
-        self._since = since
-        self._starts: Counter[Start] = Counter()
-        self._reasons: Counter[str] = Counter()
-        self._completed = 0
-        self._tokens: dict[Start, list[int]] = {"warm": [], "cold": [], "no_parent": []}
-        self._claims: dict[TicketId, facts.Claimed] = {}
-        self._holds = _HoldTally()
-
-    def add(self, record: Record) -> None:
-        event = record.event
-        self._holds.add(event, record.at)
-        if type(event) is facts.Claimed:
-            self._claims[event.ticket] = event
-            self._count(event, 1)
-        elif type(event) is facts.Completed:
-            self._completed += 1
-            claim = self._claims.pop(event.ticket, None)
-            if claim is not None and event.tokens_used is not None:
-                self._tokens[_start(claim)].append(event.tokens_used)
-        elif type(event) is facts.Returned and event.ticket in self._claims:
-            self._count(self._claims.pop(event.ticket), -1)  # no work began, so it was no start
-
-    def stats(self, now: Millis) -> Stats:
-        starts, warm, cold = self._starts, self._tokens["warm"], self._tokens["cold"]
-        saving = round(1 - fmean(warm) / fmean(cold), 3) if warm and any(cold) else None
-        return Stats(
-            self._since,
-            starts.total(),
-            starts["warm"],
-            starts["cold"],
-            starts["no_parent"],
-            self._completed,
-            dict((+self._reasons).most_common()),
-            self._holds.outcomes(now),
-            Tokens(_sample(warm), _sample(cold), saving),
-        )
-
-    def _count(self, claim: facts.Claimed, change: int) -> None:
-        self._starts[_start(claim)] += change
-        self._reasons[claim.term] += change
+def _by_affinity(start: Start, context: Context | None) -> bool | None:
+    return None if start == "no_parent" else start == "warm"
 
 
-class _HoldTally:
-    def __init__(self) -> None:
-        self._open: dict[TicketId, facts.Held] = {}
-        self._of_holder: dict[Holder, TicketId] = {}
-        self._ended: Counter[str] = Counter()
-
-    def add(self, event: facts.Event, now: Millis) -> None:
-        if type(event) is facts.Held:
-            self._begin(event, now)
-        elif not self._open:
-            return
-        elif type(event) is facts.Claimed:
-            self._end(event.ticket, "taken" if event.held else "dropped", now)
-            other = self._of_holder.get(event.caller.holder)
-            if other is not None and self._open[other].earned_by == event.caller.agent:
-                self._end(other, "passed_over", now)
-        elif (ticket := _withdrawn(event)) is not None:
-            self._end(ticket, "dropped", now)
-
-    def outcomes(self, now: Millis) -> Holds:
-        waiting = Counter("open" if hold.until > now else "lapsed" for hold in self._open.values())
-        outcomes = self._ended + waiting
-        return Holds(outcomes.total(), **outcomes)
-
-    def _begin(self, hold: facts.Held, now: Millis) -> None:
-        earlier = self._of_holder.get(hold.holder)
-        renewed = earlier == hold.ticket and self._open[hold.ticket].until > now
-        if not renewed:
-            self._end(earlier, "passed_over", now)
-            self._end(hold.ticket, "dropped", now)
-        self._open[hold.ticket] = hold
-        self._of_holder[hold.holder] = hold.ticket
-
-    def _end(self, ticket: TicketId | None, outcome: str, now: Millis) -> None:
-        if ticket is not None and (hold := self._open.pop(ticket, None)) is not None:
-            del self._of_holder[hold.holder]
-            self._ended[outcome if hold.until > now else "lapsed"] += 1
+def _by_context(start: Start, context: Context | None) -> bool | None:
+    return None if start == "no_parent" or context is None else context != "fresh"
 
 
-def _withdrawn(event: facts.Event) -> TicketId | None:
-    """The ticket that an event takes out of any holder's reach."""
-    if type(event) is facts.Added:
-        return None if event.status in TERMINAL else event.parent
-    if type(event) is facts.Edited:
-        return event.ticket if event.parent is not UNSET or event.epic is True else None
-    if type(event) is facts.StatusChanged:
-        return None if event.status == "open" else event.ticket
-    return event.ticket if type(event) is facts.HoldDropped else None
-
-
-def _start(claim: facts.Claimed) -> Start:
-    return "no_parent" if claim.parent is None else "warm" if claim.warm else "cold"
-
-
-def _sample(counts: list[int]) -> Sample:
-    if not counts:
-        return Sample(0, None, None)
-    return Sample(len(counts), round(fmean(counts)), round(median(counts)))
+def _compared(groups: list[Group], latest: list[Attempt], figure: Figure, side: Side) -> Comparison:
+    sums, samples = [], []
+    for warm in (True, False):
+        done = (g for g in groups if g.outcome is Outcome.DONE and side(g.start, g.context) is warm)
+        sums.append(total := sum_of(done, figure))
+        values = [
+            value
+            for each in (latest if total.count else ())
+            if each.outcome is Outcome.DONE
+            and side(start_of(each.parent_id, each.warm), each.context) is warm
+            and (value := figure_of(each, figure)) is not None
+        ]
+        samples.append(sample(total, values, _DIGITS.get(figure)))
+    return compare(sums[0], sums[1], (samples[0], samples[1]))

@@ -4,8 +4,10 @@ from heapq import heappop, heappush
 
 from events import facts
 from events.values import Holder, Millis, TicketId
-from projections.model import Affinity, Hold, HolderState, Ticket
+from projections.model import Affinity, Hold, HoldEnd, HolderState, HoldMark, Ticket
 from projections.state import State
+
+_MARK_EVERY: Millis = 1000
 
 
 def granted(state: State, event: facts.AffinityGranted) -> None:
@@ -27,7 +29,10 @@ def held(state: State, event: facts.Held) -> None:
     ticket = state.touch(event.ticket)
     known = state.holders[event.holder]
     if known.held is not None:
-        state.touch(known.held).hold = None
+        earlier = state.touch(known.held)
+        if earlier.hold and (earlier is not ticket or earlier.hold.until <= state.at):
+            _count_end(state, earlier.hold, HoldEnd.PASSED_OVER)  # else it is only renewed
+        earlier.hold = None
     if ticket.hold is not None:
         drop_hold(state, ticket)
     ticket.hold = Hold(event.holder, event.earned_by, event.until)
@@ -41,8 +46,9 @@ def hold_dropped(state: State, event: facts.HoldDropped) -> None:
     drop_hold(state, state.touch(event.ticket))
 
 
-def drop_hold(state: State, ticket: Ticket) -> None:
+def drop_hold(state: State, ticket: Ticket, end: HoldEnd = HoldEnd.DROPPED) -> None:
     if ticket.hold is not None:
+        _count_end(state, ticket.hold, end)
         holder = ticket.hold.holder
         known = state.holders[holder]
         ticket.hold = known.held = None
@@ -68,6 +74,15 @@ def forget_expired(state: State) -> None:
 def retire_if_idle(state: State, holder: Holder, known: HolderState) -> None:
     if not (known.claims or known.affinities or known.held):
         del state.holders[holder]
+
+
+def _count_end(state: State, hold: Hold, end: HoldEnd) -> None:
+    """A mark at most once a second lets any stretch of time be counted by a subtraction."""
+    marks = state.hold_marks
+    if not marks or state.at - marks[-1].at >= _MARK_EVERY:
+        marks.append(HoldMark(state.at, tuple(state.holds_ended)))
+        state.touched.hold_marks.append(len(marks))
+    state.holds_ended[end if hold.until > state.at else HoldEnd.LAPSED] += 1
 
 
 def _set(state: State, holder: Holder, parent: TicketId, affinity: Affinity) -> None:

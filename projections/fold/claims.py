@@ -8,7 +8,7 @@ from projections.fold import blockers
 from projections.fold.affinity import drop_hold, retire_if_idle
 from projections.fold.source import remember_source
 from projections.fold.tree import set_status
-from projections.model import HolderState, LiveClaim, Ticket
+from projections.model import HoldEnd, HolderState, LiveClaim, Ticket
 from projections.state import State
 
 
@@ -27,6 +27,7 @@ def claimed(state: State, event: facts.Claimed) -> None:
         warm,
         event.filters,
         event.supervised,
+        event.term,
     )
     if event.supervised or ticket.unchecked:
         set_unchecked(state, ticket, event.supervised)
@@ -44,11 +45,13 @@ def claimed(state: State, event: facts.Claimed) -> None:
     claimants = state.loose_claimants if parent is None else state.families[parent].claimants
     claimants[holder] = claimants.get(holder, 0) + 1
 
+    if ticket.hold is not None:
+        drop_hold(state, ticket, HoldEnd.TAKEN)
     set_status(state, ticket, "claimed")
     if known.held is not None:
         hold = state.tickets[known.held].hold
         if hold is not None and hold.earned_by == agent:
-            drop_hold(state, state.touch(known.held))
+            drop_hold(state, state.touch(known.held), HoldEnd.PASSED_OVER)
 
 
 def ended(state: State, event: facts.Ending) -> None:
@@ -110,6 +113,7 @@ def end_attempt(
         token=claim.token,
         first_event=claim.seq,
         last_event=state.seq,
+        term=claim.term,
         parent_id=claim.parent,
         warm=claim.warm,
         forced=forced,

@@ -2,13 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from functools import reduce
-from itertools import islice
+from itertools import chain, islice
 
-from events.attempts import Attempt, Report, Spent
+from events.attempts import Attempt, Spent
 from events.values import Millis, TicketId
 from projections.model import Ticket
 from projections.queries.source import Source
+from projections.totals import BLOCK, Group, grouped, sum_of
 
 IN_A_CLAIM = 20
 """How many of its ticket's attempts a claim carries."""
@@ -44,28 +44,39 @@ def attempts_of(source: Source, tickets: Iterable[Ticket]) -> dict[TicketId, lis
     return {ticket: attempts[::-1] for ticket, attempts in found.items()}
 
 
-def count_before(source: Source, time: Millis) -> int:
-    """How many attempts had ended before `time`, found without reading them."""
-    numbers = range(1, source.summary.attempts + 1)
-    return bisect_left(numbers, time, key=lambda n: source.fetch_attempts([n])[0].ended_at)
+def numbers_between(source: Source, since: Millis | None, until: Millis | None = None) -> range:
+    """Those of the attempts that ended from `since` to `until`, found without reading them."""
+    every = range(1, source.summary.attempts + 1)
+
+    def first_at(time: Millis) -> int:
+        return bisect_left(every, time, key=lambda n: source.fetch_attempts([n])[0].ended_at)
+
+    return every[
+        None if since is None else first_at(since) : None if until is None else first_at(until + 1)
+    ]
 
 
-def attempts_after(source: Source, number: int) -> Iterator[Attempt]:
-    """Those numbered above `number`, in the order of their ends."""
-    last = source.summary.attempts
-    for first in range(number + 1, last + 1, _PAGE):
-        yield from source.fetch_attempts(range(first, min(first + _PAGE, last + 1)))
-
-
-def attempts_since(source: Source, time: Millis | None) -> Iterator[Attempt]:
-    """Those that ended at `time` or later; with None, all."""
-    return attempts_after(source, 0 if time is None else count_before(source, time))
+def attempts_in(source: Source, numbers: range) -> Iterator[Attempt]:
+    for start in range(0, len(numbers), _PAGE):
+        yield from source.fetch_attempts(numbers[start : start + _PAGE])
 
 
 def last_attempts(source: Source, count: int) -> list[Attempt]:
     """The queue's latest, oldest first."""
-    return list(attempts_after(source, max(0, source.summary.attempts - count)))
+    return list(attempts_in(source, numbers_between(source, None)[-count:]))
 
 
-def spent_by(reports: Iterable[Report]) -> Spent:
-    return reduce(Spent.plus, reports, Spent())
+def totals(source: Source, numbers: range) -> list[Group]:
+    """The sums over these attempts, reading singly only those outside the whole thousands."""
+    blocks = range((numbers.start - 2) // BLOCK + 2, (numbers.stop - 1) // BLOCK + 1)
+    if not blocks:
+        return grouped(attempts_in(source, numbers))
+    before = range(numbers.start, (blocks[0] - 1) * BLOCK + 1)
+    after = range(blocks[-1] * BLOCK + 1, numbers.stop)
+    edges = chain(attempts_in(source, before), attempts_in(source, after))
+    return source.fetch_totals(blocks) + grouped(edges)
+
+
+def spent_in(groups: list[Group]) -> Spent:
+    tokens, cost = sum_of(groups, "tokens").total, sum_of(groups, "cost_usd").total
+    return Spent(round(tokens), round(cost, 9))

@@ -5,8 +5,9 @@ from typing import Protocol
 
 from events.attempts import Attempt
 from events.values import TicketId
-from projections.model import Family, Summary, Ticket
+from projections.model import Family, HoldMark, Summary, Ticket
 from projections.ranking.rank import View
+from projections.totals import Group
 
 
 class Source(View, Protocol):
@@ -18,6 +19,10 @@ class Source(View, Protocol):
     def fetch_bodies(self, ids: Iterable[TicketId]) -> dict[TicketId, str]: ...
     def fetch_families(self, ids: Iterable[TicketId]) -> dict[TicketId, Family]: ...
     def fetch_attempts(self, numbers: Iterable[int]) -> list[Attempt]: ...
+    def fetch_totals(self, blocks: Iterable[int]) -> list[Group]:
+        """The sums of these whole thousands of attempts, which are numbered from 1."""
+
+    def hold_mark(self, number: int) -> HoldMark: ...
     def preload(self, ids: Iterable[TicketId]) -> None:
         """These tickets are about to be looked up one by one."""
 

@@ -10,6 +10,7 @@ from projections.ranking.orders import Orders, member
 from projections.redis import layout
 from projections.redis.layout import Write
 from projections.state import State, Touched
+from projections.totals import BLOCK
 
 T = TypeVar("T")
 
@@ -49,9 +50,13 @@ def _every_record(state: State) -> Iterator[Touched]:
         touched = Touched()
         touched.tickets = dict.fromkeys(ids)
         yield touched
-    for numbers in in_groups(range(1, len(state.attempts) + 1)):
+    for numbers in in_groups(range(1, len(state.attempts) + 1), BLOCK):
         touched = Touched()
         touched.attempts = numbers
+        yield touched
+    for numbers in in_groups(range(1, len(state.hold_marks) + 1)):
+        touched = Touched()
+        touched.hold_marks = numbers
         yield touched
     for ids in _body_groups(state):
         touched = Touched()

@@ -11,10 +11,14 @@ from projections.lists import shelf
 from projections.ranking.orders import member
 from projections.redis import catalog
 from projections.state import State, Touched
+from projections.totals import BLOCK
 
 Word = str | bytes | int
 Write = tuple[str, str, Sequence[Word]]
 """A Redis command, its key and its other arguments."""
+
+TOTALS, HOLD_MARKS = "t", "h"
+"""Before a number, these name the fields of the attempts hash that are not attempts."""
 
 _WORDS_PER_WRITE = 4000  # Lua cannot unpack many more
 
@@ -74,11 +78,8 @@ def record_writes(state: State, touched: Touched, keys: Keys, now: Millis) -> li
                     filed[entry] = True
     writes = list(chunked("HSET", keys.tickets, stored))
 
-    if touched.attempts:
-        attempts = (
-            (str(number), encode(state.attempts[number - 1])) for number in touched.attempts
-        )
-        writes += hash_writes(keys.attempts, attempts)
+    if touched.attempts or touched.hold_marks:
+        writes += hash_writes(keys.attempts, _attempt_fields(state, touched))
     if touched.bodies:
         writes += hash_writes(keys.bodies, ((id, state.bodies.get(id)) for id in touched.bodies))
     if touched.families:
@@ -95,6 +96,19 @@ def record_writes(state: State, touched: Touched, keys: Keys, now: Millis) -> li
         writes.append(affinity_write(state, holder, parent, keys, now))
     writes += set_writes(keys.catalog, filed)
     return writes
+
+
+def _attempt_fields(state: State, touched: Touched) -> Iterator[tuple[str, bytes]]:
+    """The attempts by number, with the sums of each whole thousand and the marks of holds."""
+    whole, blocks = len(state.attempts) // BLOCK, set()
+    for number in touched.attempts:
+        yield str(number), encode(state.attempts[number - 1])
+        if (block := (number - 1) // BLOCK + 1) <= whole:
+            blocks.add(block)
+    for block in blocks:
+        yield f"{TOTALS}{block}", encode(state.fetch_totals([block]))
+    for number in touched.hold_marks:
+        yield f"{HOLD_MARKS}{number}", encode(state.hold_mark(number))
 
 
 def stored_holder(state: State, holder: Holder) -> bytes | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from msgspec import DecodeError
@@ -17,17 +17,20 @@ from events.facts import FORMAT
 from events.keys import Keys
 from events.log import Log
 from events.values import Filters, Holder, Millis, Settings, TicketId
-from projections.model import Affinity, Family, Summary, Ticket
+from projections.model import Affinity, Family, HoldMark, Summary, Ticket
 from projections.ranking.index import family_order, id_at, stock_order
 from projections.ranking.orders import member
 from projections.readiness import terminal_at_or_above
 from projections.redis import catalog
-from projections.redis.layout import StoredHolder
+from projections.redis.layout import HOLD_MARKS, TOTALS, StoredHolder
+from projections.totals import Group
 
 decode_summary = Decoder(Summary).decode
 decode_ticket = Decoder(Ticket).decode
 decode_affinity = Decoder(Affinity).decode
 _decode_attempt = Decoder(Attempt).decode
+_decode_groups = Decoder(list[Group]).decode
+_decode_mark = Decoder(HoldMark).decode
 _decode_family = Decoder(Family).decode
 _decode_holder = Decoder(StoredHolder).decode
 
@@ -109,7 +112,6 @@ class Stored:
         self.bodies = Table(redis, keys.bodies, bytes.decode)
         self.families = Table(redis, keys.families, _decode_family)
         self.holders = Table(redis, keys.holders, _decode_holder)
-        self._attempts = Table(redis, keys.attempts, _decode_attempt)
         self._stocks: dict[Holder, dict[TicketId, Affinity]] = {}
         self._first_pages: dict[str, list[bytes]] = {}
 
@@ -204,10 +206,21 @@ class Stored:
         return self.families.fetch(ids)
 
     def fetch_attempts(self, numbers: Iterable[int]) -> list[Attempt]:
-        names = list(map(str, numbers))
-        found = self._attempts.fetch(names)
-        if lost := next((name for name in names if name not in found), None):
-            raise damaged(f"the record of attempt {lost}")
+        return self._of_attempts("", numbers, _decode_attempt)
+
+    def fetch_totals(self, blocks: Iterable[int]) -> list[Group]:
+        return list(chain.from_iterable(self._of_attempts(TOTALS, blocks, _decode_groups)))
+
+    def hold_mark(self, number: int) -> HoldMark:
+        return self._of_attempts(HOLD_MARKS, [number], _decode_mark)[0]
+
+    def _of_attempts(
+        self, kind: str, numbers: Iterable[int], decode: Callable[[bytes], T]
+    ) -> list[T]:
+        names = [f"{kind}{number}" for number in numbers]
+        found = Table(self.redis, self.keys.attempts, decode).fetch(names)
+        if len(found) < len(set(names)):
+            raise damaged("the record of an attempt")
         return [found[name] for name in names]
 
     def preload(self, ids: Iterable[TicketId]) -> None:

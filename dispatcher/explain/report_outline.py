@@ -1,0 +1,135 @@
+"""The report in words: what needs you, what landed, what agents added, and what it cost."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from dispatcher.explain.costs import saving_lines, spending_line
+from dispatcher.explain.describing import excerpt
+from dispatcher.explain.needs import MOST_COUNTED, Need
+from dispatcher.explain.outline import Code, Item, Section
+from dispatcher.explain.report import Done, Failed, NightReport
+from dispatcher.presenting import clock, command_line, counted, money
+from events.attempts import CONSEQUENCES, Outcome
+from events.values import RunStatus, TicketId
+
+T = TypeVar("T")
+
+_MOST_NEEDS, _MOST_DONE, _MOST_OTHERS = 8, 20, 3
+_FAILING_LINES = 6
+_COMMIT = re.compile("[0-9a-f]{40,64}")
+_KINDS = {
+    "question": "asks:",
+    "parked": "parked after",
+    "close": "holds others up:",
+    "blocked": "blocked:",
+    "follow_up": "proposed:",
+}
+
+
+def outline(found: NightReport, everything: bool) -> list[Section]:
+    def some(entries: Sequence[T], most: int) -> Sequence[T]:
+        return entries if everything else entries[:most]
+
+    outcomes = found.stats.outcomes
+    done = len(found.done) if found.whole else outcomes.get(Outcome.DONE, 0)
+    failed = sum(count for name, count in outcomes.items() if CONSEQUENCES[Outcome(name)].counts)
+    needs, latest = some(found.needs_you, _MOST_NEEDS), some(found.done[::-1], _MOST_DONE)
+    added = some(found.added, _MOST_OTHERS)
+    # A failure is old news once its ticket is done, and has its own entry once that is parked.
+    open_failures = [each for each in found.failed[::-1] if each.status not in ("done", "parked")]
+    failures = found.failed[::-1] if everything else open_failures[:_MOST_OTHERS]
+    branches = dict.fromkeys(each.branch for each in found.done if each.branch)
+    landed = f"Landed on {', '.join(branches)}" if branches else "Done"
+    costs = [spending_line(found.stats), *saving_lines(found.stats)] if outcomes else []
+    sections = [
+        Section("", [Item([line]) for line in _headline(found, done, failed)]),
+        Section(_title("Needs you", needs, found.needs_count), list(map(_need, needs))),
+        Section(_title(landed, latest, done), list(_by_epic(found, latest[::-1]))),
+        Section(
+            _title("Added by agents", added, len(found.added)),
+            [
+                Item([Code(e.id), excerpt(e.title), f"(from {e.filed_from}; {e.status})"])
+                for e in added
+            ],
+        ),
+        Section(_title("Failed attempts", failures, failed), list(map(_failure, failures))),
+        Section("Cost", [Item([line]) for line in [*costs, *_budgets(found.runs)]]),
+        Section("", [Item([line]) for line in _now(found)]),
+    ]
+    return [section for section in sections if section.items]
+
+
+def _headline(found: NightReport, done: int, failed: int) -> Iterator[str]:
+    needs = f"{found.needs_count:,} {'needs' if found.needs_count == 1 else 'need'} you"
+    parts = [f"{done:,} done", needs if found.needs_count else "nothing needs you"]
+    parts.append(counted(failed, "failed attempt"))
+    parts += [f"{money(found.spent.cost_usd)} spent"] * bool(found.spent.cost_usd)
+    yield f"Since {clock(found.since)}: {', '.join(parts)}."
+    if found.last_event_at is not None and found.last_event_at < found.since:
+        yield f"The last event was at {clock(found.last_event_at)}. Look further back with --since."
+
+
+def _title(title: str, shown: Sequence[object], count: int) -> str:
+    return f"{title} ({len(shown)} of {count:,}; see --all)" if len(shown) < count else title
+
+
+def _need(need: Need) -> Item:
+    behind = ""
+    if need.waiting:
+        count = f"{'at least ' * (need.waiting == MOST_COUNTED)}{counted(need.waiting, 'ticket')}"
+        behind = f"({count} {'waits' if need.waiting == 1 else 'wait'} behind it)"
+    text = " ".join(need.text.split()) if need.kind == "question" else excerpt(need.text, 200)
+    lines = need.output.rstrip().split("\n")[-_FAILING_LINES:] if need.kind == "parked" else []
+    under = [Item([f"{_KINDS[need.kind]} {text or 'no reason given'}"], output="\n".join(lines))]
+    if need.kind == "parked" and need.log_file:
+        under.append(Item([Code(command_line("output", need.id))]))
+    return Item([Code(need.id), excerpt(need.title), behind], [*under, Item([Code(need.command)])])
+
+
+def _by_epic(found: NightReport, done: Sequence[Done]) -> Iterator[Item]:
+    under: dict[TicketId | None, list[Item]] = {}
+    for each in done:
+        under.setdefault(each.parent_id, []).append(_done(each))
+    for epic in found.epics:
+        if epic.id in under:
+            progress = f"({epic.finished:,} of {epic.children:,} finished)"
+            yield Item([Code(epic.id), excerpt(epic.title), progress], under[epic.id])
+    yield from under.get(None, ())
+
+
+def _done(done: Done) -> Item:
+    ref = done.ref[:8] if _COMMIT.fullmatch(done.ref) else excerpt(done.ref)
+    cost = "" if done.cost_usd is None else money(done.cost_usd)
+    if done.no_change:
+        why = Item([f"nothing had to change: {excerpt(done.no_change)}"])
+        return Item([Code(done.id), excerpt(done.title), cost], [why])
+    # Where there is a commit, that says what was done.
+    note = [Item([excerpt(done.note)])] if done.note.strip() and not done.branch else []
+    return Item([Code(done.id), excerpt(done.title), Code(ref), cost], note)
+
+
+def _failure(failed: Failed) -> Item:
+    details = f"{clock(failed.at)}, {failed.agent}: {excerpt(failed.reason)}"
+    return Item(
+        [Code(failed.id), excerpt(failed.title), f"(now {failed.status})"], [Item([details])]
+    )
+
+
+def _budgets(runs: list[RunStatus]) -> Iterator[str]:
+    for run in runs:
+        if run.max_cost is not None:
+            yield f"{run.name} spent {money(run.cost_usd)} of its {money(run.max_cost)}."
+        if run.max_tokens is not None:
+            yield f"{run.name} used {run.tokens_used:,} of its {run.max_tokens:,} tokens."
+
+
+def _now(found: NightReport) -> Iterator[str]:
+    counts = [
+        (name, found.counts.get(name, 0)) for name in ("ready", "claimed", "parked", "blocked")
+    ]
+    yield f"Now: {', '.join(f'{count:,} {name}' for name, count in counts)}."
+    for run in found.runs:
+        if run.waiting_for and run.ended_at is None:
+            until = f" until {clock(run.waiting_until)}" if run.waiting_until else ""
+            yield f"{run.name} waits{until}: {excerpt(run.waiting_for)}"
