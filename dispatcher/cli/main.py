@@ -47,6 +47,7 @@ COMMANDS = {
         "web": "web",
         "affinity": "affinity",
         "report": "report",
+        "output": "attempt_output",
         "why": "why",
         "log": "log",
         "replay": "replay",

@@ -43,6 +43,19 @@ class Log:
         self.write(f"warp: {line}\n")
 
 
+def read_log(path: Path, offset: int = 0) -> tuple[bytes, int]:
+    """What a log holds beyond `offset`, and where to go on from. A reader that a cut has left
+    behind gets the end. A missing log is empty."""
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                size = file.seek(0, os.SEEK_END)
+                start = max(size - LOG_BYTES, offset if offset <= size else size - OUTPUT_BYTES, 0)
+                file.seek(start)
+                return file.read(size - start), size
+    return b"", offset
+
+
 def masked(data: bytes, secrets: Collection[str]) -> bytes:
     for secret in secrets:
         data = data.replace(secret.encode(), b"***")
