@@ -41,6 +41,8 @@ COMMANDS = {
         "reopen": "tickets",
         "show": "tickets",
         "list": "tickets",
+        "kept": "kept",
+        "discard": "kept",
     },
     "Look": {
         "status": "status",

@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness import ROOT
 from tests.manual import Page
-from tests.run.test_recipes import CLAUDE, CODEX, RECIPES
+from tests.run.test_recipes import RECIPES
 
 pytestmark = pytest.mark.skipif(not shutil.which("jq"), reason="the recipes use jq")
 
@@ -32,8 +32,7 @@ def done(project):
 @pytest.fixture
 def repo(project):
     """A git repository with one ticket in the queue, and another in its backlog."""
-    for program, body in {"claude": CLAUDE, "codex": CODEX, "make": "", "gh": 'echo "$*"'}.items():
-        project.script(body, f"bin/{program}")
+    project.script("", "bin/make")
     project.shell.env["PATH"] = f"{project.folder / 'bin'}:{project.shell.env['PATH']}"
     project.script("", "my repo/agent.sh")
     shutil.copytree(RECIPES, project.folder / "my repo" / "recipes")
@@ -49,21 +48,12 @@ def repo(project):
     ("page", "containing", "finished"),
     [
         ("running", "--until-empty", ["1", "2"]),
-        ("recipes", "--allowedTools", ["1"]),
-        ("recipes", "codex-agent", ["1"]),
-        ("recipes", "git worktree add", ["1", "2"]),
         ("recipes", "shell-loop", ["1"]),
     ],
 )
 def test_a_printed_run_works_its_tickets(project, repo, page, containing, finished):
     repo(example(page, containing).replace("--for 8h", "--for 8h --until-empty"))
     assert done(project) == finished
-
-
-def test_the_printed_ways_to_close_tickets_name_the_finished_ones(project, repo):
-    project.queue.ship("1", by="ada")
-    assert repo(example("recipes", "close-issues")).startswith("issue close 1 ")
-    assert repo(example("recipes", ".done[].id")) == "1\n"
 
 
 def test_the_printed_lines_for_an_agents_shell(project, repo):

@@ -1,0 +1,87 @@
+"""`warp kept` and `warp discard`: work that did not land. They need git, and not the queue."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from dispatcher.cli.options import command
+from dispatcher.cli.output import answer
+from dispatcher.presenting import clock, counted
+from events.errors import BadInput, WarpError
+
+if TYPE_CHECKING:
+    from dispatcher.run.git.kept import Kept
+    from dispatcher.run.git.repository import Repository
+
+
+@command("kept", "warp kept\nwarp kept parser.2")
+@click.argument("names", metavar="[ID]...", nargs=-1)
+def kept(names: tuple[str, ...], as_json: bool) -> None:
+    """List the work that --land has kept in this repository."""
+    from dispatcher.run.git.repository import Repository
+
+    found = _named(Repository(Path.cwd()), names)
+
+    def lines() -> Iterator[str]:
+        width = max((len(each.ticket) for each in found), default=0)
+        for each in found:
+            state = "finished  " if each.finished else "unfinished"
+            yield f"{each.ticket:{width}}  {clock(each.kept_at)}  {state}  {each.ref}"
+        if found:
+            yield "Read one with `git show REF`, take it with `git cherry-pick REF`, "
+            yield "or delete it with `warp discard REF`."
+        else:
+            yield "No work is kept."
+
+    answer(found, as_json, lines)
+
+
+@command("discard", "warp discard parser.2\nwarp discard --all --worktrees")
+@click.argument("names", metavar="[ID|REF]...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="All the work that is kept.")
+@click.option("--worktrees", is_flag=True, help="The worktrees that no run is using.")
+def discard(names: tuple[str, ...], everything: bool, worktrees: bool, as_json: bool) -> None:
+    """Delete kept work, or warp's worktrees with their caches.
+
+    A ticket that would have gone on from that work starts afresh.
+    """
+    from dispatcher.run.git import kept as refs
+    from dispatcher.run.git.pool import Pool
+    from dispatcher.run.git.repository import Repository
+
+    if (names and everything) or not (names or everything or worktrees):
+        raise BadInput("bad_usage", "Name tickets or refs, or give --all.", "See `warp kept`.")
+    repository = Repository(Path.cwd())
+    found = _named(repository, names)
+    for name in names:
+        if not any(name in (each.ticket, each.ref) for each in found):
+            raise BadInput("bad_input", f"No work is kept for {name}.", "See `warp kept`.")
+    gone = found if names or everything else []
+    refs.discard(repository.git, [each.ref for each in gone])
+    removed = Pool(repository).trim(0) if worktrees else 0
+
+    def lines() -> Iterator[str]:
+        yield from (f"Discarded {each.ref} (was {each.commit[:12]})." for each in gone)
+        if worktrees:
+            yield f"Removed {counted(removed, 'worktree')}."
+        elif not gone:
+            yield "No work is kept."
+
+    answer({"discarded": gone, "worktrees": removed}, as_json, lines)
+
+
+def _named(repository: "Repository", names: tuple[str, ...]) -> "list[Kept]":
+    """With no names, all of it. That includes what a killed run has left in a worktree."""
+    from dispatcher.run.git.kept import list_kept
+    from dispatcher.run.git.pool import Pool
+    from dispatcher.run.git.work import Work
+
+    for slot in Pool(repository).idle():
+        if (occupant := slot.occupant.read()) is not None:
+            with contextlib.suppress(WarpError, OSError):  # the next run says why
+                Work(slot, occupant).rescue()
+    found = list_kept(repository.git)
+    return [each for each in found if not names or each.ticket in names or each.ref in names]

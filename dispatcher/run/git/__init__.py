@@ -1,0 +1,1 @@
+"""What landing needs of git. Every call blocks, and none of it knows of the queue."""

@@ -1,0 +1,154 @@
+"""The branch to land on: reading its tip, and moving it by compare-and-swap."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from dispatcher.run.git.program import Git
+from dispatcher.run.git.repository import Repository
+from events.errors import BadInput
+
+_LOOK_TIMEOUT = 60.0
+_TRANSFER_TIMEOUT = 1800.0
+
+
+class Obstructed(Exception):
+    """The branch cannot be read or moved for now, through no fault of the commit."""
+
+
+class Rejected(Exception):
+    """A hook refused to let this commit be pushed. It holds what the hook said."""
+
+
+class Branch(ABC):
+    def __init__(self, repository: Repository, name: str, ref: str) -> None:
+        self.name, self._ref = name, ref
+        self._repository, self._git = repository, repository.git
+
+    @abstractmethod
+    def tip(self) -> str | None:
+        """The commit that it points to now, or None if there is no such branch."""
+
+    @abstractmethod
+    def move(self, old: str | None, new: str) -> None:
+        """Move it to `new`, a descendant of `old`, if that is still its tip. Raises Obstructed."""
+
+    @abstractmethod
+    def check_movable(self, commit: str) -> None:
+        """Raise Obstructed for whatever can be foreseen to stop every move."""
+
+
+def branch_named(repository: Repository, name: str) -> Branch:
+    """A remote's branch if the name starts with that of a remote, and otherwise a local one."""
+    remotes = [each for each in repository.git("remote").split() if name.startswith(f"{each}/")]
+    remote = max(remotes, key=len, default=None)
+    short = name.removeprefix(f"{remote}/") if remote else name
+    if repository.git.ask("check-ref-format", "--branch", short).out != short or not short:
+        raise BadInput("bad_usage", f"{name!r} cannot name a branch.", "Try --land night.")
+    if short.startswith("refs/"):
+        raise BadInput("bad_usage", f"{name} is a ref.", "Give --land the branch's short name.")
+    if remote:
+        return RemoteBranch(repository, remote, short)
+    if name.startswith("origin/"):
+        raise BadInput(
+            "bad_usage",
+            f"{name} names a remote, origin, that this repository does not have.",
+            "Add it with `git remote add origin URL`, or name a local branch.",
+        )
+    return LocalBranch(repository, name, f"refs/heads/{name}")
+
+
+class LocalBranch(Branch):
+    def tip(self) -> str | None:
+        return self._look()[0]
+
+    def move(self, old: str | None, new: str) -> None:
+        tip, checkout = self._look()
+        if tip != old:
+            raise Obstructed(f"{self.name} has moved")
+        if checkout is not None and tip is not None:
+            self._fast_forward(checkout, new)
+            return
+        if self._is_being_rebased():
+            raise Obstructed(f"{self.name} is being rebased")
+        swapped = self._git.ask("update-ref", "-m", "warp: land", self._ref, new, old or "")
+        if swapped.status:
+            raise Obstructed(swapped.complaint)
+
+    def check_movable(self, commit: str) -> None:
+        for line in self._repository.refs().splitlines():
+            other = line.partition(" ")[2]
+            if other.startswith(f"{self._ref}/") or self._ref.startswith(f"{other}/"):
+                raise Obstructed(f"git cannot have it beside {other.removeprefix('refs/heads/')}")
+
+    def _look(self) -> tuple[str | None, Path | None]:
+        """Its tip, and the folder where it is checked out."""
+        wanted = "--format=%(refname)%00%(objectname)%00%(worktreepath)"
+        found = self._git("for-each-ref", "--count=1", wanted, self._ref).split("\0")
+        if found[0] != self._ref:
+            return None, None
+        return found[1], Path(found[2]) if found[2] and Path(found[2]).exists() else None
+
+    def _fast_forward(self, checkout: Path, new: str) -> None:
+        # git names a submodule's or a separated checkout by its git folder.
+        git = Git(self._repository.top if checkout == self._repository.common else checkout)
+        careful = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
+        merged = git.ask("merge", "--quiet", *careful, new)
+        if self._git.ask("merge-base", "--is-ancestor", new, self._ref).status:
+            raise Obstructed(
+                f"it is checked out in {git.folder}, where git says: {merged.complaint}"
+            )
+
+    def _is_being_rebased(self) -> bool:
+        """git shows it as checked out nowhere then, and `rebase --abort` would put it back."""
+        common = self._repository.common
+        marks = [*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name")]
+        return any(mark.read_text().strip() == self._ref for mark in marks)
+
+
+class RemoteBranch(Branch):
+    def __init__(self, repository: Repository, remote: str, name: str) -> None:
+        super().__init__(repository, f"{remote}/{name}", f"refs/heads/{name}")
+        self._remote = remote
+        self._fetched: str | None = None
+
+    def tip(self) -> str | None:
+        listed = self._git.ask("ls-remote", self._remote, self._ref, timeout=_LOOK_TIMEOUT)
+        if listed.status:
+            raise Obstructed(f"{self._remote} cannot be reached: {listed.complaint}")
+        tips = dict(line.split("\t")[::-1] for line in listed.out.splitlines())
+        tip = tips.get(self._ref)
+        if tip is not None and tip != self._fetched:
+            self._fetch(tip)
+        return tip
+
+    def move(self, old: str | None, new: str) -> None:
+        # A push without force is refused unless it only adds. It would still bring back commits
+        # that somebody has just taken off, so look first.
+        if self.tip() != old:
+            raise Obstructed(f"{self.name} has moved")
+        self._push(new, self._ref)
+        self._fetched = new
+
+    def check_movable(self, commit: str) -> None:
+        self._push(commit, "refs/heads/warp-dry-run", "--dry-run", "--no-verify")
+
+    def _fetch(self, tip: str) -> None:
+        only = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+        fetched = self._git.ask("fetch", *only, self._remote, self._ref, timeout=_TRANSFER_TIMEOUT)
+        # It also fails when another fetch gets to the tracking branch first, which does no harm.
+        if self._repository.commit(tip) is None:
+            raise Obstructed(f"{self.name} cannot be fetched: {fetched.complaint}")
+        self._fetched = tip
+
+    def _push(self, commit: str, ref: str, *options: str) -> None:
+        only = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no", *options)
+        words = ("push", *only, self._remote, f"{commit}:{ref}")
+        pushed = self._git.ask(*words, timeout=_TRANSFER_TIMEOUT)
+        if not pushed.status:
+            return
+        said = f"{pushed.out}\n{pushed.error}".strip()
+        by_pre_push = pushed.status == 1 and "\n!\t" not in said and "fatal:" not in said
+        # Hosts refuse a protected branch through a hook too, and no repair can help with that.
+        if by_pre_push or ("hook declined" in said and "protected" not in said.lower()):
+            raise Rejected(said)
+        raise Obstructed(f"the push failed: {' '.join(said.split())}")

@@ -1,0 +1,192 @@
+"""Finding what an agent changed, whatever it did with git on the way."""
+
+import re
+
+from msgspec import Struct
+
+from dispatcher.run.git import submodules, trailers
+from dispatcher.run.git.git_folder import remove
+from dispatcher.run.git.program import Git
+from dispatcher.run.git.worktree import Worktree
+
+_SUBMODULE = "160000"
+_MARKER = "^(<{7,}|>{7,})( |$)"
+_MOST_REBASE_STEPS = 200
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """A tree, and the commit from which the agent made it."""
+
+    tree: str
+    origin: str
+
+
+class InSubmodule(Struct, frozen=True, kw_only=True):
+    """Work inside a submodule, which cannot land. One that is not edited only has new files."""
+
+    path: str
+    is_edited: bool
+    as_plain_files: Change
+
+
+class Changes:
+    """A worktree in which no process is left. `base` is the commit that it was given.
+
+    Everything is staged, but for edits to the files and folders of `backlog`, which are undone.
+    """
+
+    def __init__(self, worktree: Worktree, base: str, backlog: list[str]) -> None:
+        self._worktree, self._base, self._backlog = worktree, base, backlog
+        self._git, self._git_folder = worktree.git, worktree.git_folder
+        if not self._git_folder.is_whole():
+            self._git_folder.renew(base)
+        self._git_folder.mend()
+        self.used_git = self._git_folder.was_used(base)
+        self._finish_rebase()
+        self.origin = self._origin_of("HEAD") if self.used_git else base
+        self.paths = self._stage()
+
+    def staged(self) -> Change | None:
+        """The files as they stand."""
+        return Change(tree=self._git("write-tree"), origin=self.origin) if self.paths else None
+
+    def set_aside(self) -> list[Change]:
+        """Work that the files do not hold: in a stash, or on a branch that the agent left."""
+        if not self.used_git:
+            return []
+        branches = self._git("for-each-ref", "--format=%(objectname)", "refs/heads").split()
+        left = dict.fromkeys([*branches, *self._git_folder.left_commits()])
+        own = self._own_commits(*left, also_not=("HEAD",))
+        parents = {parent for line in own for parent in line[1:]}
+        ends = {line[0] for line in own} - parents
+        changes = (self._change_of(commit) for commit in left if commit in ends)
+        return [change for change in changes if self._is_missing(change)]
+
+    def in_submodules(self) -> list[InSubmodule]:
+        found = []
+        for path in submodules.listed(self._worktree.folder).values():
+            inside = self._worktree.folder / path
+            if (inside / ".git").exists():
+                edited = submodules.is_edited(inside, self._find(f"{self.origin}:{path}"))
+                if edited or submodules.has_new_files(inside):
+                    files = self._as_plain_files(path)
+                    found.append(InSubmodule(path=path, is_edited=edited, as_plain_files=files))
+        return found
+
+    def messages(self) -> list[str]:
+        """Those of the agent's own commits, oldest first."""
+        own = [line[0] for line in self._own_commits("HEAD")] if self.used_git else []
+        return trailers.log(self._git, "%B", "--no-walk=unsorted", *own[::-1]) if own else []
+
+    def with_markers(self) -> list[str]:
+        """The files that have more conflict markers than they had."""
+        words = ("--cached", "-z", "--name-only", "--diff-filter=d", "--pickaxe-regex")
+        marked = self._git.fields("diff-index", *words, f"-S{_MARKER}", self.origin)
+        return [
+            path for path in marked if self._markers("", path) > self._markers(self.origin, path)
+        ]
+
+    def _markers(self, commit: str, path: str) -> int:
+        text = self._git.ask("cat-file", "blob", f"{commit}:./{path}").out
+        return len(re.findall(_MARKER, text, re.MULTILINE))
+
+    def _stage(self) -> list[str]:
+        if self._git.ask("add", "--all").status:
+            self._start_index_again()
+        modes = self._staged_modes()
+        declared = submodules.listed(self._worktree.folder).values() if modes else ()
+        nested = [path for path in modes if modes[path] == _SUBMODULE and path not in declared]
+        if nested:
+            self._git("update-index", "--force-remove", "--", *nested)
+            self._add_nested_repositories()
+            modes = self._staged_modes()
+        if ticked := [path for path in modes if self._is_backlog(path)]:
+            put_back = ("restore", f"--source={self.origin}", "--staged", "--worktree")
+            self._git(*put_back, "--", *map(_literally, ticked))
+        return [path for path in modes if path not in ticked]
+
+    def _staged_modes(self) -> dict[str, str]:
+        words = ("--cached", "-z", "--no-renames", "--ignore-submodules=none", self.origin)
+        fields = self._git.fields("diff-index", *words)
+        return {path: line.split()[1] for line, path in zip(fields[::2], fields[1::2], strict=True)}
+
+    def _start_index_again(self) -> None:
+        remove(self._git_folder.path / "index")
+        self._git("read-tree", self.origin)
+        self._add_nested_repositories()
+
+    def _add_nested_repositories(self) -> None:
+        """A repository made inside the worktree would land as a pointer to nothing."""
+        declared = submodules.listed(self._worktree.folder).values()
+        while nested := [
+            path
+            for path in self._git.fields("ls-files", "-z", "--others", "--exclude-standard")
+            if path.endswith("/") and path[:-1] not in declared
+        ]:
+            for path in nested:
+                remove(self._worktree.folder / path / ".git")
+        self._git("add", "--all")
+
+    def _is_backlog(self, path: str) -> bool:
+        return any(f"{path}/".startswith(f"{each}/") for each in self._backlog)
+
+    def _finish_rebase(self) -> None:
+        """Its later commits are part of the work. Conflicts stay in the files, to be found."""
+        for _ in range(_MOST_REBASE_STEPS):
+            if not self._git_folder.is_rebasing():
+                return
+            self._git.ask("add", "--all")
+            self._git.ask("commit", "--no-gpg-sign", "--allow-empty-message", "--message=")
+            self._git.ask("rebase", "--continue")
+
+    def _own_commits(self, *ends: str, also_not: tuple[str, ...] = ()) -> list[list[str]]:
+        """The commits that the agent made, newest first, each followed by its parents."""
+        known = (self._base, *self._git_folder.given_commits(), *also_not)
+        wanted = "".join(f"{name}\n" for name in (*ends, *(f"^{each}" for each in known)))
+        words = ("--first-parent", "--parents", "--topo-order", "--ignore-missing", "--stdin")
+        return [line.split() for line in self._git("rev-list", *words, stdin=wanted).splitlines()]
+
+    def _origin_of(self, end: str) -> str:
+        """Where the agent's commits begin. If it switched branches, that is not the base."""
+        own = self._own_commits(end)
+        if not own:
+            return self._find(end) or self._base
+        return own[-1][1] if len(own[-1]) > 1 else self._base
+
+    def _find(self, name: str) -> str | None:
+        return self._git.ask("rev-parse", "--quiet", "--verify", name).out or None
+
+    def _change_of(self, commit: str) -> Change:
+        git = self._on_spare_index(commit)
+        # A stash has the untracked files in a third parent.
+        untracked = git.ask("ls-tree", "-r", "-z", f"{commit}^3").out
+        git("update-index", "-z", "--index-info", stdin=untracked)
+        origin = self._origin_of(commit)
+        if self._backlog:
+            git("reset", "--quiet", origin, "--", *map(_literally, self._backlog))
+        return Change(tree=git("write-tree"), origin=origin)
+
+    def _is_missing(self, change: Change) -> bool:
+        """Whether the files lack any of it. They do not if it was rebased, squashed or applied."""
+        names = ("-r", "-z", "--name-only", change.tree)
+        touched = self._git.fields("diff-tree", *names, change.origin)
+        return not set(touched).isdisjoint(self._git.fields("diff-index", "--cached", *names))
+
+    def _as_plain_files(self, path: str) -> Change:
+        inside = self._on_spare_index("--empty", GIT_WORK_TREE=str(self._worktree.folder / path))
+        inside("add", "--all")
+        files = inside("write-tree")
+        git = self._on_spare_index(self.origin)
+        git("update-index", "--force-remove", "--", path)
+        git("read-tree", f"--prefix={path}/", files)
+        return Change(tree=git("write-tree"), origin=self.origin)
+
+    def _on_spare_index(self, holding: str, **variables: str) -> Git:
+        spare = {"GIT_INDEX_FILE": str(self._git_folder.path / "spare-index")}
+        git = self._worktree.git_with(spare | variables)
+        git("read-tree", holding)
+        return git
+
+
+def _literally(path: str) -> str:
+    return f":(literal){path}"

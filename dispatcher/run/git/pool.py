@@ -1,0 +1,141 @@
+"""A repository's worktrees on this machine. They are used again, so caches last and none piles up.
+
+Number 0 has the folder `0`, its git folder `0.git`, a lock that the run using it holds, and two
+notes: what --setup did, and whose work is in it.
+"""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+from dispatcher.embedded import locks
+from dispatcher.run.git.git_folder import remove, shared_config
+from dispatcher.run.git.repository import Repository
+from dispatcher.run.git.worktree import Worktree
+from dispatcher.run.workspace import file_name
+from events.values import Caller
+
+T = TypeVar("T")
+
+
+class Setup(msgspec.Struct, frozen=True, kw_only=True):
+    """The --setup that a worktree has had, and patterns for the untracked files that it left."""
+
+    command: str | None
+    excluded: list[str]
+
+
+class Occupant(msgspec.Struct, frozen=True, kw_only=True):
+    """The attempt that is using a worktree: what the next run needs, if this one is killed."""
+
+    workspace: str  # stands for the queue
+    caller: Caller
+    ticket: str
+    claim: str
+    key: str
+    ref: str
+    backlog: list[str]
+    unsaved_on: str | None = None
+    """The commit under the files, while they may hold work that the ref does not."""
+
+
+class Note(Generic[T]):
+    """A small JSON file that is always whole."""
+
+    def __init__(self, path: Path, kind: type[T]) -> None:
+        self._path, self._kind = path, kind
+
+    def read(self) -> T | None:
+        with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
+            return msgspec.json.decode(self._path.read_bytes(), type=self._kind)
+        return None
+
+    def write(self, value: T) -> None:
+        draft = self._path.with_suffix(".draft")
+        draft.write_bytes(msgspec.json.encode(value))
+        draft.replace(self._path)
+
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+
+class Slot:
+    """A worktree that this process has locked. It may not have been made yet."""
+
+    def __init__(self, worktree: Worktree, lock: int) -> None:
+        self.worktree, self._lock = worktree, lock
+        self.setup = Note(worktree.folder.with_suffix(".setup"), Setup)
+        self.occupant = Note(worktree.folder.with_suffix(".occupant"), Occupant)
+        if (setup := self.setup.read()) is not None:
+            worktree.git_folder.excluded = setup.excluded
+
+    def empty(self) -> None:
+        self.setup.remove()
+        self.worktree.remove()
+        self.worktree.git_folder.excluded = []
+
+    def close(self) -> None:
+        os.close(self._lock)
+
+
+class Pool:
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        state = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state").expanduser().resolve()
+        home = state / "warp" / "worktrees"
+        if home.is_relative_to(repository.top):  # as when a home folder is under git
+            home = repository.top.parent / ".warp-worktrees"
+        project = repository.common.parent.name
+        self.folder = home / file_name(project, str(repository.common))
+
+    def take(self) -> Slot:
+        """The first that no run is using, and that holds no work of a killed one."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for number in itertools.count():
+            if (slot := self._lock(number)) is not None:
+                if slot.occupant.read() is None:
+                    return slot
+                slot.close()
+        raise AssertionError
+
+    def idle(self, start: int = 0) -> Iterator[Slot]:
+        """Each that no run is using, from this number up. It is locked until the next is asked."""
+        for number in sorted(int(lock.stem) for lock in self.folder.glob("*.lock")):
+            if number >= start and (slot := self._lock(number)) is not None:
+                with contextlib.closing(slot):
+                    yield slot
+
+    def trim(self, most: int) -> int:
+        """Remove idle worktrees beyond this many, if their work is saved. Returns how many."""
+        removed = 0
+        for slot in self.idle(start=most):
+            occupant = slot.occupant.read()
+            if occupant is None or occupant.unsaved_on is None:
+                removed += slot.worktree.folder.exists()
+                slot.empty()
+        return removed
+
+    def remove_orphans(self) -> None:
+        """Remove the pools of repositories that are gone, unless a killed run left work there."""
+        for pool in self.folder.parent.glob("*"):
+            objects = list(pool.glob("*.git/objects"))
+            gone = objects and all(link.is_symlink() and not link.exists() for link in objects)
+            if gone and not any(pool.glob("*.occupant")):
+                with contextlib.suppress(OSError):  # another run is at it too
+                    remove(pool)
+
+    @cached_property
+    def _config(self) -> str:
+        return shared_config(self._repository)
+
+    def _lock(self, number: int) -> Slot | None:
+        lock = locks.take(self.folder / f"{number}.lock")
+        if lock is None:
+            return None
+        return Slot(Worktree(self._repository, self.folder / str(number), self._config), lock)

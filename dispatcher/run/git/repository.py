@@ -1,0 +1,60 @@
+"""The user's repository."""
+
+from pathlib import Path
+
+from dispatcher.run.git.program import Git
+from events.errors import BadInput
+
+
+class Repository:
+    """The repository that holds a folder. `top` is the checkout, and `common` its `.git`."""
+
+    def __init__(self, folder: Path) -> None:
+        here = Git(folder)
+        found = here.ask("rev-parse", "--show-toplevel")
+        if found.status:
+            raise BadInput(
+                "not_a_repository",
+                f"{folder} is not in a git checkout ({found.complaint}).",
+                "Start warp in your project's checkout, or make one with `git init`.",
+            )
+        self.top = Path(found.out)
+        self.git = Git(self.top)
+        self.subfolder = Path(here("rev-parse", "--show-prefix"))
+        self.common = (self.top / self.git("rev-parse", "--git-common-dir")).resolve()
+        self.hooks = self.top / self.git("rev-parse", "--git-path", "hooks")
+
+    def head(self) -> str:
+        commit = self.commit("HEAD")
+        if commit is None:
+            raise BadInput(
+                "no_commit",
+                f"{self.top} has no commit to start from.",
+                "Make one: git add -A && git commit --allow-empty -m Start",
+            )
+        return commit
+
+    def commit(self, name: str) -> str | None:
+        return self.git.ask("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}").out or None
+
+    def check_identity(self) -> None:
+        for role in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
+            if self.git.ask("var", role).status:
+                raise BadInput(
+                    "no_identity",
+                    "git does not know whose name to put on a commit.",
+                    "Set it: git config user.name NAME && git config user.email ADDRESS",
+                )
+
+    def refs(self) -> str:
+        """Its branches and tags, a line each: the object, a space and the name."""
+        kinds = ("refs/heads", "refs/remotes", "refs/tags")
+        return self.git("for-each-ref", "--format=%(objectname) %(refname)", *kinds)
+
+    def path_of(self, file: Path) -> str | None:
+        """The name that git has for a file or folder, or None if it is not under `top`."""
+        # The file may itself be a link that git tracks.
+        for place in (file.resolve(), file.absolute().parent.resolve() / file.name):
+            if self.top in place.parents:
+                return place.relative_to(self.top).as_posix()
+        return None

@@ -1,0 +1,43 @@
+"""Commit messages, and the trailers by which a ticket's commit is found again.
+
+`Warp-Ticket` is for people. `Warp-Key` tells the ticket from one of the same id in another queue,
+and from itself before it was reopened.
+"""
+
+import re
+
+from dispatcher.run.git.program import Git
+
+TICKET, KEY, UNFINISHED = "Warp-Ticket", "Warp-Key", "Warp-Unfinished"
+
+_LONGEST_SUBJECT = 200
+_LOG = ("log", "--no-show-signature", "--no-notes", "--no-color")
+# A line of three dashes ends the message for some of git's tools.
+_MISLEADING = re.compile(r"^(?=warp-(ticket|key|unfinished)\s*:|---)", re.IGNORECASE | re.MULTILINE)
+
+
+def message(subject: str, body: str, trailers: dict[str, str]) -> str:
+    """Nothing in the subject or the body can pass for one of warp's trailers."""
+    text = f"{' '.join(subject.split())[:_LONGEST_SUBJECT]}\n\n{body.strip()}".strip()
+    lines = "".join(f"{name}: {value}\n" for name, value in trailers.items())
+    return _MISLEADING.sub("> ", text.replace("\0", "")) + f"\n\n{lines}"
+
+
+def without_ours(message: str) -> str:
+    return re.sub(f"^({TICKET}|{KEY}): .*\n?", "", message, flags=re.MULTILINE)
+
+
+def log(git: Git, format: str, *words: str) -> list[str]:
+    """One entry for each commit, whatever the user's settings add to a log."""
+    return git.fields(*_LOG, "-z", f"--format={format}", *words, "--")
+
+
+def find_keys(git: Git, *revisions: str, key: str = "[0-9a-f]+") -> dict[str, str]:
+    """The commit of each key in a range of history."""
+    pattern = f"^{KEY}: ({key})$"
+    entries = log(git, "%H%n%B", "--extended-regexp", f"--grep={pattern}", *revisions)
+    return {
+        found: entry.partition("\n")[0]
+        for entry in entries
+        for found in re.findall(pattern, entry, re.MULTILINE)
+    }

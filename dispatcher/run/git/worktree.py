@@ -1,0 +1,92 @@
+"""A checkout of warp's own, in which an agent works and its commit is verified."""
+
+import re
+import time
+from pathlib import Path
+
+from dispatcher.run.git import submodules
+from dispatcher.run.git.git_folder import GitFolder, remove
+from dispatcher.run.git.program import Git
+from dispatcher.run.git.repository import Repository
+
+# Moving a commit about is not making one, so no hook is told of it and no reflog is begun.
+_SILENT = ("-c", "core.hooksPath=/dev/null", "-c", "core.logAllRefUpdates=false")
+_PLAIN = ("-c", "submodule.recurse=false", "-c", "rerere.enabled=false")
+_LONGEST_WAIT = 5.0
+
+
+class Worktree:
+    def __init__(self, repository: Repository, folder: Path, config: str) -> None:
+        self.repository, self.folder = repository, folder
+        self.git_folder = GitFolder(repository, folder, config)
+        self.git = self.git_with({})
+
+    def git_with(self, variables: dict[str, str]) -> Git:
+        """It names its git folder, so that a damaged worktree cannot lead git to another."""
+        ours = {"GIT_DIR": str(self.git_folder.path)}
+        return Git(self.folder, *_SILENT, *_PLAIN, variables=ours | variables)
+
+    def directory(self) -> Path:
+        """Where commands run: at the same place in the project as warp was started."""
+        directory = self.folder / self.repository.subfolder
+        directory.mkdir(parents=True, exist_ok=True)
+        return directory
+
+    def exists(self) -> bool:
+        return self.folder.is_dir() and (self.git_folder.path / "index").exists()
+
+    def wait_until_unused(self) -> None:
+        """The commands of a killed run take a moment to end."""
+        import psutil  # slow to load, and most runs follow no kill
+
+        give_up = time.monotonic() + _LONGEST_WAIT
+        while time.monotonic() < give_up:
+            places = (each.info["cwd"] for each in psutil.process_iter(["cwd"]))
+            if not any(place and Path(place).is_relative_to(self.folder) for place in places):
+                return
+            time.sleep(0.05)
+
+    def remove(self) -> None:
+        remove(self.git_folder.path)
+        remove(self.folder)
+
+    def reset(self, commit: str, refs: str | None = None) -> None:
+        """Hold this commit's files and no others, but for those that git ignores."""
+        self.folder.mkdir(exist_ok=True)
+        self.git_folder.renew(commit, refs)
+        self.git("read-tree", "--reset", "-u", commit)
+        self.git("clean", "-ffdq")
+        submodules.check_out(self.folder, self.repository.top)
+
+    def apply(self, work: str, onto: str) -> list[str]:
+        """Make a commit's change on top of another, uncommitted. Returns the paths in conflict."""
+        conflicts = self._pick(work, onto, "--no-commit")
+        self.git_folder.renew(onto)
+        return conflicts
+
+    def rebase(self, work: str, onto: str) -> str | None:
+        """The same change and message on top of another commit, or None if they conflict."""
+        if self._pick(work, onto, "--keep-redundant-commits", "--cleanup=verbatim"):
+            return None
+        return self.git("rev-parse", "HEAD")
+
+    def exclude_untracked(self) -> None:
+        """Treat the files that are untracked now as ignored: never cleaned, never committed."""
+        paths = self.git.fields("ls-files", "-z", "--others", "--exclude-standard", "--directory")
+        self.git_folder.excluded += map(pattern_for, paths)
+
+    def _pick(self, work: str, onto: str, *how: str) -> list[str]:
+        self.reset(onto)
+        picked = self.git.ask("cherry-pick", *how, work)
+        conflicts = []
+        if picked.status:
+            conflicts = self.git.fields("diff-files", "-z", "--name-only", "--diff-filter=U")
+            if not conflicts:
+                raise self.git.failure("cherry-pick", picked)
+        submodules.check_out(self.folder, self.repository.top)
+        return conflicts
+
+
+def pattern_for(path: str) -> str:
+    """The line of an ignore file that matches this path and no other."""
+    return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)

@@ -1,0 +1,46 @@
+"""What a ticket's earlier attempts mean for this one. There is no I/O here."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+
+from dispatcher.run.git.kept import Kept, stem_for
+from events.attempts import Attempt, Outcome
+from events.values import Millis, TicketId
+
+_GOES_ON = (Outcome.SPLIT, Outcome.DEFERRED, Outcome.ASKED)
+
+
+class History:
+    """`key` is the same for every attempt until the ticket is done, and new once it is reopened."""
+
+    def __init__(
+        self, queue: str, ticket: TicketId, created_at: Millis, attempts: Sequence[Attempt]
+    ) -> None:
+        done = [index for index, each in enumerate(attempts) if each.outcome is Outcome.DONE]
+        self.key = _digest(queue, ticket, str(created_at), str(len(done)))[:16]
+        self.stem = stem_for(ticket, self.key)
+        self.attempts = attempts[done[-1] + 1 :] if done else attempts
+
+    def ref_for(self, claim: str) -> str:
+        """It follows from the claim, so it is found even if a killed run never reported it."""
+        return self.stem + _digest(claim)[:6]
+
+    def to_go_on_from(self, kept: Iterable[Kept]) -> list[tuple[Attempt, Kept]]:
+        """The kept work that is not to be done again, oldest first. Each builds on the last.
+
+        That is what a split, deferred or asked attempt left, and work that was finished when its
+        run ended, unless it has failed since.
+        """
+        by_ref = {each.ref: each for each in kept}
+        found: list[tuple[Attempt, Kept]] = []
+        for attempt in self.attempts:
+            work = by_ref.get(self.ref_for(attempt.token))
+            if attempt.outcome is Outcome.FAILED:
+                found = [each for each in found if not each[1].finished]
+            elif work is not None and (work.finished or attempt.outcome in _GOES_ON):
+                found.append((attempt, work))
+        return found
+
+
+def _digest(*words: str) -> str:
+    return hashlib.sha256("\0".join(words).encode()).hexdigest()

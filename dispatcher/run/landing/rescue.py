@@ -1,0 +1,49 @@
+"""Picking up after a run that was killed."""
+
+import contextlib
+
+from dispatcher.run.claiming import patiently
+from dispatcher.run.git.kept import Kept
+from dispatcher.run.git.pool import Occupant, Pool
+from dispatcher.run.git.program import GitError
+from dispatcher.run.git.work import Work
+from dispatcher.run.landing.target import Target
+from dispatcher.run.landing.threads import in_thread
+from dispatcher.run.run import Run
+from events.attempts import Outcome
+from events.errors import BadInput, Refused
+from events.requests import AddToReport, Settle
+
+
+async def rescue(run: Run, pool: Pool, target: Target) -> None:
+    """Keep the work that is in its worktrees, and tell the queue where."""
+    for slot in pool.idle():
+        if (occupant := slot.occupant.read()) is None:
+            continue
+        work = Work(slot, occupant)
+        try:
+            kept = await in_thread(work.rescue)
+        except (GitError, OSError) as error:
+            run.notice(f"The work on {occupant.ticket} stays in {slot.worktree.folder}: {error}")
+            continue
+        if occupant.workspace == str(run.workspace.root):
+            with contextlib.suppress(BadInput, Refused):  # the queue no longer knows the claim
+                await _report(run, occupant, kept, await target.search_for(occupant.key))
+        work.vacate()
+
+
+async def _report(run: Run, occupant: Occupant, kept: Kept | None, landed: str | None) -> None:
+    """Finished work need not wait for its lease. An agent at work may have been the cause."""
+    claim = (occupant.caller, occupant.ticket, occupant.claim)
+    ref = kept.ref if kept and not landed else ""
+    if ref:
+        run.notice(f"A run was killed while on {occupant.ticket}. Its work is kept as {ref}.")
+    if landed or (kept and kept.finished):
+        settle = Settle(*claim, Outcome.RETURNED, reason="its run was killed", kept=ref)
+        await patiently(lambda: run.client.send(settle))
+    elif ref:
+        await patiently(lambda: run.client.send(AddToReport(*claim, kept=ref)))
+    if landed:
+        ticket = await patiently(lambda: run.client.show(occupant.ticket))
+        if ticket.status == "parked" and ticket.attempts[-1].token == occupant.claim:
+            await patiently(lambda: run.client.edit(occupant.ticket, status="open"))

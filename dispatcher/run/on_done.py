@@ -1,0 +1,141 @@
+"""`--on-done`: a command that follows each completion, at least once.
+
+A file is written before the queue is told of a completion, and removed when the command has
+succeeded. So what a killed run or a failing command leaves is found, by this run or the next.
+"""
+
+import asyncio
+import contextlib
+from pathlib import Path
+
+import msgspec
+
+from dispatcher.presenting import to_json
+from dispatcher.run.attempt import Attempt
+from dispatcher.run.run import Run
+from dispatcher.run.shell_command import failure_of
+from dispatcher.run.stage import Hooks
+from dispatcher.run.workspace import file_name
+from events.attempts import Outcome
+from events.errors import BadInput, Refused, Unreachable
+
+_FIRST_DELAY, _LONGEST_DELAY = 1.0, 900.0
+_LAST_TRIES = 3
+
+
+class Owed(msgspec.Struct, frozen=True):
+    ticket: str
+    claim: str
+
+
+class OnDone(Hooks):
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._wake = asyncio.Event()
+        self._delivering: asyncio.Task[None] | None = None
+        self._retries: dict[Path, tuple[float, float]] = {}  # when, and after what delay
+        self._closing = False
+
+    async def start(self) -> None:
+        self._delivering = asyncio.create_task(self._keep_delivering())
+
+    async def before_settle(self, attempt: Attempt, outcome: Outcome) -> None:
+        if outcome is Outcome.DONE:
+            owed = Owed(attempt.claim.id, attempt.claim.claim)
+            self._folder.mkdir(parents=True, exist_ok=True)
+            draft = self._folder / f"{file_name(owed.ticket, owed.claim)}.draft"
+            draft.write_bytes(msgspec.json.encode(owed))
+            draft.replace(draft.with_suffix(".json"))
+
+    async def after_settle(self, attempt: Attempt, outcome: Outcome) -> None:
+        self._wake.set()
+
+    async def close(self) -> None:
+        if self._delivering is None:
+            return
+        self._closing = True
+        self._wake.set()
+        while not self._delivering.done():
+            if self.run.ending == "interrupted":
+                self._delivering.cancel()
+            await asyncio.wait([self._delivering], timeout=0.1)
+        if not self._delivering.cancelled():
+            self._delivering.result()
+        if self._retries:
+            self.run.notice(
+                f"--on-done has yet to succeed for {len(self._retries)} of the tickets that are "
+                "done. The next run with --on-done tries again."
+            )
+
+    @property
+    def _folder(self) -> Path:
+        return self.run.workspace.root / "on-done"
+
+    async def _keep_delivering(self) -> None:
+        clock = self.run.clock
+        while not self._closing:
+            self._wake.clear()
+            await self._deliver_all(due_by=clock.now())
+            soonest = min((when for when, _ in self._retries.values()), default=None)
+            delay = _LONGEST_DELAY if soonest is None else soonest - clock.now()
+            waits = [asyncio.create_task(each) for each in (self._wake.wait(), clock.sleep(delay))]
+            try:
+                await asyncio.wait(waits, return_when="FIRST_COMPLETED")
+            finally:
+                for each in waits:
+                    each.cancel()
+        for tries in range(_LAST_TRIES):
+            if tries and self._retries:
+                await clock.sleep(_FIRST_DELAY)
+            await self._deliver_all(due_by=float("inf"))
+
+    async def _deliver_all(self, due_by: float) -> None:
+        """One at a time, since trackers do not like more, and oldest first."""
+        for file in _oldest_first(self._folder):
+            when, delay = self._retries.get(file, (0.0, _FIRST_DELAY / 2))
+            if when > due_by:
+                continue
+            self._retries.pop(file, None)
+            with self.run.workspace.reserving("on-done") as ours:
+                if not ours or not await self._deliver(file):
+                    delay = min(2 * delay, _LONGEST_DELAY)
+                    self._retries[file] = self.run.clock.now() + delay, delay
+
+    async def _deliver(self, file: Path) -> bool:
+        """False if it is to be tried again."""
+        run = self.run
+        assert run.options.on_done is not None
+        try:
+            owed = msgspec.json.decode(file.read_bytes(), type=Owed)
+            ticket = await run.client.show(owed.ticket)
+        except (FileNotFoundError, msgspec.DecodeError, BadInput, Refused):
+            file.unlink(missing_ok=True)
+            return True
+        except Unreachable:
+            return False
+        attempt = next((each for each in ticket.attempts if each.token == owed.claim), None)
+        if attempt is None and ticket.claimed_by is not None:
+            return True  # it is being settled, which brings us back here
+        if attempt is not None and attempt.outcome is Outcome.DONE and ticket.status == "done":
+            failure = await failure_of(
+                run,
+                "--on-done",
+                run.options.on_done,
+                directory=Path.cwd(),
+                log_name=f"on-done.{file.stem}",
+                env={"WARP_TICKET": ticket.id, "WARP_REF": attempt.ref},
+                stdin=to_json(ticket).encode() + b"\n",
+            )
+            if failure is not None:
+                run.notice(f"{ticket.id} is done, but {failure}", f"on-done {ticket.id}")
+                return False
+        file.unlink(missing_ok=True)
+        return True
+
+
+def _oldest_first(folder: Path) -> list[Path]:
+    made = {}
+    for file in folder.glob("*.json"):
+        with contextlib.suppress(FileNotFoundError):  # another run has just dealt with it
+            made[file] = file.stat().st_mtime_ns
+    return sorted(made, key=made.__getitem__)

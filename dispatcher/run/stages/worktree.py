@@ -1,0 +1,118 @@
+"""The worktree stage: it gives an attempt the branch's tip, and keeps what the attempt leaves."""
+
+from dispatcher.run.attempt import Attempt
+from dispatcher.run.claiming import patiently
+from dispatcher.run.git import kept, trailers
+from dispatcher.run.git.pool import Occupant
+from dispatcher.run.git.work import Work
+from dispatcher.run.landing.history import History
+from dispatcher.run.landing.landing import Job
+from dispatcher.run.landing.rescue import rescue
+from dispatcher.run.landing.stage import LandingStage, describe_conflict
+from dispatcher.run.landing.threads import in_thread
+from dispatcher.run.stage import EndAttempt
+from events.attempts import Outcome, Repair
+from events.errors import WarpError
+
+
+class WorktreeStage(LandingStage):
+    name = "worktree"
+    repeats = False
+
+    async def work(self, attempt: Attempt) -> None:
+        landing, target = self.landing, self.landing.target
+        with attempt.untimed():
+            history = await self._history(attempt)
+            tip = await target.patiently(target.look)
+            if history.attempts and history.attempts[-1].outcome is Outcome.LOST:
+                await rescue(self.run, landing.worktrees.pool, target)
+            work = await self._occupy(attempt, history, tip)
+            landing.jobs[attempt] = Job(history=history, work=work, taken_up=[])
+            work.begin(tip)
+            attempt.directory = work.worktree.directory()
+            attempt.environment["WARP_BASE"] = tip
+            if history.attempts:
+                await self._go_on(attempt, landing.jobs[attempt])
+
+    async def before_repair(self, attempt: Attempt) -> None:
+        target, work = self.landing.target, self.landing.jobs[attempt].work
+        with attempt.untimed():
+            tip = await target.patiently(target.look)
+        self._note_conflicts(attempt, await in_thread(work.put_on, tip))
+        attempt.directory = work.worktree.directory()
+        attempt.environment["WARP_BASE"] = tip
+
+    async def before_settle(self, attempt: Attempt, outcome: Outcome) -> None:
+        if (job := self.landing.jobs.get(attempt)) is None:
+            return
+        try:
+            left = await in_thread(self._keep, job)
+        except (WarpError, OSError) as error:
+            folder = job.work.worktree.folder
+            self.run.notice(f"The work on {attempt.claim.id} stays in {folder}: {error}")
+        else:
+            attempt.record(kept=left[0] if left else "")
+            for ref in left:
+                attempt.log.say(f"work that did not land is kept as {ref}")
+
+    async def after_settle(self, attempt: Attempt, outcome: Outcome) -> None:
+        job = self.landing.jobs.pop(attempt, None)
+        if job is not None and job.work.occupant.unsaved_on is None:
+            job.work.vacate()
+
+    async def _history(self, attempt: Attempt) -> History:
+        ticket = await patiently(lambda: self.run.client.show(attempt.claim.id))
+        return History(self.run.queue, ticket.id, ticket.created_at, ticket.attempts)
+
+    async def _occupy(self, attempt: Attempt, history: History, tip: str) -> Work:
+        try:
+            slot = await self.landing.worktrees.prepare(attempt.worker, tip)
+        except (WarpError, OSError) as error:
+            reason = f"it has no worktree: {error}"
+            raise EndAttempt(Outcome.RETURNED, reason, label="unstarted") from None
+        occupant = Occupant(
+            workspace=str(self.run.workspace.root),
+            caller=attempt.agent.caller,
+            ticket=attempt.claim.id,
+            claim=attempt.claim.claim,
+            key=history.key,
+            ref=history.ref_for(attempt.claim.claim),
+            backlog=self.landing.backlog,
+        )
+        return Work(slot, occupant)
+
+    async def _go_on(self, attempt: Attempt, job: Job) -> None:
+        """Do nothing again that an earlier attempt did."""
+        git, history = self.landing.repository.git, job.history
+        earlier = history.to_go_on_from(await in_thread(kept.list_kept, git, history.stem))
+        job.taken_up = [work.ref for _, work in earlier]
+        last, work = earlier[-1] if earlier else (history.attempts[-1], None)
+        landed = await self.landing.target.search_for(history.key)
+        if landed or (work and work.finished):
+            attempt.record(note=last.note)
+        self.landing.end_if_landed(attempt)
+        if work is None:
+            return
+        attempt.log.say(f"going on from {work.ref}")
+        if work.finished:
+            [job.message] = await in_thread(trailers.log, git, "%B", "-1", work.commit)
+        attempt.repair = last.repair
+        self._note_conflicts(attempt, await in_thread(job.work.go_on_from, work.commit))
+        has_news = any(note.at > last.started_at for note in attempt.claim.notes)
+        attempt.skip_command = work.finished and not (attempt.repair or has_news)
+
+    def _note_conflicts(self, attempt: Attempt, paths: list[str]) -> None:
+        if paths:
+            repair, output = attempt.repair, describe_conflict(paths)
+            if repair is not None and repair.cause != "conflict":
+                output = f"{repair.output}\n\nThat is from {repair.cause}. Since then:\n{output}"
+            attempt.repair = Repair("conflict", output)
+
+    def _keep(self, job: Job) -> list[str]:
+        """Returns the refs of what has not landed, and clears away the rest."""
+        work = job.work
+        work.save()
+        if not job.landed:
+            return work.refs
+        kept.discard(self.landing.repository.git, [work.occupant.ref, *job.taken_up])
+        return [ref for ref in work.refs if ref != work.occupant.ref]
