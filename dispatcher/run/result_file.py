@@ -31,11 +31,17 @@ class ResultFile(msgspec.Struct, kw_only=True):
 
 def read_result(path: Path) -> ResultFile:
     try:
-        text = _read(path).decode("utf-8-sig", errors="replace")
-        written = msgspec.json.decode(text.strip() or "{}", type=dict[str, object])
+        return parse_result(_read(path).decode("utf-8-sig", errors="replace"))
     except FileNotFoundError:
         return ResultFile()
-    except (OSError, RecursionError, ValueError, msgspec.DecodeError) as error:
+    except (OSError, ValueError) as error:
+        return ResultFile(faults={"the file": str(error)})
+
+
+def parse_result(text: str) -> ResultFile:
+    try:
+        written = msgspec.json.decode(text.strip() or "{}", type=dict[str, object])
+    except (RecursionError, ValueError, msgspec.DecodeError) as error:
         return ResultFile(faults={"the file": str(error)})
     fields, faults = {}, {}
     for name, value in written.items():
