@@ -8,6 +8,7 @@ from msgspec import UNSET, structs
 from events import limits, requests
 from events.attempts import NewTicket, Outcome, Report, reported
 from events.errors import BadInput
+from events.facts import FORMAT
 from events.limits import NOTE_BYTES, check_duration, check_name, check_text
 from events.requests import Ask
 from events.values import DEFAULT_PRIORITY, Caller, Filters, Policy, Settings, SourceTicket, Value
@@ -72,6 +73,9 @@ def check(ask: Ask) -> None:
             _check_figures(structs.asdict(ask.run))
         case requests.Rebuild():
             check_name("job", ask.job)
+            if ask.format < FORMAT:  # an older warp takes today's projections for damaged ones
+                message = f"The queue has format {FORMAT}; this warp reads format {ask.format}."
+                raise BadInput("newer_format", message, "Upgrade warp.")
         case requests.RewriteAffinities() if len(ask.names) > MOST_KEYS:
             raise BadInput("too_large", f"The request passes the limit of {MOST_KEYS} keys.")
         case requests.Repair():

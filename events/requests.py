@@ -209,9 +209,13 @@ class Ping(Operation, frozen=True):
 
 
 class Rebuild(Operation, frozen=True):
-    """Rebuild the projections. Ask again under the same `job` until the answer is `done`."""
+    """Rebuild the projections. Ask again under the same `job` until the answer is `done`.
+
+    `format` is the one that the asker reads. The first release did not say.
+    """
 
     job: str
+    format: int = 1
 
 
 class RewriteAffinities(Operation, frozen=True):

@@ -24,6 +24,11 @@ system_package() {
   fi >&2
 }
 
+# need_program NAME, for one whose package has that name everywhere.
+need_program() {
+  command -v "$1" >/dev/null || system_package "$1" "$1" "$1" "$1" "$1"
+}
+
 need_redis() {
   command -v redis-server >/dev/null || command -v valkey-server >/dev/null ||
     system_package redis-server redis valkey valkey redis
@@ -53,14 +58,32 @@ make_venv() {
   "$python" -m venv "$1"
 }
 
-# need_package EXTRA: installs again only when the requirements or the checkout's place change.
+requirements() { { echo "$root"; cat "$root/pyproject.toml" "$root/constraints.txt"; } | cksum; }
+
+# pip_install FOLDER ARGUMENT...
+pip_install() {
+  "$1/bin/python" -m pip install --quiet --disable-pip-version-check "${@:2}" >&2
+}
+
+# need_package [EXTRA]: installs again only when the requirements or the checkout's place change.
 need_package() {
-  local stamp=$venv/.installed-$1 wanted
-  wanted=$({ echo "$root"; cat "$root/pyproject.toml" "$root/constraints.txt"; } | cksum)
-  [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
+  local extra=${1:-} stamp
+  stamp=$venv/.installed-${extra:-base}
+  [ "$(cat "$stamp" 2>/dev/null)" = "$(requirements)" ] && return
   make_venv "$venv"
-  say "installing warp and its '$1' dependencies into $venv"
-  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
-    --constraint "$root/constraints.txt" --editable "$root[$1]" >&2
-  echo "$wanted" >"$stamp"
+  say "installing warp${extra:+ and its $extra extra} into $venv"
+  pip_install "$venv" --constraint "$root/constraints.txt" --editable "$root${extra:+[$extra]}"
+  requirements >"$stamp"
+}
+
+# A second environment, in which each dependency of warp is at its floor. The test tools are not.
+need_lowest() {
+  lowest=$venv-lowest
+  [ "$(cat "$lowest/.installed" 2>/dev/null)" = "$(requirements)" ] && return
+  make_venv "$lowest"
+  say "installing warp and its oldest dependencies into $lowest"
+  sed -n '/^dependencies = /,/^all = /p' "$root/pyproject.toml" |
+    grep -o '"[^"]*>=[0-9.]*' | sed 's/"//; s/>=/==/' >"$lowest/floors.txt"
+  pip_install "$lowest" --constraint "$lowest/floors.txt" --editable "$root[dev]"
+  requirements >"$lowest/.installed"
 }

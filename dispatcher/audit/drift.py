@@ -14,6 +14,7 @@ from dispatcher.audit.soundness import whole_length
 from dispatcher.client.sync_client import Client
 from dispatcher.progress import Progress, unseen
 from events import requests
+from events.errors import Unreachable
 from projections.redis.stored import Stored
 
 
@@ -33,6 +34,11 @@ class Drift(Struct, frozen=True):
 
 def find_drift(client: Client, progress: Progress = unseen) -> Drift:
     """It needs no projector, and writes nothing but its own place and findings."""
+    try:
+        client.read(lambda stored, _: stored.check_whole())  # waits for a mending under way
+    except Unreachable as error:
+        if error.code != "projections_damaged":
+            raise
     return client.read(lambda stored, _: _find(stored, progress))
 
 

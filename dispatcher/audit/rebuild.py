@@ -11,6 +11,7 @@ from dispatcher.client.sync_client import Client
 from dispatcher.progress import Progress, unseen
 from events import requests
 from events.checks import MOST_KEYS
+from events.facts import FORMAT
 from events.replies import Rebuilding
 from projections.redis.contents import in_groups
 from projections.redis.stored import Stored
@@ -37,7 +38,7 @@ def replace_projections(client: Client, events: int, progress: Progress) -> None
     """Everything but stray affinity keys, which only a scan can find."""
     progress("Rebuilding", 0, None)
     # A projector that takes over does not know the job, and so starts it again.
-    job = requests.Rebuild(secrets.token_hex(8))
+    job = requests.Rebuild(secrets.token_hex(8), FORMAT)
     while isinstance(answer := ask_patiently(client, job, events), Rebuilding):
         progress("Rebuilding", answer.slices, None)
         time.sleep(_POLL)

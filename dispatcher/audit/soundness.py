@@ -4,7 +4,8 @@ from typing import Any
 
 from dispatcher.rules.tickets import check_parent
 from events import facts, limits, requests
-from events.checks import check
+from events.attempts import Report
+from events.checks import check, check_report
 from events.encoding import gap
 from events.errors import BadInput, WarpError
 from events.facts import Record
@@ -56,16 +57,21 @@ def _check(state: State, record: Record) -> None:
         if event.ticket in state.tickets:
             raise BadInput("bad_input", f"There is already a ticket {event.ticket}.")
         fields = (event.title, event.body, event.parent, event.priority, event.labels)
-        limits.check_ticket(SourceTicket(event.ticket, *fields, created_at=event.created_at))
+        row = SourceTicket(event.ticket, *fields, created_at=event.created_at, after=event.after)
+        limits.check_ticket(row)
         if event.parent == event.ticket:
             check_parent(state, event.ticket, event.parent)
     elif type(event) is facts.Edited:
         fields_set = (event.title, event.body, event.parent, event.priority, event.labels)
-        check(requests.Edit(event.ticket, *fields_set))
+        check(requests.Edit(event.ticket, *fields_set, after=event.after))
         if isinstance(event.parent, str):
             check_parent(state, event.ticket, event.parent)
     elif type(event) is facts.Claimed and event.ticket in state.claims:
         raise BadInput("bad_input", f"{event.ticket} is claimed already.")
+    elif isinstance(event, Report):
+        check_report(event)
+    elif type(event) is facts.RunAnnounced:
+        check(requests.Announce(event.run))
     elif type(event) is facts.SettingChanged:
         check(requests.Configure(event.key, event.value))
 

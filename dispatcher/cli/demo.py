@@ -6,10 +6,10 @@ from threading import Event
 
 import click
 
-from dispatcher.cli.extras import need_extra
 from dispatcher.cli.options import command
 from dispatcher.cli.output import answer, say, warn
 from dispatcher.cli.simulate import date_order_option
+from dispatcher.extras import need_extra
 from dispatcher.imports.rows import DateOrder
 
 _SAMPLE_AGENTS = 3

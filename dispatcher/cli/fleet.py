@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dispatcher.cli.extras import need_extra
 from dispatcher.cli.options import command, options
 from dispatcher.cli.output import answer, say
+from dispatcher.extras import need_extra
 from dispatcher.fleet.placement import LAST_WORKER
 from events.errors import BadInput
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from dispatcher.cli.extras import need_extra
 from dispatcher.cli.options import command, identity_options, queue_options
+from dispatcher.extras import need_extra
 
 
 @command("mcp", "claude mcp add warp -- warp mcp --agent claude-1")

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 from msgspec.structs import asdict, replace
 
-from dispatcher.cli.extras import need_extra
 from dispatcher.cli.options import SECONDS, Decorator, command, open_client, options, queue_options
 from dispatcher.cli.output import answer, warn
 from dispatcher.cli.progress import ProgressBar
+from dispatcher.extras import need_extra
 from dispatcher.imports.rows import DateOrder
 from dispatcher.run.context import Prices
 from dispatcher.simulation.conversations import STRATEGIES, Cache, World

@@ -6,9 +6,9 @@ from threading import Event
 
 import click
 
-from dispatcher.cli.extras import need_extra
 from dispatcher.cli.options import command, open_client, queue_options
 from dispatcher.cli.output import answer, warn
+from dispatcher.extras import need_extra
 
 PORT = 9277
 

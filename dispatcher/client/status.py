@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from dispatcher.projector.leases import stored_lease
 from dispatcher.redis import Probe
-from events.values import Holder, Millis, Policy, TicketId
+from events.values import Holder, Millis, Policy, RunStatus, TicketId
 from projections.queries.tickets import claimed
 from projections.redis.stored import Stored
 
@@ -41,6 +41,7 @@ class QueueStatus(Struct, frozen=True):
     counts: dict[str, int]
     claims: list[ClaimLine]
     projector: ProjectorLine
+    runs: list[RunStatus]
 
 
 _MOST_LAG = 1000
@@ -49,13 +50,14 @@ _MOST_LAG = 1000
 def queue_status(stored: Stored, seen: Probe) -> QueueStatus:
     summary = stored.summary
     return QueueStatus(
-        stored.keys.queue,
-        summary.settings.policy,
-        summary.paused,
-        summary.seq,
-        summary.counts,
-        live_claims(stored),
-        projector_line(stored, seen),
+        queue=stored.keys.queue,
+        policy=summary.settings.policy,
+        paused=summary.paused,
+        events=summary.seq,
+        counts=summary.counts,
+        claims=live_claims(stored),
+        projector=projector_line(stored, seen),
+        runs=[run for run in summary.runs if run.ended_at is None],
     )
 
 

@@ -9,9 +9,10 @@ from dispatcher.explain.describing import excerpt
 from dispatcher.explain.needs import MOST_COUNTED, Need
 from dispatcher.explain.outline import Code, Item, Section
 from dispatcher.explain.report import Done, Failed, NightReport
+from dispatcher.explain.run_status import budget_of, wait_of
 from dispatcher.presenting import clock, command_line, counted, money
 from events.attempts import CONSEQUENCES, Outcome
-from events.values import RunStatus, TicketId
+from events.values import TicketId
 
 T = TypeVar("T")
 
@@ -54,7 +55,13 @@ def outline(found: NightReport, everything: bool) -> list[Section]:
             ],
         ),
         Section(_title("Failed attempts", failures, failed), list(map(_failure, failures))),
-        Section("Cost", [Item([line]) for line in [*costs, *_budgets(found.runs)]]),
+        Section(
+            "Cost",
+            [
+                Item([line])
+                for line in [*costs, *_budgets(found)]
+            ],
+        ),
         Section("", [Item([line]) for line in _now(found)]),
     ]
     return [section for section in sections if section.items]
@@ -116,12 +123,8 @@ def _failure(failed: Failed) -> Item:
     )
 
 
-def _budgets(runs: list[RunStatus]) -> Iterator[str]:
-    for run in runs:
-        if run.max_cost is not None:
-            yield f"{run.name} spent {money(run.cost_usd)} of its {money(run.max_cost)}."
-        if run.max_tokens is not None:
-            yield f"{run.name} used {run.tokens_used:,} of its {run.max_tokens:,} tokens."
+def _budgets(found: NightReport) -> list[str]:
+    return [line for run in found.runs for line in budget_of(run)]
 
 
 def _now(found: NightReport) -> Iterator[str]:
@@ -130,6 +133,4 @@ def _now(found: NightReport) -> Iterator[str]:
     ]
     yield f"Now: {', '.join(f'{count:,} {name}' for name, count in counts)}."
     for run in found.runs:
-        if run.waiting_for and run.ended_at is None:
-            until = f" until {clock(run.waiting_until)}" if run.waiting_until else ""
-            yield f"{run.name} waits{until}: {excerpt(run.waiting_for)}"
+        yield from wait_of(run)

@@ -6,6 +6,7 @@ from dispatcher import WarpError
 from dispatcher.audit.rebuild import rebuild
 from dispatcher.projector import maintenance
 from events import requests
+from events.facts import FORMAT
 from events.keys import Keys
 from events.replies import Rebuilding
 from tests.audit.scenes import (
@@ -113,7 +114,7 @@ def test_readers_see_whole_lists_throughout(real_queue, thin_slices):
     queue = real_queue
     bulk(queue, epics=20, children=10)
     before, looks = queue.ready(), 0
-    while isinstance(queue.operator.send(requests.Rebuild("job")), Rebuilding):
+    while isinstance(queue.operator.send(requests.Rebuild("job", FORMAT)), Rebuilding):
         assert queue.ready() == before
         looks += 1
     assert looks
@@ -125,7 +126,7 @@ def test_the_next_leader_clears_away_an_unfinished_rebuild(real_queue, monkeypat
     before = dump(queue)
     with monkeypatch.context() as endless:
         endless.setattr(maintenance.Maintenance, "_finish", lambda _: [])
-        queue.operator.send(requests.Rebuild("job"))
+        queue.operator.send(requests.Rebuild("job", FORMAT))
         queue.stop_projector()
     assert drafts(queue)
     queue.start_projector()

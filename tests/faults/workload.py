@@ -10,6 +10,7 @@ from dispatcher.client import calls
 from dispatcher.client.session import Identity, Session
 from dispatcher.client.transport.steps import Sleep
 from events import requests
+from events.facts import FORMAT
 from events.values import SourceTicket
 
 AGENTS = ("night/sub-1", "night/sub-2", "day/sub-3", "ada", "bob")
@@ -125,7 +126,7 @@ def _meddling(draw):
         (1, requests.ClearAffinity("night", epic)),
         (1, requests.ExpireAffinity("night", epic, 500)),
         (1, requests.Import(tuple(_row(id, draw) for id in draw.sample(TICKETS, 3)))),
-        (0.3, requests.Rebuild(mark)),
+        (0.3, requests.Rebuild(mark, FORMAT)),
         (0.2, requests.Pause()),
         (2, requests.Resume()),
     ]

@@ -1,0 +1,19 @@
+"""What a run has announced, in sentences, for the report and for `warp status`."""
+
+from collections.abc import Iterator
+
+from dispatcher.presenting import clock, money
+from events.values import RunStatus
+
+
+def budget_of(run: RunStatus) -> Iterator[str]:
+    if run.max_cost is not None:
+        yield f"{run.name} spent {money(run.cost_usd)} of its {money(run.max_cost)}."
+    if run.max_tokens is not None:
+        yield f"{run.name} used {run.tokens_used:,} of its {run.max_tokens:,} tokens."
+
+
+def wait_of(run: RunStatus) -> Iterator[str]:
+    if run.waiting_for and run.ended_at is None:
+        until = f" until {clock(run.waiting_until)}" if run.waiting_until else ""
+        yield f"{run.name} waits{until}: {run.waiting_for}"
