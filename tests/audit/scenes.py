@@ -1,10 +1,12 @@
 """Queues with a past, and ways to look at and damage them."""
 
 import contextlib
+import io
 import random
 import threading
 
 from dispatcher import WarpError
+from dispatcher.audit import backup
 from dispatcher.audit.archive import read_header, read_records
 from dispatcher.audit.drift import find_drift
 from events import requests
@@ -93,11 +95,13 @@ def meddle(queue, dice, agent):
         lambda: operator.edit(ticket, parent=dice.choice([None, parent]), **fields),
         lambda: operator.edit(ticket, body=dice.choice(["", other])),
         lambda: operator.edit(ticket, status="open"),
+        lambda: operator.edit(dice.choice([ticket, parent]), after=[other][: dice.randrange(2)]),
         lambda: operator.edit(parent, status=dice.choice(["open", "open", "closed", "blocked"])),
         lambda: operator.send(requests.ExpireAffinity(agent, parent, dice.randrange(50))),
         lambda: work(client.complete),
         lambda: work(client.complete, next=True),
         lambda: work(client.release, failed=dice.random() < 0.5),
+        lambda: work(client.ask, question="Which?", cost_usd=0.1),
         lambda: client.complete(ticket),
         lambda: client.ready(),
     ]
@@ -122,6 +126,12 @@ def agents_at_work(queue, seed):
     finally:
         stop.set()
         thread.join()
+
+
+def exported(queue):
+    file = io.BytesIO()
+    backup.export(queue.operator, file)
+    return file.getvalue()
 
 
 def read_export(file):

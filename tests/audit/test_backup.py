@@ -10,14 +10,8 @@ from dispatcher.audit import backup
 from dispatcher.audit.drift import find_drift
 from dispatcher.audit.rebuild import rebuild
 from events.keys import Keys
-from tests.audit.scenes import dump, evening, kinds, outlook, read_export
+from tests.audit.scenes import dump, evening, exported, kinds, outlook, read_export
 from tests.harness import LiveQueue
-
-
-def exported(queue):
-    file = io.BytesIO()
-    backup.export(queue.operator, file)
-    return file.getvalue()
 
 
 def restore(queue, text, **options):
