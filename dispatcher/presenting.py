@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from datetime import datetime
+from contextvars import ContextVar
+from datetime import datetime, tzinfo
 from functools import cache
 from typing import Any
 
@@ -16,6 +17,9 @@ from events.values import Millis
 # Control codes, line and paragraph separators, direction overrides, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _TIME_FIELD = re.compile("(.+_)?(at|until|since)")
+
+READERS_ZONE: ContextVar[tzinfo | None] = ContextVar("zone", default=None)
+"""Where the reader is, when that is not this machine: the dashboard sets it for each request."""
 
 
 def inline(text: str) -> str:
@@ -39,8 +43,9 @@ def rfc3339(time: Millis) -> str:
 
 def clock(time: Millis) -> str:
     """Local time, with the date unless it is today's."""
-    local = as_datetime(time).astimezone()
-    return f"{local:%H:%M:%S}" if local.date() == datetime.now().date() else f"{local:%F %T}"
+    zone = READERS_ZONE.get()
+    local, today = as_datetime(time).astimezone(zone), datetime.now(zone).date()
+    return f"{local:%H:%M:%S}" if local.date() == today else f"{local:%F %T}"
 
 
 def money(dollars: float) -> str:

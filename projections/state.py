@@ -5,6 +5,7 @@ from itertools import islice
 
 from events.attempts import Attempt, Spent
 from events.facts import FORMAT
+from events.replies import Warmth
 from events.values import Filters, Holder, Millis, RunStatus, Settings, TicketId
 from projections import lists
 from projections.lists import Shelf, shelf
@@ -192,6 +193,13 @@ class State:
 
     def last_held(self) -> list[TicketId]:
         return [known.last_held for known in self.holders.values() if known.last_held]
+
+    def live_affinities(self, now: Millis) -> list[Warmth]:
+        live = ((holder, parent, each.expires_at) for holder, parent, each in self.affinities(now))
+        return [Warmth(*each) for each in sorted(live)]
+
+    def withheld_parents(self) -> list[TicketId]:
+        return [id for id, family in self.families.items() if family.withheld and family.offered]
 
     # What a ranking reads; see `rank.View`.
 

@@ -54,9 +54,7 @@ def holder_named(stored: Stored, name: str) -> Holder:
 
 def affinities(stored: Stored, name: str | None, now: Millis) -> list[Warmth]:
     stored.check_whole()
-    pairs = stored.affinity_pairs(None if name is None else holder_named(stored, name))
-    live = stored.affinities(pairs, now)
-    return [Warmth(holder, parent, each.expires_at) for (holder, parent), each in live.items()]
+    return stored.live_affinities(now, None if name is None else holder_named(stored, name))
 
 
 def _check_identity(stored: Stored, caller: Caller, now: Millis) -> None:

@@ -8,6 +8,8 @@ from dispatcher.presenting import counted, money
 from events.attempts import Spent
 from events.times import roughly
 
+_Units = list[tuple[Comparison, Callable[[float], str]]]
+
 
 def amount(spent: Spent) -> str:
     return money(spent.cost_usd) if spent.cost_usd else counted(spent.tokens_used, "token")
@@ -22,24 +24,36 @@ def spending_line(found: Stats) -> str:
     return line if wasted == Spent() else f"{line} {amount(wasted)} went on attempts that failed."
 
 
+def best_comparison(found: Stats) -> Comparison | None:
+    """The one that `saving_lines` gives as the cost."""
+    return next((each for each, _ in _measures(found)[1] if each.saving is not None), None)
+
+
 def saving_lines(found: Stats) -> Iterator[str]:
-    """In the best unit that both sides reported. Raw tokens are last: cached ones are cheap."""
-    carried = found.carried
-    sides, seconds = ("warm", "cold"), found.seconds
-    units: list[tuple[Comparison, Callable[[float], str]]] = [
-        (found.cost_usd, money),
-        (found.weighted_tokens, _weighted),
-        (found.tokens, lambda count: counted(round(count), "raw token")),
-    ]
-    if carried.seconds.saving is not None:  # a driver says what each conversation began with
-        sides, seconds = ("forked or resumed", "fresh"), carried.seconds
-        units = [(carried.cost_usd, money), (carried.weighted_tokens, _weighted)]
+    sides, units, seconds = _measures(found)
     if best := next((each for each in units if each[0].saving is not None), None):
         yield from _compared("Cost", sides, *best)
     elif any(each.warm.samples or each.cold.samples for each, _ in units):
         yield f"Cost: cannot tell, as that needs figures from both {' and '.join(sides)} starts."
     if seconds.saving is not None:
         yield from _compared("Time", sides, seconds, _time)
+
+
+def _measures(found: Stats) -> tuple[tuple[str, str], _Units, Comparison]:
+    """The two sides, their costs in the best unit first, and their times.
+
+    Raw tokens are last: cached ones are cheap.
+    """
+    carried = found.carried
+    if carried.seconds.saving is not None:  # a driver says what each conversation began with
+        units: _Units = [(carried.cost_usd, money), (carried.weighted_tokens, _weighted)]
+        return ("forked or resumed", "fresh"), units, carried.seconds
+    units = [
+        (found.cost_usd, money),
+        (found.weighted_tokens, _weighted),
+        (found.tokens, lambda count: counted(round(count), "raw token")),
+    ]
+    return ("warm", "cold"), units, found.seconds
 
 
 def _compared(

@@ -111,7 +111,6 @@ def fold_page(state: State, page: list[Record], step: Fold = fold) -> None:
 
 
 def snapshot(state: State, now: Millis, holder: Holder | None, limit: int | None) -> Snapshot:
-    warm = sorted((name, parent, each.expires_at) for name, parent, each in state.affinities(now))
     claims = [
         ClaimLine(ticket, claim.caller.agent, claim.caller.holder, claim.at, claim.warm)
         for ticket, claim in state.claims.items()
@@ -123,7 +122,7 @@ def snapshot(state: State, now: Millis, holder: Holder | None, limit: int | None
         state.settings.policy,
         state.paused,
         dict(state.counts),
-        [Warmth(*each) for each in warm],
+        state.live_affinities(now),
         live_holds(state, now),
         claims,
         holder,

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from events.attempts import Attempt
-from events.values import TicketId
+from events.replies import Warmth
+from events.values import Millis, TicketId
 from projections.model import Family, HoldMark, Summary, Ticket
 from projections.ranking.rank import View
 from projections.totals import Group
@@ -31,3 +32,7 @@ class Source(View, Protocol):
 
     def last_held(self) -> list[TicketId]:
         """The ticket of each holder's latest hold, which may have ended since."""
+
+    def live_affinities(self, now: Millis) -> list[Warmth]: ...
+    def withheld_parents(self) -> list[TicketId]:
+        """Those whose children would be ready but for a terminal ancestor."""

@@ -16,6 +16,7 @@ from events.errors import Unreachable
 from events.facts import FORMAT
 from events.keys import Keys
 from events.log import Log
+from events.replies import Warmth
 from events.values import Filters, Holder, Millis, Settings, TicketId
 from projections.model import Affinity, Family, HoldMark, Summary, Ticket
 from projections.ranking.index import family_order, id_at, stock_order
@@ -173,6 +174,13 @@ class Stored:
         for page in self.pages(self.keys.history, order, catalog.history_entry(after)):
             yield from (int(entry, 16) for entry in page)
 
+    def histories(self, orders: Iterable[str], through: int) -> list[int]:
+        """The numbers, up to `through`, in all of these histories, in one round trip."""
+        last = catalog.history_entry(through)
+        ranges = ((f"[{order}\0", f"[{member(order, last)}") for order in orders)
+        found = run(self.redis, *(("ZRANGEBYLEX", self.keys.history, *each) for each in ranges))
+        return [int(entry.rpartition(b"\0")[2], 16) for entries in found for entry in entries]
+
     def pages(
         self,
         key: str,
@@ -233,6 +241,13 @@ class Stored:
     def last_held(self) -> list[TicketId]:
         found = self.redis.hscan_iter(self.keys.holders, count=_LARGEST_PAGE)
         return [held for _, value in found if (held := _decode_holder(value).last_held)]
+
+    def live_affinities(self, now: Millis, holder: Holder | None = None) -> list[Warmth]:
+        live = self.affinities(self.affinity_pairs(holder), now)
+        return [Warmth(*pair, affinity.expires_at) for pair, affinity in live.items()]
+
+    def withheld_parents(self) -> list[TicketId]:
+        return list(self.catalog(catalog.WITHHELD))
 
     # What a ranking reads; see `rank.View`.
 
