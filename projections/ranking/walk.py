@@ -108,9 +108,11 @@ class Walk:
         else:
             self._open_stock()
             if not warm_only:
+                if self._p0_can_wait:  # so nothing cold can beat a warm ticket that is free
+                    yield from self._best_first(until_held=True)
                 self._open_lanes(index.LANES, Walk._visit_lane)
                 self._open_loose_lanes()
-        return self._best_first()
+        yield from self._best_first()
 
     def through_families(self) -> Iterator[Ranked]:
         """The same tickets, at the cost of a look at every family, however varied their labels."""
@@ -123,9 +125,9 @@ class Walk:
         self._open_loose_lanes()
         return self._best_first()
 
-    def _best_first(self) -> Iterator[Ranked]:
+    def _best_first(self, until_held: bool = False) -> Iterator[Ranked]:
         heap, tickets = self._heap, self._view.tickets
-        while heap:
+        while heap and not (until_held and heap[0].held):
             step = heappop(heap)
             self._push_next(step.order)
             if ranked := step.order.visit(self, step, tickets[id_at(step.entry)]):
