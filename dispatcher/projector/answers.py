@@ -8,7 +8,7 @@ from events.encoding import encode
 from events.keys import Keys
 from events.replies import Answer, Nothing, Reply
 from events.values import Millis
-from projections.redis.layout import Write, chunked
+from projections.redis.layout import Write
 
 Address = tuple[str, str]
 """A request's inbox and id."""
@@ -99,7 +99,7 @@ class Answers:
             gone.append(number)
             for address in addresses:
                 self.given.pop(address, None)
-        return list(chunked("HDEL", self._keys.answers, gone))
+        return [("HDEL", self._keys.answers, gone)] if gone else []
 
     def deliveries(self) -> list[Write]:
         """One list element for each inbox, with one reply a line."""

@@ -16,15 +16,20 @@ for n = 1, count do
   redis.call('XADD', KEYS[3], string.format('%d-0', head + n), 'e', ARGV[4 + n])
 end
 
+-- Lua cannot unpack many more. It is even, as only a list of members or pairs is ever so long.
+local MOST_WORDS = 4000
+
 local at = 5 + count
 for k = 4, #KEYS do
-  local command, last = ARGV[at], at + 1 + tonumber(ARGV[at + 1])
-  if command == 'RPUSH' then
-    -- A client chooses its inbox, so a bad one must not stop the batch.
-    redis.pcall(command, KEYS[k], unpack(ARGV, at + 2, last))
-  else
-    redis.call(command, KEYS[k], unpack(ARGV, at + 2, last))
+  local command, last = ARGV[at], at + 1 + ARGV[at + 1]
+  -- A client chooses its inbox, so a bad one must not stop the batch.
+  local call = command == 'RPUSH' and redis.pcall or redis.call
+  at = at + 2
+  while last - at >= MOST_WORDS do
+    call(command, KEYS[k], unpack(ARGV, at, at + MOST_WORDS - 1))
+    at = at + MOST_WORDS
   end
+  call(command, KEYS[k], unpack(ARGV, at, last))
   at = last + 1
 end
 return 'ok'

@@ -113,7 +113,7 @@ class Maintenance:
         after = 0
         while after < head and (page := next(pages(after), None)):
             after = page[-1].seq
-            yield list(layout.history_writes(page, self._keys)), len(page) * _WORK_PER_EVENT
+            yield layout.history_writes(page, self._keys), len(page) * _WORK_PER_EVENT
             # A commit that broke off may have left the key of an affinity that it ended.
             ended = (each.event for each in page if isinstance(each.event, _ENDS_AFFINITY))
             yield self._rewritten({(event.holder, event.parent) for event in ended}), 0

@@ -6,7 +6,7 @@ its children's ends. A cycle is a step that needs itself.
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from difflib import get_close_matches
-from itertools import cycle, groupby, islice
+from itertools import chain, cycle, groupby, islice
 
 from events.errors import Refused
 from events.values import TicketId
@@ -41,7 +41,9 @@ def check_no_cycle(
     if not (after or state.waiters):
         return
     graph = _Graph(state, ticket_id, parent, after)
-    for step in ((_START, ticket_id), (_END, ticket_id)):
+    # Without children, a ticket's end needs only its start, so one search covers both.
+    ends = (_START, _END) if state.children.get(ticket_id) else (_START,)
+    for step in ((end, ticket_id) for end in ends):
         if path := _way_back(graph, step):
             ids = [name for name, _ in groupby(name for _, name in path)]
             if len(ids) > _LONGEST_PATH_SHOWN:
@@ -65,10 +67,12 @@ class _Graph:
         is_end, ticket_id = step
         if is_end:
             yield _START, ticket_id
-            yield from ((_END, child) for child in self._children(ticket_id))
+            for child in self._children(ticket_id):
+                yield _END, child
             return
         parent, after = self._links(ticket_id)
-        yield from ((_END, blocker) for blocker in after)
+        for blocker in after:
+            yield _END, blocker
         if parent is not None:
             yield _START, parent
 
@@ -76,10 +80,11 @@ class _Graph:
         is_end, ticket_id = step
         if not is_end:
             yield _END, ticket_id
-            yield from ((_START, child) for child in self._children(ticket_id))
+            for child in self._children(ticket_id):
+                yield _START, child
             return
-        waiters = self._with_change(self._state.waiters, ticket_id, ticket_id in self._after)
-        yield from ((_START, waiter) for waiter in waiters)
+        for waiter in self._with_change(self._state.waiters, ticket_id, ticket_id in self._after):
+            yield _START, waiter
         if (parent := self._links(ticket_id)[0]) is not None:
             yield _END, parent
 
@@ -89,15 +94,16 @@ class _Graph:
         ticket = self._state.tickets.get(ticket_id)
         return (ticket.parent, ticket.after) if ticket else (None, ())
 
-    def _children(self, ticket_id: TicketId) -> Iterator[TicketId]:
+    def _children(self, ticket_id: TicketId) -> Iterable[TicketId]:
         return self._with_change(self._state.children, ticket_id, ticket_id == self._parent)
 
     def _with_change(
         self, links: dict[TicketId, dict[TicketId, None]], ticket_id: TicketId, linked: bool
-    ) -> Iterator[TicketId]:
-        if linked:
-            yield self._changed
-        yield from (each for each in links.get(ticket_id, ()) if each != self._changed)
+    ) -> Iterable[TicketId]:
+        stored = links.get(ticket_id, ())
+        if linked == (self._changed in stored):
+            return stored
+        return chain([self._changed], stored) if linked else filter(self._changed.__ne__, stored)
 
 
 def _way_back(graph: _Graph, step: Step) -> list[Step]:

@@ -45,8 +45,8 @@ def complete(state: State, ask: requests.Complete, now: Millis, emit: Emit) -> C
     if claim.supervised:
         emit(facts.Reported(ticket.id, said=Outcome.DONE, **reported(ask)))
         return Pending(ticket.id, None, None, None)
-    warmth, up_next = _end(state, ticket, claim, Outcome.DONE, ask, now, emit)
-    return Completion(ticket.id, warmth, up_next, _next(state, ask, claim, now, emit))
+    warmth = _end(state, ticket, claim, Outcome.DONE, ask, now, emit)
+    return Completion(ticket.id, warmth, *_go_on(state, ask, claim, warmth, now, emit))
 
 
 def release(state: State, ask: requests.Release, now: Millis, emit: Emit) -> Standing:
@@ -100,9 +100,11 @@ def settle(state: State, ask: requests.Settle, now: Millis, emit: Emit) -> Settl
         new = subtasks.follow_ups(state, ticket, ask.follow_ups)
     for added in new:
         emit(added)
-    warmth, up_next = _end(state, ticket, claim, outcome, ask, now, emit)
+    warmth = _end(state, ticket, claim, outcome, ask, now, emit)
     status, attempt = ticket.status, state.attempts[-1]
-    return Settled(ticket.id, warmth, up_next, _next(state, ask, claim, now, emit), status, attempt)
+    return Settled(
+        ticket.id, warmth, *_go_on(state, ask, claim, warmth, now, emit), status, attempt
+    )
 
 
 def add_to_report(state: State, ask: requests.AddToReport, now: Millis, emit: Emit) -> Done:
@@ -144,8 +146,8 @@ def _end(
     now: Millis,
     emit: Emit,
     forced: bool = False,
-) -> tuple[Warmth | None, TicketId | None]:
-    """End an attempt, with its consequences. Returns the affinity and hold that it earned."""
+) -> Warmth | None:
+    """End an attempt, with its consequences. Returns the affinity that it earned."""
     consequence, ending, caller = CONSEQUENCES[outcome], facts.ENDINGS[outcome], claim.caller
     fields = reported(claim.report, report)
     if ending is facts.Released:
@@ -155,10 +157,7 @@ def _end(
     if consequence.affinity is Affinities.GRANT:
         if ticket.id in state.families:
             affinity.cascade(state, ticket.id, now, emit)
-        warmth = affinity.grant(state, ticket, caller, now, emit)
-        return warmth, affinity.hold_for(
-            state, caller, claim.filters, now, emit
-        ) if warmth else None
+        return affinity.grant(state, ticket, caller, now, emit)
     if consequence.affinity is Affinities.CLEAR:
         cause: facts.Cause = "heartbeat_lost" if outcome is Outcome.LOST else "released"
         affinity.clear_holder(state, caller.holder, cause, ticket.id, now, emit)
@@ -168,13 +167,29 @@ def _end(
         emit(facts.StatusChanged(ticket.id, "parked", reason))
     elif consequence.rests and (rest := _rest(state, ticket, state.attempts[-1], now)) > 0:
         emit(facts.RestBegan(ticket.id, now + min(rest, DURATION)))
-    return None, None
+    return None
 
 
 def _rest(state: State, ticket: Ticket, attempt: Attempt, now: Millis) -> Millis:
     if attempt.outcome is Outcome.FAILED:
         return state.settings.retry_after << (ticket.failures - 1)
     return state.settings.retry_after if attempt.retry_at is None else attempt.retry_at - now
+
+
+def _go_on(
+    state: State,
+    ask: requests.Complete | requests.Settle,
+    claim: LiveClaim,
+    warmth: Warmth | None,
+    now: Millis,
+    emit: Emit,
+) -> tuple[TicketId | None, Claim | None]:
+    """The warm ticket that is up next, and any new claim. One made at once needs no hold."""
+    if (taken := _next(state, ask, claim, now, emit)) is not None:
+        return (taken.id if warmth and taken.warm else None), taken
+    if warmth is None:
+        return None, None
+    return affinity.hold_for(state, claim.caller, claim.filters, now, emit), None
 
 
 def _next(

@@ -15,9 +15,14 @@ WITHHELD = "w"
 """The parents whose children would be ready but for a terminal ancestor."""
 
 
-def ticket_entries(ticket: Ticket, at: lists.Shelf) -> list[str]:
+def refile(
+    filed: dict[str, bool], ticket: Ticket, before: lists.Shelf | None, after: lists.Shelf
+) -> None:
+    """Mark the entries that a ticket has gained (True) and lost (False)."""
     entry = f"\0{ticket.seq:010x}\0{ticket.id}"
-    return [name + entry for name in lists.of(ticket, at)]
+    now = set(lists.of(ticket, after))
+    for name in now.symmetric_difference(lists.of(ticket, before)) if before else now:
+        filed[name + entry] = name in now
 
 
 def affinity_entry(holder: Holder, parent: TicketId) -> str:

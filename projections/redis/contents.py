@@ -93,6 +93,6 @@ def _order_pieces(orders: Orders, names: list[str], keys: Keys) -> Iterator[list
             members.update((member(name, entry), True) for entry in entries)
             past = entries[-1]
             if len(members) >= _PIECE:
-                yield list(layout.set_writes(keys.ready, members))
+                yield layout.set_writes(keys.ready, members)
                 members = {}
-    yield list(layout.set_writes(keys.ready, members))
+    yield layout.set_writes(keys.ready, members)

@@ -20,8 +20,6 @@ Write = tuple[str, str, Sequence[Word]]
 TOTALS, HOLD_MARKS = "t", "h"
 """Before a number, these name the fields of the attempts hash that are not attempts."""
 
-_WORDS_PER_WRITE = 4000  # Lua cannot unpack many more
-
 
 class StoredHolder(Value, frozen=True):
     """What `ready` needs to know of a holder that has an affinity or a hold."""
@@ -50,7 +48,7 @@ def take_writes(state: State, records: list[Record], keys: Keys, now: Millis) ->
     ]
 
 
-def history_writes(records: list[Record], keys: Keys) -> Iterator[Write]:
+def history_writes(records: list[Record], keys: Keys) -> list[Write]:
     history = chain.from_iterable(map(catalog.history_entries, records))
     return set_writes(keys.history, dict.fromkeys(history, True))
 
@@ -68,25 +66,19 @@ def record_writes(state: State, touched: Touched, keys: Keys, now: Millis) -> li
     for ticket_id, before in touched.tickets.items():
         ticket = state.tickets[ticket_id]
         stored += (ticket_id, encode(ticket))
-        after = shelf(ticket)
-        if before != after:
-            old = catalog.ticket_entries(ticket, before) if before else []
-            for entry in old:
-                filed[entry] = False
-            for entry in catalog.ticket_entries(ticket, after):
-                if filed.pop(entry, None) is None:
-                    filed[entry] = True
-    writes = list(chunked("HSET", keys.tickets, stored))
+        if (after := shelf(ticket)) != before:
+            catalog.refile(filed, ticket, before, after)
+    writes: list[Write] = [("HSET", keys.tickets, stored)] if stored else []
 
     if touched.attempts or touched.hold_marks:
         writes += hash_writes(keys.attempts, _attempt_fields(state, touched))
     if touched.bodies:
         writes += hash_writes(keys.bodies, ((id, state.bodies.get(id)) for id in touched.bodies))
     if touched.families:
-        families = ((id, encode(state.families[id])) for id in touched.families)
+        families = [(id, encode(state.families[id])) for id in touched.families]
         writes += hash_writes(keys.families, families)
     if touched.holders:
-        holders = ((holder, stored_holder(state, holder)) for holder in touched.holders)
+        holders = [(holder, stored_holder(state, holder)) for holder in touched.holders]
         writes += hash_writes(keys.holders, holders)
     for parent in touched.withheld:
         family = state.families[parent]
@@ -129,7 +121,7 @@ def affinity_write(
     return ("SET", key, (encode(affinity), "PX", affinity.expires_at - now))
 
 
-def hash_writes(key: str, fields: Iterable[tuple[str, Word | None]]) -> Iterator[Write]:
+def hash_writes(key: str, fields: Iterable[tuple[str, Word | None]]) -> list[Write]:
     """Set the fields that have a value and delete the others."""
     kept: list[Word] = []
     gone: list[Word] = []
@@ -138,10 +130,11 @@ def hash_writes(key: str, fields: Iterable[tuple[str, Word | None]]) -> Iterator
             gone.append(field)
         else:
             kept += (field, value)
-    return chain(chunked("HSET", key, kept), chunked("HDEL", key, gone))
+    writes: list[Write] = [("HSET", key, kept)] if kept else []
+    return [*writes, ("HDEL", key, gone)] if gone else writes
 
 
-def set_writes(key: str, members: dict[str, bool]) -> Iterator[Write]:
+def set_writes(key: str, members: dict[str, bool]) -> list[Write]:
     """Add the members marked True to a sorted set and remove the others."""
     kept: list[Word] = []
     gone: list[Word] = []
@@ -150,11 +143,5 @@ def set_writes(key: str, members: dict[str, bool]) -> Iterator[Write]:
             kept += (b"0", name)
         else:
             gone.append(name)
-    return chain(chunked("ZADD", key, kept), chunked("ZREM", key, gone))
-
-
-def chunked(command: str, key: str, words: Sequence[Word]) -> Sequence[Write]:
-    if len(words) <= _WORDS_PER_WRITE:
-        return ((command, key, words),) if words else ()
-    starts = range(0, len(words), _WORDS_PER_WRITE)
-    return [(command, key, words[start : start + _WORDS_PER_WRITE]) for start in starts]
+    writes: list[Write] = [("ZADD", key, kept)] if kept else []
+    return [*writes, ("ZREM", key, gone)] if gone else writes

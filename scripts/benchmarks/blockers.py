@@ -12,6 +12,7 @@ import rig
 from bystanders import COLUMNS, Bystanders, spare_tickets
 
 from dispatcher import AsyncClient, Client, WarpError
+from events.requests import Edit
 from events.values import SourceTicket
 
 QUEUE = "blockers"
@@ -58,7 +59,7 @@ def refuse_cycle(client: Client, size: int) -> None:
 async def edit_each(url: str, links: Iterator[int], status: str) -> None:
     async def edit() -> None:
         for link in links:
-            await client.edit(f"t-{link}", status=status)
+            await client.send(Edit(f"t-{link}", status=status))
 
     async with AsyncClient(url, QUEUE, timeout=60) as client:
         await asyncio.gather(*(edit() for _ in range(EDITS_AT_ONCE)))

@@ -1,5 +1,7 @@
 import pytest
 
+from events import facts, requests
+
 
 @pytest.fixture
 def shipped(queue):
@@ -97,3 +99,20 @@ def test_complete_with_next_claims_on_the_same_filters(queue):
     done = queue.client("ada").complete(queue.next(by="ada", labels="docs"), next=True)
     assert (done.up_next, done.next.id, done.next.warm) == ("r2", "r2", True)
     assert queue.client("ada").complete(done.next, next=True).next is None
+
+
+def test_a_sibling_that_is_claimed_with_the_completion_needs_no_hold(queue):
+    queue.epic("e", children=["r0", "r1"])
+    done = queue.ship("r0", by="ada", next=True)
+    assert done.up_next == done.next.id == "r1"
+    assert not any(isinstance(record.event, facts.Held) for record in queue.records())
+
+
+def test_a_sibling_is_held_when_a_pause_refuses_the_claim_that_came_with_the_completion(queue):
+    queue.epic("e", children=["r0", "r1"])
+    claim = queue.claim("r0", by="ada")
+    queue.operator.send(requests.Pause())
+    done = queue.client("ada").complete(claim, next=True)
+    assert (done.up_next, done.next) == ("r1", None)
+    queue.operator.send(requests.Resume())
+    assert queue.refusal(claim="r1", by="bob") == "held"

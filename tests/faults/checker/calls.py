@@ -55,7 +55,7 @@ def _acknowledged(call):
         yield {"type": "completed", "ticket": answer["id"]}
         if answer["affinity"]:
             yield {"type": "affinity_granted", "expires_at": answer["affinity"]["expires_at"]}
-        if answer["up_next"]:
+        if answer["up_next"] and not answer["next"]:
             yield {"type": "held", "ticket": answer["up_next"]}
     elif op == "add":
         yield {"type": "added", "ticket": answer["id"], "title": call.ask["title"]}
