@@ -14,6 +14,7 @@ from events.values import (
     GivenStatus,
     Holder,
     Millis,
+    Origin,
     RunStatus,
     Status,
     Term,
@@ -55,6 +56,7 @@ class Added(Fact, frozen=True):
     after: tuple[TicketId, ...] = ()
     filed_from: TicketId | None = None
     depth: int = 0
+    origin: Origin | None = None
 
 
 class Edited(Fact, frozen=True):
@@ -69,6 +71,7 @@ class Edited(Fact, frozen=True):
     epic: bool | UnsetType = UNSET
     after: tuple[TicketId, ...] | UnsetType = UNSET
     imported: bool = False
+    origin: Origin | UnsetType | None = UNSET
 
 
 class StatusChanged(Fact, frozen=True):

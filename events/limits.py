@@ -85,6 +85,8 @@ def check_ticket(ticket: SourceTicket) -> None:
         check_name("parent id", ticket.parent)
     if ticket.after:
         check_blockers(ticket.after)
+    if ticket.origin is not None:
+        check_text("plan's path", ticket.origin.plan + ticket.origin.key, NOTE_BYTES)
     if ticket.reason:
         check_text("reason", ticket.reason, NOTE_BYTES)
     if ticket.created_at is not None and not 0 <= ticket.created_at <= LAST_TIME:

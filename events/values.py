@@ -80,6 +80,19 @@ class Settings(Value, frozen=True):
     max_attempts: int = 3
 
 
+class Origin(Value, frozen=True):
+    """Where in a plan a ticket came from, by which its task is found again after an edit.
+
+    `key` is the id that the plan wrote, and `follows` a digest of the title above it. `missed`
+    counts the readings in a row that lacked the task.
+    """
+
+    plan: str
+    key: str = ""
+    follows: str = ""
+    missed: int = 0
+
+
 class SourceTicket(Value, frozen=True):
     """A ticket as its tracker describes it. `reason` says why it is blocked."""
 
@@ -94,6 +107,7 @@ class SourceTicket(Value, frozen=True):
     reason: str = ""
     created_at: Millis | None = None
     after: tuple[TicketId, ...] = ()
+    origin: Origin | None = None
 
 
 class Note(Value, frozen=True):

@@ -1,12 +1,13 @@
 """The lists in which tickets are found without a scan. Each is in the order they were added."""
 
-from events.values import Status, TicketId
+from events.values import Origin, Status, TicketId
 from projections.model import Ticket
 
 EVERY_TICKET = "t"
 CHILDREN = "c"
 WAITERS = "b"
-"""Each of these two names a list with a parent's or a blocker's id appended."""
+FROM_PLAN = "o"
+"""Each of these three names a list with a parent, a blocker or a plan's name appended."""
 STOPPED = "p"
 """What only a person or the source can move on: parked, blocked other than by blockers, or an epic
 that needs closing."""
@@ -17,8 +18,8 @@ LISTED_STATUSES = frozenset({"claimed", "blocked", "parked"})
 """The statuses that a scan would be slow to find have lists of their own."""
 _STOPPED = ("blocked", "parked")
 
-Shelf = tuple[Status, TicketId | None, tuple[TicketId, ...], bool, bool]
-"""What can change of a ticket's lists: status, parent, blockers, and if it is stopped or rests."""
+Shelf = tuple[Status, TicketId | None, tuple[TicketId, ...], bool, bool, Origin | None]
+"""What can change of a ticket's lists: status, parent, blockers, being stopped, resting, plan."""
 
 
 def shelf(ticket: Ticket) -> Shelf:
@@ -26,7 +27,7 @@ def shelf(ticket: Ticket) -> Shelf:
     stopped = ticket.status in _STOPPED and not ticket.by_blockers
     if ticket.settled_below:
         stopped = stopped or ticket.needs_closing
-    return ticket.status, ticket.parent, ticket.after, stopped, rests
+    return ticket.status, ticket.parent, ticket.after, stopped, rests, ticket.origin
 
 
 def with_status(status: Status) -> str:
@@ -35,7 +36,7 @@ def with_status(status: Status) -> str:
 
 def of(ticket: Ticket, at: Shelf) -> list[str]:
     """The lists that hold a ticket when it stands so."""
-    status, parent, after, stopped, rests = at
+    status, parent, after, stopped, rests, origin = at
     names = [EVERY_TICKET]
     if parent is not None:
         names.append(CHILDREN + parent)
@@ -47,6 +48,8 @@ def of(ticket: Ticket, at: Shelf) -> list[str]:
         names += [WAITERS + blocker for blocker in after]
     if rests:
         names.append(RESTING)
+    if origin is not None:
+        names.append(FROM_PLAN + origin.plan)
     if ticket.filed_from is not None:
         names.append(FILED_BY_AGENTS)
     return names

@@ -16,6 +16,7 @@ from events.values import (
     Holder,
     Millis,
     Note,
+    Origin,
     RunStatus,
     Settings,
     Status,
@@ -106,6 +107,7 @@ class Ticket(Struct, omit_defaults=True, gc=False):
     ref: str = ""
     # The imported value of each field that an operator has since changed; a body's digest.
     source_fields: dict[str, Any] | None = None
+    origin: Origin | None = None
     filed_from: TicketId | None = None
     depth: int = 0
     # A run has work on it to check, or had when the run died, so its source cannot finish it.

@@ -10,7 +10,7 @@ from dispatcher.cli.options import command
 from dispatcher.cli.output import answer, say, warn
 from dispatcher.cli.simulate import date_order_option
 from dispatcher.extras import need_extra
-from dispatcher.imports.rows import DateOrder
+from dispatcher.imports.options import DateOrder
 
 _SAMPLE_AGENTS = 3
 _AGENTS = 6

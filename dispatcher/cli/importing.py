@@ -4,21 +4,31 @@ import gc
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, get_args
 
 import click
-from msgspec.structs import asdict
 
-from dispatcher.cli.options import command, options, with_client
+from dispatcher.cli.options import (
+    Decorator,
+    command,
+    identity_options,
+    open_client,
+    options,
+    queue_options,
+)
 from dispatcher.cli.output import answer, warn
 from dispatcher.cli.progress import ProgressBar
 from dispatcher.client.sync_client import Client
 from dispatcher.imports.importer import Importer
-from dispatcher.imports.preview import NewlyReady
+from dispatcher.imports.messages import some
+from dispatcher.imports.options import DateOrder, Options
+from dispatcher.imports.preview import Preview, Previewed, preview_without_queue
+from dispatcher.imports.readers.headings import MAPPABLE
 from dispatcher.imports.report import Report
-from dispatcher.imports.rows import DateOrder, Options
-from events.errors import BadInput
-from events.values import GivenStatus
+from dispatcher.presenting import jsonable
+from dispatcher.progress import Progress
+from events.errors import BadInput, WarpError
+from events.values import TERMINAL, GivenStatus
 
 _LONG_IMPORT_BYTES = 1_000_000
 _BLOCKED = {
@@ -28,32 +38,44 @@ _BLOCKED = {
 }
 
 
-def _read_mappings(
-    context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
-) -> dict[str, GivenStatus]:
-    mappings = {}
-    for each in given:
-        word, _, meaning = each.rpartition("=")
-        status = meaning.strip().lower()
-        if not word.strip() or status not in get_args(GivenStatus):
-            known = ", ".join(get_args(GivenStatus))
-            raise click.BadParameter(f"{each!r} is not NAME=STATUS, with one of {known}.")
-        mappings[word] = cast(GivenStatus, status)
-    return mappings
+def _mapping(flag: str, name: str, form: str, meanings: tuple[str, ...], help: str) -> Decorator:
+    """An option like `--map-status NAME=STATUS`, passed as a dict."""
+
+    def read(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+        mapped = {}
+        for each in given:
+            word, _sign, meaning = each.rpartition("=")
+            mapped[word] = meaning = meaning.strip().lower()
+            if not word.strip() or meaning not in meanings:
+                raise click.BadParameter(
+                    f"{each!r} is not {form}, with one of {', '.join(meanings)}."
+                )
+        return mapped
+
+    help = f"{help}: {', '.join(meanings)}. May be repeated."
+    return click.option(flag, name, metavar=form, multiple=True, callback=read, help=help)
 
 
 reading_options = options(
     click.option(
-        "--include-assigned", is_flag=True, help="Also hand out what people are assigned."
+        "--in-order/--any-order",
+        default=None,
+        help="Run the tasks one after another, or drop the order that the plan implies.",
+    ),
+    click.option("--by-section", is_flag=True, help="Make each section of a checklist one ticket."),
+    click.option("--tag", metavar="TAG", help="Which of Task Master's lists to read. [master]"),
+    click.option(
+        "--ignore-missing-blockers",
+        is_flag=True,
+        help="Drop blockers that are in neither the file nor the queue.",
     ),
     click.option(
-        "--map-status",
-        "statuses",
-        metavar="NAME=STATUS",
-        multiple=True,
-        callback=_read_mappings,
-        help="What one of the source's statuses means. May be repeated.",
+        "--include-assigned", is_flag=True, help="Also hand out what people are assigned."
     ),
+    _mapping(
+        "--map-status", "statuses", "NAME=STATUS", get_args(GivenStatus), "What a status means"
+    ),
+    _mapping("--map-column", "columns", "HEADING=FIELD", MAPPABLE, "What a column holds"),
     click.option(
         "--date-order",
         type=click.Choice(get_args(DateOrder), case_sensitive=False),
@@ -68,36 +90,60 @@ reading_options = options(
 
 @command(
     "import",
-    "warp import .beads/issues.jsonl\n"
-    'warp import jira.csv --map-status "Ready for dev=open" --dry-run\n'
+    "warp import plan.md --dry-run\n"
+    "warp import .kiro/specs/*/tasks.md\n"
+    "bd export | warp import -\n"
+    'warp import jira.csv --map-status "Ready for dev=open"\n'
     "gh issue list --state all --limit 5000 \\\n"
-    "  --json number,title,body,state,labels,assignees,createdAt | warp import -",
+    "  --json number,url,title,body,state,labels,assignees | warp import -",
 )
-@click.argument("file", required=False)
-@click.option("--dry-run", is_flag=True, help="Change nothing; list what would become ready.")
+@click.argument("files", metavar="[FILE]...", nargs=-1)
+@click.option("--dry-run", is_flag=True, help="Change nothing; show the plan as a tree.")
 @reading_options
-@with_client
-def import_(client: Client, as_json: bool, file: str | None, dry_run: bool, **reading: Any) -> int:
-    """Bring in a backlog: beads, Jira, Linear, GitHub, CSV or JSON Lines.
+@identity_options
+@queue_options
+def import_(as_json: bool, files: tuple[str, ...], dry_run: bool, **given: Any) -> int:
+    """Bring in a plan or a tracker's export.
 
-    The format is recognised from the content, and FILE may be - for stdin. The whole file is
-    checked first. Importing again changes only what changed at the source.
+    It reads Markdown checklists, Kiro, Spec Kit, Task Master, Ralph, Backlog.md (name its folder),
+    beads, Jira, Linear, GitHub, Azure DevOps, Asana, CSV and JSON Lines, and recognises each from
+    its content. FILE may be - for stdin. Everything is checked first. Importing again changes only
+    what changed at the source.
     """
-    if file is None and os.isatty(0):
+    if not files and os.isatty(0):
         raise BadInput("bad_usage", "No file is named.", "Name one, or pipe a backlog in.")
-    path = "-" if file is None else file
-    importer = Importer(client, path, Options(**reading))
+    where = [given.pop(name) for name in ("url", "queue", "agent", "loop", "affinity_scope")]
+    paths, reading = files or ("-",), Options(**given)
     gc.disable()  # the process is short-lived, and would scan its million tickets over and over
-    try:
-        with ProgressBar(long=not _is_small(Path(path))) as bar:
+    bar = ProgressBar(long=not all(_is_small(Path(path)) for path in paths))
+    if dry_run:
+        with bar:
             bar("Checking", 0, None)
-            report, ready = importer.dry_run(bar) if dry_run else (importer.sync(bar), None)
-    except KeyboardInterrupt:
-        warn("Interrupted. Run the same import again to finish it.")
-        raise
-    value = asdict(report) | ({} if ready is None else {"dry_run": True, "ready": ready})
-    answer(value, as_json, lambda: [*_describe(report), *_outlook(client, ready)])
+            preview = _preview(where, paths, reading, bar)
+        more = {"dry_run": True, "ready": preview.ready, "tickets": preview.tickets}
+        answer(jsonable(preview.report) | more, as_json, lambda: _foretell(preview))
+        return 1 if preview.report.faults else 0
+    with open_client(*where) as client:
+        try:
+            with bar:
+                bar("Checking", 0, None)
+                report = Importer(client, paths, reading).sync(bar)
+        except KeyboardInterrupt:
+            warn("Interrupted. Run the same import again to finish it.")
+            raise
+        answer(report, as_json, lambda: [*_describe(report), _count_ready(client)])
     return 1 if report.faults else 0
+
+
+def _preview(where: list[Any], paths: tuple[str, ...], reading: Options, bar: Progress) -> Preview:
+    try:
+        client = open_client(*where)
+    except WarpError as error:
+        if error.code != "no_store":
+            raise
+        return preview_without_queue(paths, reading, bar)
+    with client:
+        return Importer(client, paths, reading).dry_run(bar)
 
 
 def _describe(report: Report) -> Iterator[str]:
@@ -112,13 +158,39 @@ def _describe(report: Report) -> Iterator[str]:
     yield from (f"Not taken: {fault}" for fault in report.faults)
 
 
-def _outlook(client: Client, ready: list[NewlyReady] | None) -> Iterator[str]:
-    if ready is None:
-        count = client.read(lambda stored, _: stored.summary.counts.get("ready", 0))
-        yield f"{count} ready in the queue."
-        return
+def _count_ready(client: Client) -> str:
+    count = client.read(lambda stored, _: stored.summary.counts.get("ready", 0))
+    return f"{count} ready in the queue."
+
+
+def _foretell(preview: Preview) -> Iterator[str]:
+    yield from _tree(preview.tickets)
+    yield from _describe(preview.report)
+    ready = preview.ready
     yield f"Dry run: nothing was changed. {len(ready)} would become ready{':' if ready else '.'}"
     yield from (f"  {ticket.id}  P{ticket.priority}  {ticket.title}" for ticket in ready)
+
+
+def _tree(tickets: list[Previewed]) -> Iterator[str]:
+    """What lies under a finished ticket is left out."""
+    depths: dict[str | None, int] = {}
+    hidden: set[str | None] = set()
+    for ticket in tickets:
+        depths[ticket.id] = depth = depths.get(ticket.parent_id, -1) + 1
+        if ticket.parent_id not in hidden:
+            yield f"{'  ' * depth}{ticket.id}  {ticket.title}  {_standing(ticket)}".rstrip()
+        if ticket.parent_id in hidden or ticket.status in TERMINAL:
+            hidden.add(ticket.id)
+
+
+def _standing(ticket: Previewed) -> str:
+    if ticket.ready or ticket.status not in ("open", "blocked"):
+        return "[ready]" if ticket.ready else f"[{ticket.status}]"
+    waits = [f"waits for {some(ticket.waits_for)}"] if ticket.waits_for else []
+    facts = [*["epic"] * ticket.epic, *filter(None, [ticket.reason]), *waits]
+    if not facts:
+        facts = ["waits with its parent" if ticket.status == "blocked" else "not ready"]
+    return f"[{'; '.join(facts)}]"
 
 
 def _is_small(path: Path) -> bool:

@@ -22,7 +22,7 @@ from dispatcher.cli.options import (
 )
 from dispatcher.cli.output import answer, say, styled, warn
 from dispatcher.client.calls import filters_of
-from dispatcher.imports.rows import Options
+from dispatcher.imports.options import Options
 from dispatcher.run.options import CONTEXTS, DRIVERS, RunOptions
 from events.errors import BadInput
 from events.values import Filters

@@ -13,7 +13,7 @@ from dispatcher.cli.options import SECONDS, Decorator, command, open_client, opt
 from dispatcher.cli.output import answer, warn
 from dispatcher.cli.progress import ProgressBar
 from dispatcher.extras import need_extra
-from dispatcher.imports.rows import DateOrder
+from dispatcher.imports.options import DateOrder
 from dispatcher.run.context import Prices
 from dispatcher.simulation.conversations import STRATEGIES, Cache, World
 from dispatcher.simulation.model import Assumptions

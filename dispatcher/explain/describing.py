@@ -70,6 +70,7 @@ def _edited(event: facts.Edited, record: Record) -> str:
         event.labels is not UNSET and f"labels {excerpt(' '.join(event.labels)) or 'none'}",
         event.after is not UNSET and f"after {excerpt(' '.join(event.after)) or 'nothing'}",
         event.epic is not UNSET and ("now an epic" if event.epic else "no longer an epic"),
+        event.origin is not UNSET and "its place in the plan",
     ]
     who = "an import" if event.imported else _who(record)
     return f"{who} edited {event.ticket}{_aside(*changes)}"

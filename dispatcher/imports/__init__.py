@@ -1,6 +1,10 @@
-"""Brings a backlog in from beads, Jira, Linear, GitHub, CSV or JSON Lines."""
+"""Brings in a plan, or a tracker's export.
 
-from dispatcher.imports.files import read_tickets
-from dispatcher.imports.rows import Options
+`readers` give rows, `backlog` checks them, `resolve` follows their links and gives a plan's tasks
+their ids, `plan` compares the result with the queue, and `apply` sends the difference.
+"""
+
+from dispatcher.imports.options import Options
+from dispatcher.imports.resolve import read_tickets
 
 __all__ = ["Options", "read_tickets"]

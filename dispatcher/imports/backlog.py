@@ -1,98 +1,131 @@
-"""A file, read whole and checked row by row, with no queue in sight."""
+"""The one checked form that every format is read into, with no queue in sight."""
 
 import hashlib
-import io
-import re
 from collections import Counter
 from functools import cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from dispatcher.imports import github, jsonvalues, records, tables, words
+from dispatcher.imports import words
 from dispatcher.imports.dates import Dates
-from dispatcher.imports.rows import (
+from dispatcher.imports.files import Source
+from dispatcher.imports.formats import TRAITS, Format, Traits
+from dispatcher.imports.messages import (
     ASSIGNED_TO,
-    Export,
-    Format,
-    Options,
-    Row,
     fault,
+    listing,
+    naming,
     quoted,
     some,
     unreadable,
 )
+from dispatcher.imports.options import Options
+from dispatcher.imports.readers import read_export
+from dispatcher.imports.readers.rows import Export, Row, Steps
 from dispatcher.imports.words import one_line
 from events.errors import BadInput
 from events.limits import LAST_TIME, check_ticket
 from events.values import DEFAULT_PRIORITY, TERMINAL, GivenStatus, Millis, SourceTicket, TicketId
 
-_TRACKERS = ("Jira", "Linear", "GitHub")
-_FENCED = re.compile(r"\s*```.*")
-
 
 class Backlog(Struct, kw_only=True):
-    """The tickets in a file, in its order. Their links are as written, not yet followed."""
+    """The tickets of one source, in its order. Their links are as written, not yet followed."""
 
+    source: Source
     format: Format
+    part: str = ""
     tickets: dict[TicketId, SourceTicket] = {}
+    order: list[Steps] = []
     lines: dict[TicketId, int] = {}
+    files: dict[TicketId, str] = {}
+    keys: dict[TicketId, str] = {}
+    """The id that a plan wrote for a task."""
     other_parents: dict[TicketId, tuple[str, ...]] = {}
     """Who to try next when a ticket's `parent` leads nowhere."""
     aliases: dict[str, TicketId] = {}
-    blockers: dict[TicketId, list[TicketId]] = {}
+    deferred: set[TicketId] = set()
     deleted: frozenset[TicketId] = frozenset()
     absent: frozenset[str] = frozenset()
+    cut_off: dict[TicketId, frozenset[str]] = {}
+    unterminated: TicketId | None = None
     skipped: int = 0
     unknown_statuses: dict[str, int] = {}
     notes: list[str] = []
     stale_at: Millis = LAST_TIME
     """When a deferral runs out, so that the same file will read differently."""
 
+    @property
+    def traits(self) -> Traits:
+        return TRAITS[self.format]
+
     def resolve(self, name: str) -> str:
         """The id behind an alias, or behind a whole number that was saved as a decimal."""
         whole = name[:-2] if name.endswith(".0") and name[-3:-2].isdigit() else name
         return self.aliases.get(name) or self.aliases.get(whole, whole)
 
+    def fault(self, id: TicketId, cause: str, hint: str = "", code: str = "bad_input") -> BadInput:
+        place = ", ".join(filter(None, [self.source.name, self.files.get(id)]))
+        return BadInput(code, f"{place}, line {self.lines[id]}: {cause}", hint)
 
-def read_backlog(data: bytes, options: Options | None = None) -> Backlog:
-    """Raises `BadInput`, with the line and the cause, at the first fault."""
-    return _Reading(_recognise(_text(data)), options or Options()).backlog()
+    def renamed(self, ids: dict[TicketId, TicketId]) -> "Backlog":
+        """The same backlog with these ids changed, wherever they stand."""
+
+        def new(id: TicketId) -> TicketId:
+            return ids.get(id, id)
+
+        tickets = {
+            new(id): replace(
+                ticket,
+                id=new(id),
+                parent=ticket.parent and new(ticket.parent),
+                after=tuple(map(new, ticket.after)),
+            )
+            for id, ticket in self.tickets.items()
+        }
+        return replace(
+            self,
+            tickets=tickets,
+            order=[[list(map(new, group)) for group in steps] for steps in self.order],
+            lines={new(id): line for id, line in self.lines.items()},
+            files={new(id): file for id, file in self.files.items()},
+            keys={new(id): key for id, key in self.keys.items()},
+            other_parents={new(id): (*map(new, up),) for id, up in self.other_parents.items()},
+            aliases={name: new(id) for name, id in self.aliases.items()},
+            deferred=set(map(new, self.deferred)),
+            cut_off={new(id): fields for id, fields in self.cut_off.items()},
+            unterminated=self.unterminated and new(self.unterminated),
+            notes=list(self.notes),
+        )
 
 
-def _text(data: bytes) -> str:
-    try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        hint = 'Save it as UTF-8; spreadsheets call that "CSV UTF-8".'
-        raise fault(line, "The file is not UTF-8 text.", hint) from None
-    if fence := _FENCED.match(text):  # pasted from a chat; its line stays, to keep the numbers
-        text = "\n" * fence[0].count("\n") + text[fence.end() :].rstrip().removesuffix("```")
-    if not text or text.isspace():
-        raise fault(1, "The file is empty.", "Check that the export worked.")
-    return text
+def read_backlog(source: Source, options: Options) -> Backlog:
+    """Raises `BadInput`, with the file, the line and the cause, at the first fault."""
+    with naming(source.name):
+        if source.is_folder:
+            from dispatcher.imports.readers.backlog_md import read_backlog_md  # slow to load
 
-
-def _recognise(text: str) -> Export:
-    if not jsonvalues.is_json(text):
-        return tables.read_table(text)
-    _, first = next(jsonvalues.objects(text, dict[str, object]), (1, {}))
-    if "warp_export" in first:
-        raise fault(1, "This is a queue's log, not a backlog.", "Read it with `warp restore`.")
-    if github.is_from_github(first):
-        return github.read_github(text, first)
-    return records.read_records(text, first)
+            export = read_backlog_md(source.texts())
+        else:
+            export = read_export(source.texts()[""], source.name, options)
+        return _Reading(source, export, options).backlog()
 
 
 class _Reading:
     """Turns rows into tickets. Words repeat, so each is interpreted once."""
 
-    def __init__(self, export: Export, options: Options) -> None:
+    def __init__(self, source: Source, export: Export, options: Options) -> None:
         self._export, self._options, self._prefix = export, options, options.prefix
-        self._backlog = Backlog(format=export.format, absent=export.absent, notes=export.notes)
+        self._backlog = Backlog(
+            source=source,
+            format=export.format,
+            part=export.part,
+            absent=export.absent,
+            notes=export.notes,
+        )
         self._dates = Dates(options.date_order, export.dates)
         self._mapped = {words.keyword(word): to for word, to in options.statuses.items()}
-        self._assigned_is_blocked = export.format in _TRACKERS and not options.include_assigned
+        self._blocked: dict[TicketId, list[TicketId]] = {}  # by rows that say what they block
         self._unknown_statuses: Counter[str] = Counter()
         self._unknown_priorities: list[str] = []
         self._meaning = cache(self._read_status)
@@ -107,13 +140,21 @@ class _Reading:
             except BadInput as error:
                 if error.message.startswith("line "):  # met elsewhere, in a search for evidence
                     raise
-                raise fault(row.line, error.message, error.hint, error.code) from None
-        backlog.skipped += self._export.skipped
-        backlog.deleted = frozenset(map(self._name, self._export.deleted)).difference(
-            backlog.tickets
-        )
+                message = fault(row.line, error.message).message
+                message = f"{row.file}, {message}" if row.file else message
+                raise BadInput(error.code, message, error.hint) from None
+        export, tickets = self._export, backlog.tickets
+        for name, blockers in self._blocked.items():
+            if ticket := tickets.get(name) or tickets.get(backlog.resolve(name)):
+                tickets[ticket.id] = replace(ticket, after=(*ticket.after, *blockers))
+        backlog.order = [[[*map(self._name, ids)] for ids in steps] for steps in export.order]
+        backlog.unterminated = export.unterminated and self._name(export.unterminated)
+        backlog.skipped += export.skipped
+        backlog.deleted = frozenset(map(self._name, export.deleted)).difference(tickets)
         backlog.unknown_statuses = dict(self._unknown_statuses)
         self._note_unknown_words()
+        repeated = (key for key, count in Counter(backlog.keys.values()).items() if count > 1)
+        backlog.notes += listing("These ids are repeated, and get a suffix", repeated)
         return backlog
 
     def _name(self, written: str) -> TicketId:
@@ -126,9 +167,9 @@ class _Reading:
             row.id, row.alias = _id_from(title, row.parents), title
         id = self._name(row.id)
         parents = [*filter(None, map(self._name, row.parents))] if row.parents else None
-        status, reason = self._status(row)
+        status, reason = self._status(id, row)
         created = self._dates.read(row.created) if row.created.strip() else None
-        ticket = SourceTicket(
+        ticket = SourceTicket(  # by position, which is quicker, and this runs for every row
             id,
             title,
             row.body,
@@ -139,6 +180,7 @@ class _Reading:
             status,
             reason,
             created if created and created > 0 else None,  # Go writes year 1 for "no date"
+            (*filter(None, map(self._name, row.blockers)),) if row.blockers else (),
         )
         check_ticket(ticket)
         if backlog.tickets.setdefault(id, ticket) is not ticket:
@@ -148,8 +190,14 @@ class _Reading:
             backlog.other_parents[id] = tuple(parents[1:])
         if row.alias:
             backlog.aliases[self._name(row.alias)] = id
-        if row.blockers or row.blocks:
-            self._add_blockers(id, row)
+        if row.key:
+            backlog.keys[id] = one_line(row.key)
+        if row.file:
+            backlog.files[id] = row.file
+        if row.cut_off:
+            backlog.cut_off[id] = row.cut_off
+        for blocked in row.blocks:
+            self._blocked.setdefault(self._name(blocked), []).append(id)
 
     def _meet_again(self, ticket: SourceTicket) -> None:
         """Pages of an export may overlap. Two rows that differ leave no way to choose."""
@@ -159,42 +207,42 @@ class _Reading:
             raise BadInput("duplicate_id", cause, "Remove one, or give each an id of its own.")
         self._backlog.skipped += 1
 
-    def _add_blockers(self, id: TicketId, row: Row) -> None:
-        blockers = self._backlog.blockers
-        if row.blockers:
-            blockers.setdefault(id, []).extend(filter(None, map(self._name, row.blockers)))
-        for blocked in filter(None, map(self._name, row.blocks)):
-            blockers.setdefault(blocked, []).append(id)
-
-    def _status(self, row: Row) -> tuple[GivenStatus, str]:
-        status, reason = self._meaning(row.status, row.category)
+    def _status(self, id: TicketId, row: Row) -> tuple[GivenStatus, str]:
+        status, reason, defers = self._meaning(row.status, row.category)
         if status in TERMINAL:
             return status, ""
-        if row.archived:
-            return "archived", ""
+        if row.completed or row.cancelled or row.archived:
+            return "done" if row.completed else "cancelled" if row.cancelled else "archived", ""
+        if row.deferred_until and (end := self._dates.read(row.deferred_until)) > self._options.now:
+            self._backlog.stale_at = min(self._backlog.stale_at, end)
+            self._backlog.deferred.add(id)
+            return "blocked", f"deferred until {row.deferred_until}"
         if status is None:
             self._unknown_statuses[one_line(row.status)] += 1
         if status != "open":
+            if defers:
+                self._backlog.deferred.add(id)
             return "blocked", row.reason or reason
-        if row.assignee and self._assigned_is_blocked:
+        if row.withheld:
+            return "blocked", row.withheld
+        if row.assignee and not self._options.include_assigned:
             person = one_line(row.assignee)
             if person.lower() not in ("", "unassigned"):
                 return "blocked", ASSIGNED_TO + person
-        if row.deferred_until and (end := self._dates.read(row.deferred_until)) > self._options.now:
-            self._backlog.stale_at = min(self._backlog.stale_at, end)
-            return "blocked", f"deferred until {row.deferred_until}"
         return "open", ""
 
-    def _read_status(self, word: str, category: str) -> tuple[GivenStatus | None, str]:
+    def _read_status(self, word: str, category: str) -> tuple[GivenStatus | None, str, bool]:
+        """What it means, the reason if that is `blocked`, and whether it holds children back."""
         status = words.status_of(word, category, self._export.format, self._mapped)
         spelled = words.keyword(word)
-        return status, f"{spelled} at the source" if status else f"unknown status {quoted(spelled)}"
+        reason = f"{spelled} at the source" if status else f"unknown status {quoted(spelled)}"
+        return status, reason, spelled in words.DEFERRED
 
     def _read_priority(self, value: str | float | None) -> int:
         priority = words.priority_of(value, self._export.format)
         if priority is not None:
             return priority
-        if self._export.format not in _TRACKERS:  # a tracker's own scale is no typing mistake
+        if not self._backlog.traits.people:  # a tracker's own scale is no typing mistake
             shown = f"{value:g}" if isinstance(value, float) else value
             raise unreadable("a priority", shown, "Write 0 (most urgent) to 4, or leave it out.")
         self._unknown_priorities.append(quoted(value))

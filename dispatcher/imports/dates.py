@@ -5,7 +5,10 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cache, cached_property
 
-from dispatcher.imports.rows import DateOrder, quoted, unreadable
+from dispatcher.imports.messages import quoted, unreadable
+from dispatcher.imports.options import DateOrder
+from dispatcher.imports.synonyms import MONTHS
+from dispatcher.imports.words import keyword
 from events.errors import BadInput
 from events.times import as_millis
 from events.values import Millis
@@ -103,8 +106,9 @@ def _named_day(text: str) -> Millis:
     """A day with its month in letters, or its year first."""
     from dateutil.parser import parse
 
-    if not re.search(r"[A-Za-z]{3}|^\d{4}", text):
+    if not re.search(r"[^\W\d]{3}|^\d{4}", text):
         raise ValueError(text)
+    text = re.sub(r"[^\W\d]+\.?", lambda word: MONTHS.get(keyword(word[0]), word[0]), text)
     # dateutil fills gaps from the default, so two defaults show whether there were any.
     day, again = (parse(text, default=datetime(n, n - 2000, n - 2000)) for n in (2001, 2003))
     if day != again:

@@ -1,66 +1,197 @@
-"""Reads a backlog from a path, or from stdin."""
+"""The files and folders that hold a backlog: their text, within limits, and whether it changed."""
 
+import io
+import json
+import os
+import select
 import stat
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
+from typing import IO, NamedTuple
 
-from dispatcher.imports.backlog import read_backlog
-from dispatcher.imports.blockers import Blockers
-from dispatcher.imports.rows import Options
-from dispatcher.imports.tree import arrange
+from dispatcher.imports.messages import fault, naming
 from events.errors import BadInput
-from events.values import SourceTicket
 
-_SETTLED_SECONDS = 2  # the coarsest clock that a file system stamps writes with
+INPUT_BYTES = 256 * 1024 * 1024
+INPUT_LINES = 5_000_000
+FOLDER_FILES = 20_000
 
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-class BacklogFile:
-    """A file's bytes, read again only if it may have changed. `-` is stdin; a pipe is read once."""
-
-    def __init__(self, path: str | Path) -> None:
-        self._path = None if str(path) == "-" else Path(path)
-        self.name = "stdin" if self._path is None else str(path)
-        self.data = b""
-        self._version: tuple[int, ...] | None = None
-        self._exhausted = False
-
-    def reload(self) -> bool:
-        """Returns whether `data` has changed."""
-        if self._exhausted:
-            return False
-        if self._path is None:
-            self.data, self._exhausted = sys.stdin.buffer.read() if sys.stdin else b"", True
-            return True
-        found = self._path.stat()
-        version = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
-        if version == self._version:
-            return False
-        settled = abs(time.time() - found.st_ctime) > _SETTLED_SECONDS
-        before, self.data = self.data, self._path.read_bytes()
-        self._version = version if settled else None
-        self._exhausted = not stat.S_ISREG(found.st_mode)
-        return self.data != before
+_STAMP_SECONDS = 2  # the coarsest clock that a file system stamps writes with
+_WRITER_SECONDS = 5
+_USUAL_NAMES = ("tasks", "prd", "backlog", "issues", "ralph", "taskmaster", "beads")
+_PLANS_IN_A_FOLDER = (
+    *("tasks.md", "*/tasks.md", "specs/*/tasks.md", ".kiro/specs/*/tasks.md"),
+    *("tasks.json", "tasks/tasks.json", ".taskmaster/tasks/tasks.json", "prd.json", "issues.jsonl"),
+)
+_TASK_FOLDERS = ("tasks", "completed", "drafts", "archive/tasks")
 
 
-def read_tickets(path: str | Path, options: Options | None = None) -> list[SourceTicket]:
-    """What importing the file into an empty queue would add: checked, and parents first."""
-    file = BacklogFile(path)
-    with naming(file.name):
-        file.reload()
-        backlog = read_backlog(file.data, options)
-        tree = arrange(backlog, outside={})
-    return list((tree.tickets | Blockers(backlog, tree).apply(finished=())).values())
+class Source:
+    """A file, stdin, or a Backlog.md folder. It is read again only if it may have changed."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path and path.absolute()
+        self.name = "stdin" if path is None else str(path)
+        self.is_folder = path is not None and os.path.isdir(path)
+        self.is_stream = path is None or (
+            os.path.exists(path) and not (self.is_folder or os.path.isfile(path))
+        )
+        self.contents: dict[str, bytes] = {}
+        """Each file's bytes, by its path within the folder. A lone file's path is empty."""
+        self.written_at = 0.0
+        self._version: dict[str, _Stamp] = {}
+        self._is_settled = False
+
+    def reload(self, now: float) -> bool:
+        """Returns whether `contents` has changed. A stream is read once."""
+        with naming(self.name):
+            if self.is_stream:
+                contents = self.contents or {"": self._read_stream()}
+            else:
+                contents = self._read_files(now)
+        before, self.contents = self.contents, contents
+        return contents is not before and contents != before
+
+    def has_changed(self) -> bool:
+        with naming(self.name):
+            return not self.is_stream and self._version != _version(self._files())
+
+    def texts(self) -> dict[str, str]:
+        if not self.is_folder:
+            return {"": _text(self.contents[""])}
+        texts = {}
+        for name, data in self.contents.items():
+            with naming(name):
+                texts[name] = _text(data)
+        return texts
+
+    @property
+    def root(self) -> Path:
+        """The project that it lies in, so that a plan is the same plan in a moved checkout."""
+        above = (self.path or Path()).resolve().parents
+        marked = (up for up in above if (up / ".git").exists() or (up / ".warp").exists())
+        return next(marked, Path("/"))
+
+    @property
+    def plan_name(self) -> str:
+        """Empty for a stream, which has no lasting name."""
+        if self.path is None or self.is_stream:
+            return ""
+        return str(self.path.resolve().relative_to(self.root))
+
+    @property
+    def short_name(self) -> str:
+        """For the front of its ids: the file's name, or its folder's if that says more."""
+        if self.path is None or self.is_stream:
+            return "piped"
+        names = [self.path.stem, *(up.name.lstrip(".") for up in self.path.resolve().parents)]
+        return next((name for name in names if name and name not in _USUAL_NAMES), names[0])
+
+    def _read_stream(self) -> bytes:
+        if self.path is None:
+            return _drain(sys.stdin.buffer) if sys.stdin else b""
+        # Opening a pipe the usual way would wait for ever if nobody writes to it.
+        with open(os.open(self.path, os.O_RDONLY | os.O_NONBLOCK), "rb") as stream:
+            if stat.S_ISFIFO(os.fstat(stream.fileno()).st_mode):
+                select.select([stream], [], [], _WRITER_SECONDS)
+            os.set_blocking(stream.fileno(), True)
+            return _drain(stream)
+
+    def _read_files(self, now: float) -> dict[str, bytes]:
+        files = self._files()
+        version = _version(files)
+        if self._is_settled and version == self._version:
+            return self.contents
+        if sum(stamp.size for stamp in version.values()) > INPUT_BYTES:
+            raise _too_large()
+        contents = {name: file.read_bytes() for name, file in files.items()}
+        _check_whole(self.contents.get("", b""), contents.get("", b""))
+        self._version = version
+        self._is_settled = all(abs(now - s.changed) > _STAMP_SECONDS for s in version.values())
+        self.written_at = max((stamp.written for stamp in version.values()), default=0)
+        return contents
+
+    def _files(self) -> dict[str, Path]:
+        assert self.path is not None
+        if not self.is_folder:
+            return {"": self.path}
+        self.path.stat()  # a folder that has vanished is not an empty plan
+        found = (file for name in _TASK_FOLDERS for file in (self.path / name).glob("*.md"))
+        files = list(islice(filter(Path.is_file, found), FOLDER_FILES + 1))
+        if len(files) > FOLDER_FILES:
+            raise BadInput("too_large", f"the folder passes the limit of {FOLDER_FILES:,} tasks.")
+        return {str(file.relative_to(self.path)): file for file in sorted(files)}
 
 
-@contextmanager
-def naming(path: str | Path) -> Iterator[None]:
-    """Says which file a fault is in."""
+class _Stamp(NamedTuple):
+    inode: int
+    size: int
+    written: float
+    changed: float
+
+
+def _version(files: dict[str, Path]) -> dict[str, _Stamp]:
+    stats = {name: file.stat() for name, file in files.items()}
+    return {name: _Stamp(s.st_ino, s.st_size, s.st_mtime, s.st_ctime) for name, s in stats.items()}
+
+
+def sources(paths: Paths) -> list[Source]:
+    """A folder stands for the Backlog.md project or the plans in it."""
+    names = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    found = [each for name in names for each in _within(Path(name))]
+    distinct = {path and os.path.realpath(path): path for path in found}
+    return [Source(path) for path in distinct.values()]
+
+
+def _within(path: Path) -> Iterator[Path | None]:
+    if not os.path.isdir(path):
+        yield None if str(path) == "-" else path
+        return
+    projects = [path, path / "backlog", path / ".backlog"]
+    if path.resolve().name == "tasks":
+        projects.append(path.resolve().parent)
+    holding = (up for up in projects for name in _TASK_FOLDERS if any((up / name).glob("*-*.md")))
+    if project := next(holding, None):
+        yield project
+    elif plans := sorted(file for pattern in _PLANS_IN_A_FOLDER for file in path.glob(pattern)):
+        yield from plans
+    else:
+        cause = f"{path} holds no Backlog.md tasks, and no tasks.md, tasks.json or prd.json."
+        raise BadInput("bad_input", cause, "Name the plan's file.")
+
+
+def _drain(stream: IO[bytes]) -> bytes:
+    data = io.BytesIO()
+    while chunk := stream.read(1 << 20):
+        if data.tell() + len(chunk) > INPUT_BYTES:
+            raise _too_large()
+        data.write(chunk)
+    return data.getvalue()
+
+
+def _too_large() -> BadInput:
+    limit = f"{INPUT_BYTES >> 20} MB or {INPUT_LINES:,} lines"
+    return BadInput("too_large", f"the input passes the limit of {limit}.", "Import it in parts.")
+
+
+def _check_whole(before: bytes, data: bytes) -> None:
+    """A file that has lost its end in the middle of a line is being saved."""
+    lost = before.endswith(b"\n") and 0 < len(data) < len(before) and before.startswith(data)
+    if lost and not data.endswith(b"\n") and before[len(data)] not in b"\r\n":
+        line = data.count(b"\n") + 1
+        raise fault(line, "The file looks half-written.", "If it is whole, end it with a new line.")
+
+
+def _text(data: bytes) -> str:
+    if data.count(b"\n") > INPUT_LINES:
+        raise _too_large()
     try:
-        yield
-    except OSError as error:
-        raise BadInput("bad_input", f"Cannot read {path}: {error.strerror}.") from None
-    except BadInput as error:
-        raise BadInput(error.code, f"{path}, {error.message}", error.hint) from None
+        return io.TextIOWrapper(io.BytesIO(data), encoding=json.detect_encoding(data)).read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        hint = 'Save it as UTF-8; spreadsheets call that "CSV UTF-8".'
+        raise fault(line, "The file is not UTF-8 or UTF-16 text.", hint) from None

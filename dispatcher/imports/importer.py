@@ -1,101 +1,179 @@
-"""Keeps a queue up with one backlog."""
+"""Keeps a queue up with a backlog."""
 
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from dispatcher.client.sync_client import Client
-from dispatcher.imports import report as reports
+from dispatcher.imports.apply import apply
 from dispatcher.imports.backlog import Backlog, read_backlog
-from dispatcher.imports.files import BacklogFile, naming
-from dispatcher.imports.planner import Plan, Planner
-from dispatcher.imports.preview import NewlyReady, Rehearsal
-from dispatcher.imports.report import Report
-from dispatcher.imports.rows import Options, wall_clock
-from dispatcher.imports.slices import cut
+from dispatcher.imports.cycles import check_cycles
+from dispatcher.imports.files import Paths, Source, sources
+from dispatcher.imports.identity import GONE
+from dispatcher.imports.links import Tree
+from dispatcher.imports.messages import within_memory
+from dispatcher.imports.options import Options
+from dispatcher.imports.plan import Plan, changed_ids, compare
+from dispatcher.imports.preview import Preview, Rehearsal
+from dispatcher.imports.report import Report, report_of
+from dispatcher.imports.resolve import resolve
 from dispatcher.progress import Progress, unseen
-from dispatcher.redis import Probe
-from events.errors import Unreachable
-from events.replies import Imported
-from events.requests import Import
+from events.errors import BadInput, Unreachable
+from events.values import TERMINAL, TicketId
 from projections.redis.stored import Stored
+
+SETTLING_SECONDS = 5.0
+"""How long a file that is being watched must stand still before it is taken as whole."""
+_SAVING_SECONDS = 1.0
 
 
 class Importer:
-    """Imports a file, or `-` for stdin, as often as asked. Threads may share one.
+    """Imports files or folders, or `-` for stdin, as often as asked. Threads may share one.
 
-    While the file stays the same, a `sync` costs only what has happened in the queue since.
+    After the first `sync`, the queue is asked only about the tickets that changed in the files.
     """
 
-    def __init__(self, client: Client, path: str | Path, options: Options | None = None) -> None:
-        self._client = client
-        self._file = BacklogFile(path)
+    def __init__(
+        self,
+        client: Client,
+        paths: Paths,
+        options: Options | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._client, self._clock = client, clock
+        self._sources = sources(paths)
         self._options = options or Options()
-        self._backlog: Backlog | None = None
-        self._planner: Planner | None = None
+        self._backlogs: dict[Source, Backlog] = {}
+        self._changed_at = -SETTLING_SECONDS
+        self._unreadable_at: float | None = None
+        self._tree: Tree | None = None  # as the queue has it
+        self._is_stale = True
+        self._postponed: list[TicketId] = []
+        self._cycles: list[str] = []
+        self._told: set[str] = set()
         self._lock = threading.Lock()
 
-    def sync(self, progress: Progress = unseen) -> Report:
-        """Bring in what changed at the source, and open what no longer has to wait.
+    @property
+    def paths(self) -> list[Path]:
+        return [source.path for source in self._sources if source.path is not None]
 
-        A fault in the file raises `BadInput`, with nothing changed.
+    @property
+    def unsettled(self) -> bool:
+        """Whether a file has just lost tasks or its sense, and may yet be whole again."""
+        if self._unreadable_at is not None:
+            return self._clock() - self._unreadable_at < SETTLING_SECONDS
+        return self._tree is not None and _is_in_doubt(self._tree)
+
+    def sync(self, progress: Progress = unseen) -> Report:
+        """Bring in what changed at the source. Each note is given once.
+
+        A fault in a file raises `BadInput`, with nothing changed.
         """
-        with self._lock:
-            planner, plan, report = self._prepare()
+        with self._lock, within_memory():
+            tree, plan, report = self._prepare()
+            self._tree, self._is_stale = None, True  # until the plan has been carried out
             try:
-                _send(planner.backlog, plan, report, self._client.send, progress)
+                apply(plan, self._client.send, report, progress)
             except Unreachable as error:
                 hint = f"{error.hint} Then import again: it goes on from where it stopped."
                 raise Unreachable(error.code, error.message, hint.strip()) from None
-            # A planner takes its plan as carried out, so only now may it be used again.
-            self._planner = None if report.faults else planner
+            if not report.faults:
+                self._tree, self._is_stale, self._postponed = tree, False, plan.postponed
+            self._told.update(report.notes)
             return report
 
-    def dry_run(self, progress: Progress = unseen) -> tuple[Report, list[NewlyReady]]:
-        """What `sync` would report, and the tickets that it would make ready."""
-        with self._lock:
-            planner, plan, report = self._prepare()
-            if not plan.tickets and not plan.stranded:
-                return report, []
-            rehearsal = self._client.read(lambda stored, seen: Rehearsal(stored, seen.now))
-            _send(planner.backlog, plan, report, rehearsal.send, progress)
-            return report, rehearsal.newly_ready()
+    def dry_run(self, progress: Progress = unseen) -> Preview:
+        """What `sync` would report, and how the tickets would then stand."""
+        with self._lock, within_memory():
+            tree, plan, report = self._prepare()
+            rehearsal = self._client.read(lambda at, seen: Rehearsal(at.log.records(), seen.now))
+            return rehearsal.preview(tree, plan, report, progress)
 
-    def _prepare(self) -> tuple[Planner, Plan, Report]:
-        with naming(self._file.name):
-            backlog = self._read()
+    def _prepare(self) -> tuple[Tree, Plan, Report]:
+        try:
+            self._read()
+            prepared = self._client.read(lambda stored, _: self._plan(stored))
+        except BadInput:
+            self._unreadable_at = self._unreadable_at or self._clock()
+            raise
+        self._unreadable_at = None
+        return prepared
 
-            def plan(stored: Stored, _: Probe) -> tuple[Planner, Plan, Report]:
-                planner, self._planner = self._planner, None
-                if planner and planner.backlog is backlog and (news := planner.since_last(stored)):
-                    return planner, news, reports.begin(planner, news, with_notes=False)
-                planner = Planner(backlog, stored)
-                whole = planner.everything(stored)
-                return planner, whole, reports.begin(planner, whole, with_notes=True)
+    def _read(self) -> None:
+        now = self._clock()
+        options = replace(self._options, now=int(now * 1000))
+        for source in self._sources:
+            is_new = not source.contents
+            if source.reload(now):
+                self._backlogs.pop(source, None)
+                self._changed_at = self._changed_at if is_new else now
+            if source not in self._backlogs or self._backlogs[source].stale_at <= options.now:
+                self._backlogs[source], self._is_stale = read_backlog(source, options), True
 
-            return self._client.read(plan)
+    def _plan(self, stored: Stored) -> tuple[Tree, Plan, Report]:
+        before = self._tree if stored.summary.seq else None
+        settled = self._clock() - self._changed_at >= SETTLING_SECONDS
+        if before is None or self._is_stale or _is_overtaken(before, stored, settled):
+            tree = self._resolve(stored, settled)
+            ids = changed_ids(tree, before)
+            if before is None or _rewires(ids, tree, before):
+                self._cycles = check_cycles(tree)
+            if before is not None:
+                _check_no_new_stump(tree, before)
+        else:
+            tree, ids = before, []
+        still_there = (id for id in self._postponed if tree.mentions(id))
+        plan = compare(tree, dict.fromkeys([*ids, *still_there]), stored)
+        report = report_of(tree, plan, self._cycles)
+        report.notes = [note for note in report.notes if note not in self._told]
+        return tree, plan, report
 
-    def _read(self) -> Backlog:
-        now = wall_clock()
-        if self._file.reload() or (self._backlog and self._backlog.stale_at <= now):
-            self._backlog = None
-        if self._backlog is None:
-            self._backlog = read_backlog(self._file.data, replace(self._options, now=now))
-        return self._backlog
+    def _resolve(self, stored: Stored, settled: bool) -> Tree:
+        backlogs = [self._backlogs[source] for source in self._sources]
+        tree = resolve(backlogs, stored, self._options, settled)
+        if self._tree is None and tree.withdrawn and self._is_being_saved():
+            return resolve(backlogs, stored, self._options, settled=False)
+        return tree
+
+    def _is_being_saved(self) -> bool:
+        """A first reading has not watched the files, so it gives a fresh one a moment."""
+        age = self._clock() - max(source.written_at for source in self._sources)
+        if not 0 <= age < _SAVING_SECONDS:
+            return False
+        time.sleep(_SAVING_SECONDS - age)
+        return any(source.has_changed() for source in self._sources)
 
 
-def _send(
-    backlog: Backlog,
-    plan: Plan,
-    report: Report,
-    ask: Callable[[Import], Imported],
-    progress: Progress,
-) -> None:
-    sent = 0
-    for request in cut(plan):
-        cancelled = sum(t.id in backlog.deleted for t in request.tickets) if backlog.deleted else 0
-        report.count(ask(request), cancelled)
-        sent += len(request.tickets)
-        progress("Importing", sent, len(plan.tickets))
+def _is_in_doubt(tree: Tree) -> bool:
+    """Whether a settled reading would change anything."""
+    last = (tree.tickets[each.unterminated] for each in tree.backlogs if each.unterminated)
+    origins = (ticket.origin for ticket in (*tree.withdrawn.values(), *last))
+    return any(origin and 0 < origin.missed < GONE for origin in origins)
+
+
+def _is_overtaken(tree: Tree, stored: Stored, settled: bool) -> bool:
+    """Whether the same files now mean something else: a dropped link may lead somewhere."""
+    dropped = [*tree.dropped_parents.values(), *tree.dropped_blockers]
+    deleted = [backlog.deleted for backlog in tree.backlogs]
+    return (settled and _is_in_doubt(tree)) or bool(
+        set(stored.fetch_tickets(dropped)).difference(*deleted)
+    )
+
+
+def _rewires(ids: list[TicketId], tree: Tree, before: Tree) -> bool:
+    """Whether these changes can make or break a cycle. To finish a ticket makes none."""
+    pairs = ((before.tickets.get(id), tree.tickets[id]) for id in ids if id in tree.tickets)
+    return any(
+        old is None or old.status in TERMINAL or (old.parent, old.after) != (new.parent, new.after)
+        for old, new in pairs
+    )
+
+
+def _check_no_new_stump(tree: Tree, before: Tree) -> None:
+    for backlog in tree.backlogs:
+        if (id := backlog.unterminated) in backlog.cut_off and id not in before.tickets:
+            cause = "The last row has too few cells and no line break, as if half-written."
+            raise backlog.fault(id, cause, "If the file is whole, end it with a new line.")

@@ -1,48 +1,104 @@
 """A dry run: the projector's own rules, applied to a copy of the queue in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import cast
 
 from msgspec import Struct
 
+from dispatcher.imports.apply import apply
+from dispatcher.imports.cycles import check_cycles
+from dispatcher.imports.files import Paths
+from dispatcher.imports.links import Tree
+from dispatcher.imports.messages import within_memory
+from dispatcher.imports.options import Options
+from dispatcher.imports.plan import Plan
+from dispatcher.imports.report import Report, report_of
+from dispatcher.imports.resolve import read_tree
+from dispatcher.progress import Progress, unseen
 from dispatcher.rules.ledger import Ledger, folded
+from events.facts import Record
 from events.replies import Imported
 from events.requests import Import
-from events.values import Millis, TicketId
+from events.values import Millis, Status, TicketId
 from projections.model import Ticket
 from projections.readiness import obstacle
-from projections.redis.stored import Stored
 
 
-class NewlyReady(Struct, frozen=True, gc=False):
-    """A ticket that the import would make ready."""
+class Previewed(Struct, frozen=True, kw_only=True, gc=False):
+    """A ticket as it would stand. `waits_for` has those of its own blockers that are unfinished."""
 
     id: TicketId
     title: str
     parent_id: TicketId | None
     priority: int
+    epic: bool
+    status: Status
+    reason: str
+    ready: bool
+    after: tuple[TicketId, ...]
+    waits_for: tuple[TicketId, ...]
+
+
+class Preview(Struct, frozen=True, kw_only=True):
+    report: Report
+    tickets: list[Previewed]
+    """Those of the files, parents first."""
+    ready: list[Previewed]
+    """Those that the import would make ready: most urgent first, then oldest."""
+
+
+def preview_without_queue(paths: Paths, options: Options, progress: Progress = unseen) -> Preview:
+    with within_memory():
+        tree = read_tree(paths, options)
+        plan = Plan(list(tree.tickets.values()))
+        report = report_of(tree, plan, check_cycles(tree))
+        return Rehearsal((), options.now).preview(tree, plan, report, progress)
 
 
 class Rehearsal:
-    def __init__(self, stored: Stored, now: Millis) -> None:
-        self._ledger = Ledger(folded(stored.log.records()))
-        self._now = max(now, self._ledger.state.at)
-        self._ready_before = {ticket.id for ticket in self._ready()}
+    def __init__(self, log: Iterable[Record], now: Millis) -> None:
+        self._ledger = Ledger(folded(log))
+        self._state = self._ledger.state
+        self._now = max(now, self._state.at)
 
-    def send(self, request: Import) -> Imported:
+    def preview(self, tree: Tree, plan: Plan, report: Report, progress: Progress) -> Preview:
+        ready_before = {ticket.id for ticket in self._ready()}
+        apply(plan, self._send, report, progress)
+        while self._state.cascading:
+            self._ledger.catch_up(self._now)
+        ready = {ticket.id: ticket for ticket in self._ready()}
+        newly = [ticket for id, ticket in ready.items() if id not in ready_before]
+        newly.sort(key=lambda ticket: (ticket.priority, ticket.created_at))
+        tickets = self._state.fetch_tickets(tree.tickets).values()
+        return Preview(
+            report=report,
+            tickets=[self._previewed(ticket, ticket.id in ready) for ticket in tickets],
+            ready=[self._previewed(ticket, True) for ticket in newly],
+        )
+
+    def _send(self, request: Import) -> Imported:
         answer = self._ledger.submit(request, self._now)
         self._ledger.take_records()
         return cast(Imported, answer)
 
-    def newly_ready(self) -> list[NewlyReady]:
-        """Most urgent first, then oldest."""
-        tickets = [ticket for ticket in self._ready() if ticket.id not in self._ready_before]
-        tickets.sort(key=lambda ticket: (ticket.priority, ticket.created_at))
-        return [NewlyReady(t.id, t.title, t.parent, t.priority) for t in tickets]
-
     def _ready(self) -> Iterator[Ticket]:
-        state = self._ledger.state
+        state = self._state
         for id, ticket in state.tickets.items():
             offered = ticket.ready_since is not None
             if offered and not obstacle(state.tickets, ticket, state.families.get(id), self._now):
                 yield ticket
+
+    def _previewed(self, ticket: Ticket, ready: bool) -> Previewed:
+        unmet = self._state.unmet.get(ticket.id, ())
+        return Previewed(
+            id=ticket.id,
+            title=ticket.title,
+            parent_id=ticket.parent,
+            priority=ticket.priority,
+            epic=ticket.epic,
+            status=ticket.status,
+            reason=ticket.reason,
+            ready=ready,
+            after=ticket.after,
+            waits_for=tuple(id for id in ticket.after if id in unmet),
+        )

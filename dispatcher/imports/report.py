@@ -1,13 +1,15 @@
-"""What an import did, or would do, and what its user should know about the file."""
+"""What an import did, or would do, and what its user should know about the files."""
 
 from collections import Counter
 
 from msgspec import Struct
 
-from dispatcher.imports.planner import Plan, Planner
-from dispatcher.imports.rows import ASSIGNED_TO, WAITS_FOR, Format, some
-from events.replies import Imported
-from events.values import TicketId
+from dispatcher.imports.formats import Format
+from dispatcher.imports.identity import GONE
+from dispatcher.imports.links import Tree
+from dispatcher.imports.messages import ASSIGNED_TO, listing
+from dispatcher.imports.plan import Plan
+from events.values import TERMINAL, SourceTicket, TicketId
 
 
 class Report(Struct, kw_only=True):
@@ -18,6 +20,7 @@ class Report(Struct, kw_only=True):
     unchanged: int
     skipped: int
     format: Format
+    """That of the first file, if they differ."""
     blocked: dict[str, int] = {}
     """How many of the tickets added or updated are blocked, by cause."""
     unknown_statuses: dict[str, int] = {}
@@ -25,43 +28,58 @@ class Report(Struct, kw_only=True):
     notes: list[str] = []
     faults: list[str] = []
 
-    def count(self, answer: Imported, cancelled: int) -> None:
-        """`cancelled` of the slice's tickets are no rows of the file: they were deleted from it."""
-        self.added += answer.added
-        self.updated += answer.updated
-        self.unchanged -= max(0, answer.added + answer.updated + len(answer.faults) - cancelled)
-        self.faults += answer.faults
 
-
-def begin(planner: Planner, plan: Plan, with_notes: bool) -> Report:
-    backlog = planner.backlog
+def report_of(tree: Tree, plan: Plan, cycles: list[str]) -> Report:
+    """All but what the projector counts."""
+    changed = [t for t in plan.tickets if t.id in tree.tickets and t.id not in plan.only_placed]
+    waiting = _waiting(tree, plan) if changed else set()
+    causes = (_cause(t) for t in changed if t.status == "blocked" or t.id in waiting)
     return Report(
-        unchanged=len(backlog.tickets),
-        skipped=backlog.skipped,
-        format=backlog.format,
-        blocked=dict(Counter(_cause(t.reason) for t in plan.tickets if t.status == "blocked")),
-        unknown_statuses=backlog.unknown_statuses,
-        dropped_parents=planner.tree.dropped_parents,
-        notes=backlog.notes + _notes(planner, plan) if with_notes else [],
+        unchanged=len(tree.tickets) - len(changed),
+        skipped=sum(backlog.skipped for backlog in tree.backlogs),
+        format=tree.backlogs[0].format,
+        blocked=dict(Counter(causes)),
+        unknown_statuses=dict(sum((Counter(b.unknown_statuses) for b in tree.backlogs), Counter())),
+        dropped_parents=tree.dropped_parents,
+        notes=[*tree.notes(), *cycles, *_notes(tree, plan)],
     )
 
 
-def _cause(reason: str) -> str:
-    if reason.startswith(WAITS_FOR):
+def _waiting(tree: Tree, plan: Plan) -> set[TicketId]:
+    """The open tickets that have an unfinished blocker, or whose ancestor has."""
+
+    def is_finished(id: TicketId) -> bool:
+        ticket = tree.tickets.get(id)
+        return id in plan.finished or (ticket is not None and ticket.status in TERMINAL)
+
+    waiting: set[TicketId] = set()
+    for id, ticket in tree.tickets.items():
+        if ticket.parent in waiting or (ticket.after and not all(map(is_finished, ticket.after))):
+            waiting.add(id)
+    return {id for id in waiting if tree.tickets[id].status == "open" and id not in plan.finished}
+
+
+def _cause(ticket: SourceTicket) -> str:
+    if ticket.status == "open":
         return "blocker"
-    return "assigned" if reason.startswith(ASSIGNED_TO) else "status"
+    return "assigned" if ticket.reason.startswith(ASSIGNED_TO) else "status"
 
 
-def _notes(planner: Planner, plan: Plan) -> list[str]:
-    dropped = planner.tree.dropped_parents
-    listed = {
-        "Dropped parents that are in neither the file nor the queue": [
-            f"{parent} (of {id})" for id, parent in dropped.items()
-        ],
-        "Ignored blockers that are in neither the file nor the queue": planner.blockers.unknown,
-        "These wait for each other, so none of them will open": planner.blockers.deadlock(
-            planner.finished
+def _notes(tree: Tree, plan: Plan) -> list[str]:
+    missed = {t.id: t.origin.missed for t in plan.tickets if t.origin and t.origin.missed}
+    cut = [id for id in missed if id in tree.tickets]
+    gone = [id for id in missed if id in tree.withdrawn and not plan.queued[id].finished]
+    again = "They are cancelled if the next reading lacks them too."
+    return [
+        *listing("Missing from the plan", (id for id in gone if missed[id] < GONE), again),
+        *listing("Cancelled, as gone from the plan", (id for id in gone if missed[id] == GONE)),
+        *listing(
+            "The file may be cut short, so this keeps what it had until the next reading", cut
         ),
-        "These are claimed, so their new status waits for a later import": plan.postponed,
-    }
-    return [f"{heading}: {some(names)}." for heading, names in listed.items() if names]
+        *listing("These are claimed, so their new status waits for a later import", plan.postponed),
+        *listing(
+            "These stay finished, as warp finished them, though the source has them open",
+            plan.stay_finished,
+            "`warp reopen ID` runs one again.",
+        ),
+    ]

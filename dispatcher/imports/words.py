@@ -4,7 +4,9 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
-from dispatcher.imports.rows import Format, unreadable
+from dispatcher.imports import synonyms
+from dispatcher.imports.formats import Format
+from dispatcher.imports.messages import unreadable
 from events.values import DEFAULT_PRIORITY, TERMINAL, GivenStatus
 
 
@@ -28,9 +30,17 @@ _TRACKERS = (
     | _meaning("cancelled", "won't fix, wontfix")
     | _meaning("archived", "archived")
 )
+_TRACKERS |= {word: _TRACKERS[english] for word, english in synonyms.STATUSES.items()}
+DEFERRED = frozenset({"deferred", "on hold", "icebox"})
+"""The statuses with which a parent holds its children back."""
 _STATUSES: dict[Format, dict[str, GivenStatus]] = {
     "beads": _BEADS,
     "plain": _TRACKERS | _meaning("closed", "closed"),
+    "Task Master": _TRACKERS | _meaning("open", "pending"),
+    "Azure DevOps": _TRACKERS
+    | _meaning("open", "approved, proposed")
+    | _meaning("blocked", "active, committed")
+    | _meaning("cancelled", "removed"),
 }
 
 _LEVELS = (
@@ -45,6 +55,7 @@ _PRIORITIES = {
     for level, words in enumerate(_LEVELS)
     for word in (*words.split(), f"p{level}", str(level))
 } | dict.fromkeys(("", "none", "no priority"), DEFAULT_PRIORITY)
+_PRIORITIES |= {word: _PRIORITIES[english] for word, english in synonyms.PRIORITIES.items()}
 _OWN_PRIORITIES: dict[Format, dict[str, int]] = {
     "Jira": {"critical": 1},  # second to Blocker there
     "Linear": {"0": DEFAULT_PRIORITY, "1": 0, "2": 1, "3": 2, "4": 3},
@@ -52,13 +63,16 @@ _OWN_PRIORITIES: dict[Format, dict[str, int]] = {
 _PRIORITY_LABEL = re.compile(r"prio(?:rity)?[ :/=]+(.+)|(.+) priority|(p[0-4])(?:[ :].*)?")
 
 _LEFTOVERS = re.compile("\x1b\\[[0-9;]*m|[\0\ufeff\u200b]")  # colours, padding, zero widths
+_ACCENTS = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
+_SLUG_CHARACTERS = 24
 _YES = {"true", "yes", "y", "x", "1", "1.0", "epic"}
 _NO = {"", "false", "no", "n", "0", "0.0"}
 
 
 def keyword(text: str) -> str:
-    """One spelling for `In_Progress`, ` in-progress.` and the like."""
-    folded = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
+    """One spelling for `In_Progress`, ` in-progress.` and the like, without accents."""
+    folded = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+    folded = unicodedata.normalize("NFC", folded).casefold().replace("\u2019", "'")
     return " ".join(re.sub("[_-]", " ", folded).split()).rstrip(".")
 
 
@@ -67,6 +81,16 @@ def one_line(text: str) -> str:
     if not text.isprintable():
         text = " ".join(_LEFTOVERS.sub("", text).split())
     return text.strip() if text.isascii() else unicodedata.normalize("NFC", text.strip())
+
+
+def slug(title: str) -> str:
+    """An id that is quick to type: a title's first words, as in `oil-the-hinges`."""
+    words = re.findall(r"[^\W_]+", keyword(title[:200]).replace("'", ""))
+    joined = "-".join(words)
+    if len(joined) > _SLUG_CHARACTERS:
+        joined = joined[: _SLUG_CHARACTERS + 1].rsplit("-", 1)[0][:_SLUG_CHARACTERS]
+        joined = re.sub("(-(a|an|and|at|for|in|of|on|or|the|to|with))+$", "", joined)
+    return joined or "task"
 
 
 def split_list(text: str) -> tuple[str, ...]:

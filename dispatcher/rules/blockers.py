@@ -13,7 +13,7 @@ from events.values import TicketId
 from projections.state import State
 
 Step = tuple[bool, TicketId]
-_START, _END = False, True
+START, END = False, True
 
 _IDS_COMPARED = 5000  # the latest: comparing takes the only writer's time
 _LONGEST_PATH_SHOWN = 12
@@ -42,16 +42,19 @@ def check_no_cycle(
         return
     graph = _Graph(state, ticket_id, parent, after)
     # Without children, a ticket's end needs only its start, so one search covers both.
-    ends = (_START, _END) if state.children.get(ticket_id) else (_START,)
+    ends = (START, END) if state.children.get(ticket_id) else (START,)
     for step in ((end, ticket_id) for end in ends):
         if path := _way_back(graph, step):
             ids = [name for name, _ in groupby(name for _, name in path)]
-            if len(ids) > _LONGEST_PATH_SHOWN:
-                half = _LONGEST_PATH_SHOWN // 2
-                ids[half:-half] = [f"({len(ids) - 2 * half} more)"]
-            shown = " -> ".join(ids if len(ids) > 1 else ids * 2)
             hint = "A parent waits for its children, and they inherit its blockers."
-            raise Refused("cycle", f"{ticket_id} would wait for itself: {shown}.", hint)
+            raise Refused("cycle", f"{ticket_id} would wait for itself: {path_shown(ids)}.", hint)
+
+
+def path_shown(ids: list[TicketId]) -> str:
+    if len(ids) > _LONGEST_PATH_SHOWN:
+        half = _LONGEST_PATH_SHOWN // 2
+        ids = [*ids[:half], f"({len(ids) - 2 * half} more)", *ids[-half:]]
+    return " -> ".join(ids if len(ids) > 1 else ids * 2)
 
 
 class _Graph:
@@ -66,27 +69,27 @@ class _Graph:
     def needs(self, step: Step) -> Iterator[Step]:
         is_end, ticket_id = step
         if is_end:
-            yield _START, ticket_id
+            yield START, ticket_id
             for child in self._children(ticket_id):
-                yield _END, child
+                yield END, child
             return
         parent, after = self._links(ticket_id)
         for blocker in after:
-            yield _END, blocker
+            yield END, blocker
         if parent is not None:
-            yield _START, parent
+            yield START, parent
 
     def needed_by(self, step: Step) -> Iterator[Step]:
         is_end, ticket_id = step
         if not is_end:
-            yield _END, ticket_id
+            yield END, ticket_id
             for child in self._children(ticket_id):
-                yield _START, child
+                yield START, child
             return
         for waiter in self._with_change(self._state.waiters, ticket_id, ticket_id in self._after):
-            yield _START, waiter
+            yield START, waiter
         if (parent := self._links(ticket_id)[0]) is not None:
-            yield _END, parent
+            yield END, parent
 
     def _links(self, ticket_id: TicketId) -> tuple[TicketId | None, Iterable[TicketId]]:
         if ticket_id == self._changed:

@@ -55,6 +55,7 @@ def last_said(ticket: Ticket, body: str) -> SourceTicket:
         ticket.source_status or "open",
         ticket.reason,
         after=ticket.after,
+        origin=ticket.origin,
     )
     if ticket.source_fields:
         said = replace(said, **ticket.source_fields)
@@ -115,6 +116,7 @@ def _add(state: State, source: SourceTicket, awaiting: bool, emit: Emit) -> None
             True,
             awaiting,
             distinct(source.after),
+            origin=source.origin,
         )
     )
 

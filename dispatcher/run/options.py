@@ -13,7 +13,7 @@ from events.errors import BadInput
 from events.limits import check_duration
 
 if TYPE_CHECKING:
-    from dispatcher.imports.rows import Options
+    from dispatcher.imports.options import Options
 
 DRIVERS = ("claude", "codex", "acp")
 CONTEXTS = get_args(Strategy)

@@ -11,7 +11,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from dispatcher.imports.files import naming
+from dispatcher.imports.messages import naming
 from events.errors import BadInput
 from events.measures import Phase
 

@@ -45,6 +45,7 @@ def added(state: State, event: facts.Added) -> None:
         state.last_number = max(state.last_number, int(number[1]))
     if status == "blocked":
         ticket.stopped_at = state.at
+    ticket.origin = event.origin
     if event.filed_from is not None:
         ticket.filed_from, ticket.depth = event.filed_from, event.depth
         state.filed.setdefault(event.filed_from, []).append(ticket_id)

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from dispatcher.imports import files, importer
 from events.errors import BadInput
 
 

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 import pytest
 
 from dispatcher.imports import Options, read_tickets
-from dispatcher.imports.backlog import read_backlog
 from events.errors import BadInput
 from events.times import as_millis
 from events.values import SourceTicket

@@ -6,13 +6,16 @@ from typing import TypeVar
 
 import msgspec
 
-from dispatcher.imports.rows import fault, lines_of, quoted
+from dispatcher.imports.messages import fault, quoted
+from dispatcher.imports.readers.rows import lines_of
 from events.errors import BadInput
 
 T = TypeVar("T")
 
 _NO_DATA = ("//", "#")
-_OPENING = re.compile(r"(?:[ \t]*(?:(?://|#).*)?\n)*+[ \t]*(\[|\{[ \t]*\n|\{)")
+_LINK_OR_BOX = r"\[(?:[^][{}\n]+\]|\][ \t]*\w|!)"
+_OPENING = re.compile(rf"(?:[ \t]*(?:(?://|#).*)?\n)*+[ \t]*(?!{_LINK_OR_BOX})([{{[])")
+_ONE_A_LINE = re.compile(r".*\}[ \t]*(?:\n|\Z)")
 
 
 def is_json(text: str) -> bool:
@@ -23,16 +26,44 @@ def objects(text: str, shape: type[T]) -> Iterator[tuple[int, T]]:
     """Reads one object a line, an array, or indented objects in a row as `jq` prints them."""
     opening = _OPENING.match(text)
     assert opening is not None
-    pieces = _lines(text) if opening[1] == "{" else _document(text, opening.start(1))
+    start = opening.start(1)
+    one_a_line = opening[1] == "{" and _ONE_A_LINE.match(text, start)
+    pieces = _lines(text) if one_a_line else _document(text, start)
     decode = msgspec.json.Decoder(shape, strict=False).decode
     for line, piece in pieces:
         try:
             yield line, decode(piece)
         except msgspec.ValidationError as error:
-            raise fault(line, f"{str(error).replace('`$.', '`')}.") from None
+            raise _mistyped(line, error) from None
         except (msgspec.DecodeError, RecursionError) as error:
             data = piece.encode() if isinstance(piece, str) else piece
             raise _malformed(line, error, data) from None
+
+
+def first(text: str) -> dict[str, msgspec.Raw]:
+    """The members of the first object, by which a format is told."""
+    return next(objects(text, dict[str, msgspec.Raw]), (1, {}))[1]
+
+
+class Nested:
+    """Decodes the objects inside a document, in the order they stand, and finds their lines."""
+
+    def __init__(self, text: str) -> None:
+        self._data = text.encode()
+        self._at, self._line = 0, 1
+
+    def read(self, raw: msgspec.Raw, shape: type[T]) -> tuple[int, T]:
+        found = self._data.find(raw, self._at)
+        self._line += self._data.count(b"\n", self._at, found)
+        self._at = found
+        try:
+            return self._line, msgspec.json.decode(raw, type=shape, strict=False)
+        except (msgspec.ValidationError, RecursionError) as error:
+            raise _mistyped(self._line, error) from None
+
+
+def _mistyped(line: int, error: Exception) -> BadInput:
+    return fault(line, f"{str(error).replace('`$.', '`')}.")
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:

@@ -4,13 +4,13 @@ import random
 
 import pytest
 
-from dispatcher.imports import slices
+from dispatcher.imports import apply
 from dispatcher.imports.importer import Importer
 
 
 @pytest.fixture
 def tiny_slices(monkeypatch):
-    monkeypatch.setattr(slices, "SLICE_TICKETS", 2)
+    monkeypatch.setattr(apply, "SLICE_TICKETS", 2)
 
 
 def shuffle(source, chance, size):

@@ -1,9 +1,14 @@
-"""Cuts a plan into requests short enough to let other work pass between them."""
+"""Sends a plan, in requests short enough to let other work pass between them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from dispatcher.imports.planner import Plan
-from events.limits import REQUEST_BYTES
+from msgspec.structs import replace
+
+from dispatcher.imports.plan import Plan
+from dispatcher.imports.report import Report
+from dispatcher.progress import Progress
+from events.limits import BLOCKERS, REQUEST_BYTES
+from events.replies import Imported
 from events.requests import Import
 from events.values import TERMINAL, SourceTicket, TicketId
 
@@ -11,10 +16,34 @@ SLICE_TICKETS = 1000  # about 50 ms of the projector and Redis
 _SLICE_CHARACTERS = REQUEST_BYTES // 16  # JSON may take six bytes for one, and ids come on top
 
 
-def cut(plan: Plan) -> Iterator[Import]:
+def apply(
+    plan: Plan, ask: Callable[[Import], Imported], report: Report, progress: Progress
+) -> None:
+    """Adds to `report` what the queue answers."""
+    batches = list(_batches(plan.tickets))
+    if len(batches) > 1:
+        for batch in _batches(list(_with_new_blockers(plan))):
+            ask(Import(batch))
+    sent = 0
+    for request in _slices(plan, batches):
+        answer = ask(request)
+        report.added += answer.added
+        report.faults += answer.faults
+        sent += len(request.tickets)
+        progress("Importing", sent, len(plan.tickets))
+    report.updated = max(0, sent - report.added - len(report.faults) - len(plan.only_placed))
+
+
+def _with_new_blockers(plan: Plan) -> Iterator[SourceTicket]:
+    """Every new edge goes in before any old one comes out, or any blocker is finished."""
+    for source in plan.tickets:
+        if (said := plan.said.get(source.id)) and not set(source.after) <= set(said.after):
+            yield replace(said, after=tuple(dict.fromkeys(source.after + said.after))[:BLOCKERS])
+
+
+def _slices(plan: Plan, batches: list[tuple[SourceTicket, ...]]) -> Iterator[Import]:
     """No slice leaves a ticket ready that a later one would withdraw: such a ticket is awaiting
     from the start, or from when it is added, until the last slice that bears on it."""
-    batches = list(_batches(plan.tickets))
     last = _last_slices(plan, batches)
     new = {ticket.id for batch in batches for ticket in batch if ticket.id in last} - {*plan.queued}
     already_there = [id for id, number in last.items() if number and id not in new]
@@ -38,7 +67,7 @@ def _last_slices(plan: Plan, batches: list[tuple[SourceTicket, ...]]) -> dict[Ti
     last: dict[TicketId | None, int] = {}
     if len(batches) < 2:
         return {}
-    # Reopening or moving a parent shows its children before their own changes are in.
+    # A change to a parent or a blocker can show other tickets before their own changes are in.
     unveils = any(_may_unveil(source, plan) for source in plan.tickets if source.id in plan.queued)
     for number, batch in enumerate(batches):
         for source in batch:
@@ -47,6 +76,7 @@ def _last_slices(plan: Plan, batches: list[tuple[SourceTicket, ...]]) -> dict[Ti
                 last[queued.parent] = number
                 if source.id in last or (unveils and queued.status == "open"):
                     last[source.id] = number
+    # A new epic is never ready, and with none of warp's work in it never counts as finished.
     never_ready = {t.id for t in plan.tickets if t.epic and t.id not in plan.queued}
     return {id: number for id, number in last.items() if id is not None and id not in never_ready}
 
@@ -54,14 +84,15 @@ def _last_slices(plan: Plan, batches: list[tuple[SourceTicket, ...]]) -> dict[Ti
 def _may_unveil(source: SourceTicket, plan: Plan) -> bool:
     queued = plan.queued[source.id]
     reopens = queued.status in TERMINAL and source.status not in TERMINAL
-    return reopens or queued.parent != source.parent
+    finishes = queued.status not in TERMINAL and source.status in TERMINAL
+    return reopens or finishes or (queued.parent, queued.after) != (source.parent, source.after)
 
 
 def _batches(tickets: Sequence[SourceTicket]) -> Iterator[tuple[SourceTicket, ...]]:
     start = size = 0
     for at, ticket in enumerate(tickets):
         texts = len(ticket.id) + len(ticket.title) + len(ticket.body) + len(ticket.reason)
-        weight = texts + sum(map(len, ticket.labels))
+        weight = texts + sum(map(len, ticket.labels + ticket.after))
         size += weight
         if at - start == SLICE_TICKETS or (size > _SLICE_CHARACTERS and at > start):
             yield tuple(tickets[start:at])

@@ -1,0 +1,59 @@
+"""Finds tickets that would wait for each other, in a whole backlog at once."""
+
+from graphlib import CycleError, TopologicalSorter
+from itertools import groupby
+
+from dispatcher.imports.links import Tree, fault_among, lineage
+from dispatcher.rules.blockers import END, START, Step, path_shown
+from events.values import TERMINAL, TicketId
+
+_MOST_REPORTED = 5
+
+
+def check_cycles(tree: Tree) -> list[str]:
+    """Refuses a cycle that its author can mend. Returns a note on each in a tracker's export."""
+    unfinished = {
+        id: ticket.after
+        for tickets in (tree.outside, tree.tickets)
+        for id, ticket in tickets.items()
+        if ticket.status not in TERMINAL
+    }
+    notes: list[str] = []
+    while len(notes) < _MOST_REPORTED and (path := _cycle(unfinished, tree)):
+        if any(id in tree.tickets and tree.backlog_of(id).traits.typed for id in path):
+            cause = f"Each of these would wait for the next, for ever: {path_shown(path)}."
+            hint = "Remove a blocker or move a task. Children inherit a parent's blockers."
+            raise fault_among(path, tree, cause, hint, "cycle")
+        notes.append(f"These wait for each other, so none of them will open: {path_shown(path)}.")
+        unfinished |= dict.fromkeys(path, ())
+    return notes
+
+
+def _cycle(unfinished: dict[TicketId, tuple[TicketId, ...]], tree: Tree) -> list[TicketId]:
+    if _all_point_back(unfinished, tree):
+        return []
+    needs: TopologicalSorter[Step] = TopologicalSorter()
+    for id, after in unfinished.items():
+        needs.add((END, id), (START, id))
+        needs.add((START, id), *((END, blocker) for blocker in after if blocker in unfinished))
+        if (parent := tree.parents[id]) in unfinished:
+            needs.add((START, id), (START, parent))
+            needs.add((END, parent), (END, id))
+    try:
+        needs.prepare()
+    except CycleError as error:
+        return [id for id, _ in groupby(id for _, id in reversed(error.args[1]))]
+    return []
+
+
+def _all_point_back(unfinished: dict[TicketId, tuple[TicketId, ...]], tree: Tree) -> bool:
+    """Most backlogs name only blockers that stand above, which proves that there is no cycle."""
+    passed: set[TicketId] = set()
+    for id in tree.parents if any(unfinished.values()) else ():
+        for blocker in unfinished.get(id, ()):
+            if blocker in unfinished and (
+                blocker not in passed or blocker in lineage(id, tree.parents)
+            ):
+                return False
+        passed.add(id)
+    return True

@@ -1,0 +1,141 @@
+"""Compares what the files hold with the queue, to find the few tickets that are worth sending."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dispatcher.imports.backlog import Backlog
+from dispatcher.imports.links import Tree
+from dispatcher.imports.messages import ASSIGNED_TO, WAITS_FOR, quoted
+from dispatcher.rules.importing import changed_fields, last_said, status_changes
+from events import facts
+from events.values import TERMINAL, SourceTicket, TicketId
+from projections.model import Ticket
+from projections.redis.stored import Stored
+
+_PAGE = 2000
+
+
+class Plan(Struct):
+    """What to send, parents first. `queued` and `said` have those that the queue holds already."""
+
+    tickets: list[SourceTicket] = []
+    queued: dict[TicketId, Ticket] = {}
+    said: dict[TicketId, SourceTicket] = {}
+    stranded: list[TicketId] = []
+    """Tickets that an interrupted import left waiting for their children."""
+    postponed: list[TicketId] = []
+    """Claimed tickets whose new status has to wait for the claim to end."""
+    stay_finished: list[TicketId] = []
+    """Tickets that warp finished, and that the source has unfinished."""
+    only_placed: set[TicketId] = set()
+    """Tickets of which nothing changes but their place in a plan."""
+    finished: set[TicketId] = set()
+    """Those of the tickets to send, and of their blockers, that the queue has as finished."""
+
+
+def changed_ids(tree: Tree, before: Tree | None) -> list[TicketId]:
+    """The tickets that read differently from last time. Only these are looked up in the queue."""
+    deleted = {id for backlog in tree.backlogs for id in backlog.deleted}
+    if before is None or [b.absent for b in before.backlogs] != [b.absent for b in tree.backlogs]:
+        return [*tree.tickets, *tree.withdrawn, *deleted]
+    return [
+        *(id for id, ticket in tree.tickets.items() if ticket != before.tickets.get(id)),
+        *(id for id, ticket in tree.withdrawn.items() if ticket != before.withdrawn.get(id)),
+        *deleted.difference(*(backlog.deleted for backlog in before.backlogs)),
+    ]
+
+
+def compare(tree: Tree, ids: Iterable[TicketId], stored: Stored) -> Plan:
+    if not stored.summary.seq:  # an empty queue has nothing to compare with
+        return Plan(list(tree.tickets.values()))
+    plan = Plan(stranded=[id for id, ticket in tree.outside.items() if ticket.awaiting])
+    for id, ticket, said in _as_queued(iter(ids), stored):
+        source = tree.tickets.get(id)
+        if ticket is None or said is None:
+            plan.tickets += [source] if source else []
+        elif source is not None:
+            backlog = tree.backlog_of(id)
+            if backlog.format == "GitHub" and source.title != said.title:
+                _check_same_issue(backlog, stored, ticket, source)
+            if id in backlog.cut_off:
+                _check_nothing_is_cleared(backlog, source, said)
+            _consider(plan, ticket, said, _filled_in(tree, backlog, source, said))
+            if ticket.finished_in_warp and source.status not in TERMINAL:
+                plan.stay_finished.append(id)
+        elif id in tree.withdrawn:
+            _consider(plan, ticket, said, tree.withdrawn[id])
+        elif ticket.source_status is not None and ticket.status not in TERMINAL:
+            deleted = replace(said, status="cancelled", reason="deleted at the source")
+            _consider(plan, ticket, said, deleted)
+    blockers = stored.fetch_tickets({id for ticket in plan.tickets for id in ticket.after})
+    plan.finished = {id for id, ticket in (blockers | plan.queued).items() if ticket.finished}
+    return plan
+
+
+def _as_queued(
+    ids: Iterator[TicketId], stored: Stored
+) -> Iterator[tuple[TicketId, Ticket | None, SourceTicket | None]]:
+    while page := list(islice(ids, _PAGE)):
+        queued = stored.fetch_tickets(page)
+        bodies = stored.fetch_bodies(queued)
+        for id in page:
+            ticket = queued.get(id)
+            yield id, ticket, last_said(ticket, bodies.get(id, "")) if ticket else None
+
+
+def _consider(plan: Plan, ticket: Ticket, said: SourceTicket, source: SourceTicket) -> None:
+    news = status_changes(ticket, source)
+    if (changes := changed_fields(said, source)) or news:
+        if not news and changes.keys() == {"origin"}:
+            plan.only_placed.add(ticket.id)
+        plan.tickets.append(source)
+        plan.queued[ticket.id], plan.said[ticket.id] = ticket, said
+    if ticket.awaiting:
+        plan.stranded.append(ticket.id)
+    if ticket.claim is not None and source.status != said.status and not news:
+        plan.postponed.append(ticket.id)
+
+
+def _filled_in(
+    tree: Tree, backlog: Backlog, source: SourceTicket, said: SourceTicket
+) -> SourceTicket:
+    """What an export leaves out has not changed."""
+    absent = backlog.absent - {"after"} if source.after else backlog.absent
+    dropped = tree.dropped_parents.get(source.id)
+    if dropped and backlog.format == "Jira" and not re.search(r"[A-Z\d]-\d+$", dropped):
+        absent |= {"parent"}  # only the parent's own row could say whose number it is
+    if not absent:
+        return source
+    kept = {name: getattr(said, name) for name in absent - {"status"}}
+    ours = said.status == "open" or said.reason.startswith((WAITS_FOR, ASSIGNED_TO))
+    if "status" in absent and not ours:
+        kept |= {"status": said.status, "reason": said.reason}
+    if "epic" in absent and source.epic:
+        del kept["epic"]
+    return replace(source, **kept)
+
+
+def _check_nothing_is_cleared(backlog: Backlog, source: SourceTicket, said: SourceTicket) -> None:
+    """A row with fewer cells than the header is how a half-written file looks."""
+    changed = {*changed_fields(said, source), *["status"] * (said.status != source.status)}
+    if cleared := sorted(changed & backlog.cut_off[source.id]):
+        lost = " and ".join(cleared).replace("after", "blockers")
+        cause = f"The row has too few cells, and {quoted(source.id)} would lose its {lost}."
+        raise backlog.fault(source.id, cause, "If the file is whole, add the empty cells.")
+
+
+def _check_same_issue(
+    backlog: Backlog, stored: Stored, ticket: Ticket, source: SourceTicket
+) -> None:
+    """Every repository counts from 1, so a second one must not overwrite the first."""
+    if source.created_at in (None, ticket.created_at):
+        return
+    added = stored.log.pick([ticket.seq])[0].event
+    if isinstance(added, facts.Added) and added.created_at is not None:
+        cause = f"The queue's ticket {quoted(ticket.id)} is another issue with that number."
+        hint = "Give each repository a --prefix or a --queue of its own."
+        raise backlog.fault(source.id, cause, hint, "duplicate_id")

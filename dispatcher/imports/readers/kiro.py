@@ -1,0 +1,119 @@
+"""Kiro's `tasks.md`: numbered boxes that run in order, or in the waves of a dependency graph."""
+
+import re
+
+import msgspec
+
+from dispatcher.imports.messages import fault, listing
+from dispatcher.imports.readers.checklist import export_of, merge_sections, one_by_one, without_key
+from dispatcher.imports.readers.outline import Node, Outline
+from dispatcher.imports.readers.rows import Export, Steps
+
+_NUMBER = re.compile(r"(?:\*\*|~~)?(\d+(?:\.\d+[a-z]?)*)(\.?)(?:\*\*)?(\\?\*)?(?:\s+|$)")
+
+_Names = list[str | int | float]
+
+
+class _Wave(msgspec.Struct):
+    tasks: _Names
+
+
+class _Graph(msgspec.Struct):
+    waves: list[_Wave | _Names]
+
+
+def is_kiro(outline: Outline) -> bool:
+    boxes = list(outline.root.outer_boxes())
+    found = [_NUMBER.match(box.title) for box in boxes]
+    numbered = [bool(each and (each[2] or "." in each[1])) for each in found]
+    return 2 * sum(numbered) > len(boxes) or (numbered[0] and sum(numbered) > 1)
+
+
+def read_kiro(outline: Outline, by_section: bool) -> Export:
+    root = outline.root
+    _nest_by_number(root)
+    numbers = {node.key for node in root.walk()}
+    optional = _remove_optional(root)
+    root.prune()
+    absorbed = merge_sections(root) if by_section else {}
+    export = export_of(outline, "Kiro", absorbed, left_out=optional)
+    export.skipped = len(optional)
+    if not by_section and (waves := _waves(outline)):
+        export.order = _order_of_waves(root, waves)
+        unknown = (name for wave in waves for name in wave if name not in numbers)
+        export.notes += listing("The waves name tasks that are not in the plan", unknown)
+    else:
+        export.order = _in_order(root)
+    return export
+
+
+def _nest_by_number(root: Node) -> None:
+    """`2.1` is a child of `2`, however it is indented."""
+    parents = {child: node for node in (root, *root.walk()) for child in node.children}
+    nodes, numbered = list(root.walk()), dict[str, Node]()
+    root.children = []
+    for node in nodes:
+        node.children, parent = [], parents[node]
+        if node.mark is not None and (found := _NUMBER.match(node.title)):
+            node.key, node.title = found[1], without_key(node, found)
+            node.starred |= bool(found[3])
+            parent = numbered.get(node.key.rpartition(".")[0], parent)
+            numbered[node.key] = node
+        parent.children.append(node)
+
+
+def _remove_optional(root: Node) -> list[Node]:
+    removed = []
+    for parent in (root, *root.walk()):
+        for child in parent.children:
+            if child.starred:
+                removed += [child, *child.walk()]
+        parent.children = [child for child in parent.children if not child.starred]
+    return list(dict.fromkeys(removed))
+
+
+def _in_order(top: Node) -> list[Steps]:
+    """Boxes with no number run in any order, unless a whole section stands in line."""
+    return [
+        one_by_one(n for n in parent.children if n.key or n.number or n.heading or n.body == n.line)
+        for parent in (top, *top.walk())
+        if parent.children
+    ]
+
+
+def _waves(outline: Outline) -> list[list[str]]:
+    for line, code in outline.code_blocks:
+        if re.match(r'\s*\{.*"waves"', code, re.DOTALL):
+            try:
+                graph = msgspec.json.decode(code, type=_Graph)
+            except (msgspec.DecodeError, RecursionError) as error:
+                cause = f"The waves of the dependency graph cannot be read: {error}."
+                raise fault(line + 1, cause, "Mend the graph, or remove it.") from None
+            listed = (wave.tasks if isinstance(wave, _Wave) else wave for wave in graph.waves)
+            return [[str(name).rstrip(".") for name in wave] for wave in listed]
+    return []
+
+
+def _order_of_waves(root: Node, waves: list[list[str]]) -> list[Steps]:
+    """Kiro leaves checkpoints out of the waves. Each follows all that stands above it."""
+    wave_of = {name: number for number, wave in enumerate(waves) for name in wave}
+    steps: Steps = [[] for _ in waves]
+    order: list[Steps] = []
+    unlisted: list[Node] = []
+    reached = awaited = -1
+    ahead = root.children[::-1]
+    while ahead:
+        node = ahead.pop()
+        if any(each.key in wave_of for each in node.walk()):
+            ahead += reversed(node.children)
+            continue
+        order += _in_order(node)
+        if node.key in wave_of:
+            steps[wave_of[node.key]].append(node.id)
+            reached = max(reached, wave_of[node.key])
+            continue
+        unlisted.append(node)
+        if reached > awaited:
+            order.append([steps[reached], [node.id]])
+            awaited = reached
+    return [[step for step in steps if step], one_by_one(unlisted), *order]

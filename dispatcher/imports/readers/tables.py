@@ -1,0 +1,164 @@
+"""CSV from Jira, Linear, Azure DevOps or Asana, or from a spreadsheet."""
+
+import csv
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from operator import itemgetter
+
+from dispatcher.imports.messages import fault, listing, quoted
+from dispatcher.imports.readers.headings import REPEATED, SINGLE, Header
+from dispatcher.imports.readers.rows import Export, Row, lines_of
+from dispatcher.imports.words import is_yes, keyword, split_list, status_of
+from events.errors import BadInput
+
+_FILLED_BY = {  # a ticket's field, and the columns that say something about it
+    "id": ("id",),
+    "body": ("body",),
+    "parent": ("parent_id",),
+    "priority": ("priority",),
+    "labels": ("labels", "period", "cycle", "cycle number"),
+    "epic": ("epic", "type"),
+    "status": ("status", "category", "completed"),
+    "after": ("blocked_by", "blocks"),
+}
+_EPICS = ("epic", "epica", "epico", "epique", "epopee")
+_DATED = re.compile("created|updated|resolved|date|due|viewed|start|end$|completed|cancel|changed")
+_LINEAR_FORMULA_GUARD = re.compile(r"^'(?=[-+=@>])")
+
+
+def read_table(text: str, header: Header) -> Export:
+    return _Table(text, header).export
+
+
+class _Table:
+    def __init__(self, text: str, header: Header) -> None:
+        self._text, self._header = text, header
+        self._single = {f: at for f in SINGLE if (at := header.only_column(f)) is not None}
+        self._columns = {field: [at] for field, at in self._single.items()}
+        self._columns |= {field: header.columns(field) for field in REPEATED}
+        self._levels = [at for at, name in enumerate(header.names) if re.match(r"title \d", name)]
+        self._used = {at for columns in (*self._columns.values(), self._levels) for at in columns}
+        self._above: dict[int | str, str] = {}  # the latest id at each level, or with each title
+        absent = {field for field in _FILLED_BY if not self._filling(field)}
+        self.export = Export(
+            format=header.format,
+            rows=self._rows(),
+            dates=self._dates,
+            absent=frozenset(absent - {"parent"} if self._levels else absent),
+            notes=listing("Ignored columns", self._ignored(), "--map-column reads one."),
+        )
+
+    def _filling(self, field: str) -> list[int]:
+        return [at for name in _FILLED_BY[field] for at in self._columns.get(name, ())]
+
+    def _ignored(self) -> Iterator[str]:
+        header = self._header
+        for at, cell in enumerate(header.cells if header.format == "plain" else ()):
+            if at not in self._used and cell.strip() and header.names[at : at + 1] != ["=ignore"]:
+                yield quoted(cell)
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        header = self._header
+        lines = islice(lines_of(self._text), header.line, None)
+        reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+        line = first = header.line + 1
+        try:
+            for cells in reader:
+                if any(map(str.strip, cells)):
+                    yield line, cells
+                line = first + reader.line_num
+        except csv.Error as error:
+            hint = 'Put the whole cell in quotes, and double each " inside it.'
+            raise fault(line, f"The quotes in this row do not pair up ({error}).", hint) from None
+
+    def _dates(self) -> Iterator[str]:
+        columns = [at for at, name in enumerate(self._header.names) if _DATED.search(name)]
+        return (cells[at] for _, cells in self._records() for at in columns if at < len(cells))
+
+    def _fit(self, line: int, cells: list[str]) -> list[str]:
+        """People leave out empty cells at the end of a row; an export that does so was cut off."""
+        width = len(self._header.cells)
+        cut_off = self.export.format != "plain" and len(cells) <= max(self._used)
+        if cut_off or any(map(str.strip, cells[width:])):
+            hint = f"Put a cell that holds {self._header.delimiter!r} in quotes."
+            cause = f"The row has {len(cells)} cells, but the header has {width}."
+            raise fault(line, cause, "Export it again." if cut_off else hint)
+        return (cells + [""] * width)[:width]
+
+    def _lost_beyond(self, count: int) -> frozenset[str]:
+        return frozenset(f for f in _FILLED_BY if max(self._filling(f), default=-1) >= count)
+
+    def _rows(self) -> Iterator[Row]:
+        width, source = len(self._header.cells), self.export.format
+        pick = itemgetter(*(self._single.get(field, width) for field in SINGLE))
+        parents, labels, periods, blockers, blocks = map(self._columns.__getitem__, REPEATED)
+        split, is_epic, lost = cache(split_list), cache(_is_epic), cache(self._lost_beyond)
+        unterminated = self._text.count("\n") + 1
+        for line, cells in self._records():
+            if (count := len(cells)) != width:
+                cells = self._fit(line, cells)
+            if cells == self._header.cells:  # exports joined end to end
+                continue
+            cells.append("")  # what a missing column reads as
+            id, title, body, status, priority, created, kind, epic, *more = pick(cells)
+            row = Row(line, id, title, body, status, priority, (), created)
+            row.reason, row.alias, row.assignee, row.category, *ends, cycle, number = more
+            row.archived, row.completed, row.cancelled = map(bool, ends)
+            if count < width:
+                row.cut_off = lost(count)
+            try:
+                row.epic = is_epic(kind, epic)
+            except BadInput as error:
+                raise fault(line, error.message, error.hint) from None
+            for at in parents:
+                row.parents += (cells[at],) if cells[at] else ()
+            for at in labels:
+                row.labels += split(cells[at])
+            for at in periods:
+                row.labels += (cells[at],)
+            if cycle or number:
+                row.labels += (cycle or f"Cycle {number}",)
+            for at in blockers:
+                row.blockers += split_list(cells[at])
+            for at in blocks:
+                row.blocks += split_list(cells[at])
+            if self._levels:
+                self._place_in_tree(row, cells)
+            if source == "Linear":
+                row.title, row.body = _unguarded(title), _unguarded(body)
+            elif source == "Asana":
+                self._as_asana_means(row, cells)
+            yield row
+            if row.cut_off and line == unterminated:
+                self.export.unterminated = id
+
+    def _place_in_tree(self, row: Row, cells: list[str]) -> None:
+        """Azure DevOps shows depth by the column that a title stands in."""
+        level = next((n for n, at in enumerate(self._levels) if cells[at].strip()), 0)
+        row.title = cells[self._levels[level]]
+        self._above[level] = row.id or row.title
+        if level - 1 in self._above:
+            row.parents = (self._above[level - 1], *row.parents)
+
+    def _as_asana_means(self, row: Row, cells: list[str]) -> None:
+        """A parent is named by its title, and a board's column may or may not be a status."""
+        row.alias, self._above[row.title] = row.title, row.id
+        row.parents = tuple(self._above.get(name, name) for name in row.parents)
+        row.blockers, row.blocks = (
+            tuple(re.findall(r"\(ID: (\d+)\)", ",".join(names))) or names
+            for names in (row.blockers, row.blocks)
+        )
+        if not row.status and "section/column" in self._header.names:
+            column = cells[self._header.names.index("section/column")]
+            row.status = column if status_of(column, "", "Asana", {}) else ""
+
+
+def _is_epic(kind: str, flag: str) -> bool:
+    return is_yes(flag) or keyword(kind) in _EPICS
+
+
+def _unguarded(text: str) -> str:
+    """Linear puts an apostrophe before text that a spreadsheet would take for a formula."""
+    return _LINEAR_FORMULA_GUARD.sub("", text) if text[:1] == "'" else text

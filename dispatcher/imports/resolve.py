@@ -1,0 +1,120 @@
+"""From the files as they were read to the tickets that the queue should hold."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from dispatcher.imports import order, tasks
+from dispatcher.imports.backlog import Backlog, read_backlog
+from dispatcher.imports.cycles import check_cycles
+from dispatcher.imports.files import Paths, sources
+from dispatcher.imports.identity import Identified, identify
+from dispatcher.imports.links import Tree, link
+from dispatcher.imports.messages import within_memory
+from dispatcher.imports.options import Options
+from dispatcher.imports.words import slug
+from events.errors import BadInput
+from events.limits import check_blockers
+from events.values import SourceTicket, TicketId
+from projections.queries.source import Source
+from projections.state import State
+
+
+def read_tickets(
+    paths: Paths, options: Options | None = None, warn: Callable[[str], None] = lambda _: None
+) -> list[SourceTicket]:
+    """What importing into an empty queue would add: checked, and parents first.
+
+    `warn` hears each note that the import would give.
+    """
+    with within_memory():
+        tree = read_tree(paths, options or Options())
+        for note in (*tree.notes(), *check_cycles(tree)):
+            warn(note)
+    return list(tree.tickets.values())
+
+
+def read_tree(paths: Paths, options: Options) -> Tree:
+    """As for an empty queue."""
+    backlogs = []
+    for source in sources(paths):
+        source.reload(options.now / 1000)
+        backlogs.append(read_backlog(source, options))
+    return resolve(backlogs, State(indexed=False), options, settled=True)
+
+
+def resolve(backlogs: list[Backlog], queue: Source, options: Options, settled: bool) -> Tree:
+    """`settled` says that the files have stood unchanged for long enough to be taken as whole."""
+    exports = _kept_apart([backlog for backlog in backlogs if not backlog.traits.plan], options)
+    taken = {id for backlog in exports for id in backlog.tickets} if len(backlogs) > 1 else set()
+    plans = [
+        identify(backlog, queue, options.prefix, taken, among_others=len(backlogs) > 1)
+        for backlog in backlogs
+        if backlog.traits.plan
+    ]
+    tree = link(exports + [plan.backlog for plan in plans], queue, options.ignore_missing_blockers)
+    for plan in plans:
+        _apply_plan_rules(plan, tree, options, settled)
+    for backlog in exports if options.in_order else ():
+        own = _own_tickets(backlog, tree)
+        _add_order(backlog, tree, options, order.Progress(own, queue.fetch_tickets(own)))
+    _defer_descendants(tree)
+    return tree
+
+
+def _kept_apart(exports: list[Backlog], options: Options) -> list[Backlog]:
+    """Where an earlier file has the same id for another ticket, the file's name goes in front."""
+    if len(exports) < 2:
+        return exports
+    titles: dict[TicketId, str] = {}
+    apart = []
+    for backlog in exports:
+        ids, front = {}, options.prefix + slug(backlog.source.short_name) + "/"
+        for id, ticket in backlog.tickets.items():
+            name = id
+            while titles.setdefault(name, ticket.title) != ticket.title:
+                ids[id] = name = front + name.removeprefix(options.prefix)
+        apart.append(backlog.renamed(ids) if ids else backlog)
+    return apart
+
+
+def _own_tickets(backlog: Backlog, tree: Tree) -> dict[TicketId, SourceTicket]:
+    return {id: ticket for id, ticket in tree.tickets.items() if id in backlog.tickets}
+
+
+def _apply_plan_rules(plan: Identified, tree: Tree, options: Options, settled: bool) -> None:
+    own = _own_tickets(plan.backlog, tree)
+    withdrawn = {ticket.id: ticket for ticket in tasks.withdrawn(plan, settled)}
+    tree.withdrawn |= withdrawn
+    # What is missing, but not yet cancelled, keeps its epic from being done.
+    progress = order.Progress(own | withdrawn, plan.queued)
+    tree.tickets |= {epic.id: epic for epic in tasks.as_epics(plan, own, progress)}
+    _add_order(plan.backlog, tree, options, progress)
+    if (last := plan.backlog.unterminated) in plan.said:
+        tree.tickets[last] = tasks.uncut(tree.tickets[last], plan.said[last], settled)
+
+
+def _add_order(backlog: Backlog, tree: Tree, options: Options, progress: order.Progress) -> None:
+    if options.in_order is False:
+        return
+    sequences = order.one_after_another(backlog.tickets.values()) if options.in_order else None
+    for steps in sequences or backlog.order:
+        present = ([id for id in group if id in tree.tickets] for group in steps)
+        for id, blockers in order.blockers_of([group for group in present if group], progress):
+            if blockers:
+                after = tuple(dict.fromkeys((*tree.tickets[id].after, *blockers)))
+                tree.tickets[id] = replace(tree.tickets[id], after=after)
+                try:
+                    check_blockers(after)
+                except BadInput as error:
+                    raise backlog.fault(id, error.message, error.hint, error.code) from None
+
+
+def _defer_descendants(tree: Tree) -> None:
+    deferred = {id: id for backlog in tree.backlogs for id in backlog.deferred}
+    for id, ticket in tree.tickets.items() if deferred else ():
+        if ticket.parent in deferred:
+            deferred[id] = top = deferred[ticket.parent]
+            if ticket.status == "open":
+                reason = f"{top} is held back: {tree.tickets[top].reason or 'deferred'}"
+                tree.tickets[id] = replace(ticket, status="blocked", reason=reason)
