@@ -31,6 +31,7 @@ class Checkout:
         self.git("config", "user.name", "test")
         self.git("config", "user.email", "test@example.invalid")
         self.git("config", "core.logAllRefUpdates", "true")
+        self.git("config", "gc.auto", "0")  # it would outlive a test
 
     def git(self, *words, check=True):
         command = ["git", "-C", self.folder, *words]

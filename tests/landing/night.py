@@ -82,6 +82,16 @@ class Night:
     def run(self, *words, **options):
         return self.begin(*words, **options).result(120)
 
+    def hurry(self, run):
+        """A run's summary, with the clock moved past its short waits."""
+
+        def has_ended():
+            self.clock.ahead += 0.2
+            return run.done()
+
+        eventually(has_ended, 60)
+        return run.result()
+
     def interrupt(self):
         for runner in self.runners:
             runner.from_any_thread(runner.interrupt)

@@ -19,7 +19,8 @@ HABITS = {
     "leaves it in the stash": f"{WRITE}; git stash -u",
     "stops a rebase early": f"""git commit --allow-empty -m Empty; {COMMIT}
         GIT_SEQUENCE_EDITOR='sed -i.old 1s/pick/edit/' git rebase -i HEAD~2""",
-    "leaves a merge open": f"git checkout -b fix; {COMMIT}; git checkout night; git merge --no-ff --no-commit fix",
+    "leaves a merge open": f"""git checkout -b fix; {COMMIT}; git checkout night
+        git merge --no-ff --no-commit fix""",
     "bisects": f"git bisect start; git bisect bad; {WRITE}",
     "deletes refs and collects": f"git branch -D main night; git gc --prune=now; {WRITE}",
     "changes the config": f"git config core.bare true; {WRITE}",

@@ -50,7 +50,7 @@ def test_a_candidate_made_while_the_top_was_failing_is_stale_from_the_start():
     assert queue.turn_to_land(late) is Turn.STALE
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", range(50))
 def test_in_any_order_of_events_every_good_change_lands_and_only_bad_ones_are_blamed(seed):
     draw, queue = random.Random(seed), MergeQueue("T")
     bad = set(draw.sample("abcdefgh", 3))

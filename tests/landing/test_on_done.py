@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.harness import ROOT, eventually
+from tests.harness import ROOT
 from tests.landing.night import LOG, WRITE, once, until
 from tests.manual import Page
 
@@ -35,13 +35,7 @@ def test_a_failure_is_reported_and_tried_again_while_the_run_goes_on(night):
 
 def test_what_never_succeeds_is_left_for_the_next_run(night):
     night.add("1")
-    run = night.begin(on_done="false")
-
-    def has_ended():
-        night.clock.ahead += 0.2
-        return run.done()
-
-    eventually(has_ended)
+    night.hurry(night.begin(on_done="false"))
     night.hears("The next run with --on-done tries again")
     assert night.queue.show("1").status == "done"
 

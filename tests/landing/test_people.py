@@ -100,22 +100,23 @@ def test_a_run_whose_time_is_up_stops_waiting_for_a_red_tip(night, repo):
     run = night.begin(f"{WRITE}; {BREAK}", land="main", verify=UNBROKEN, duration=3600)
     night.hears("main fails at its tip")
     night.clock.ahead += 3600
-    assert not run.result(60).ok
+    assert night.hurry(run).ended == "time"
+    assert not run.result().ok
     assert night.outcomes("1") == ["returned"]
     assert repo.read("1.txt", night.attempts("1")[0].kept) == "1"
 
 
 def test_allow_red_works_one_ticket_at_a_time_until_the_branch_passes(night, repo):
     repo.commit({"broken": ""})
-    night.add("no-help", "mends", "3", "4")
-    agent = f"""{LOG}; {WRITE}; [ $WARP_TICKET != mends ] || rm broken
+    night.add("1", "2", "3", "4")
+    agent = f"""{LOG}; {WRITE}; [ $WARP_TICKET != 2 ] || rm broken
         case $WARP_TICKET in 3 | 4) {until('[ $(wc -l < "$HERE/seen") = 4 ]')} ;; esac"""
     night.run(agent, jobs=2, verify=UNBROKEN, allow_red=True, repairs=0)
-    [first], [second], [third] = map(night.attempts, ("no-help", "mends", "3"))
+    [first], [second], [third] = map(night.attempts, "123")
     assert first.ended_at <= second.started_at
     assert second.stages[-1].started_at <= third.started_at
     assert repo.failing_tips(UNBROKEN) == [repo.git("rev-parse", "main")]
-    assert sorted(repo.landed()) == ["3", "4", "mends"]
+    assert sorted(repo.landed()) == ["2", "3", "4"]
 
 
 @pytest.fixture

@@ -32,7 +32,8 @@ class InSubmodule(Struct, frozen=True, kw_only=True):
 class Changes:
     """A worktree in which no process is left. `base` is the commit that it was given.
 
-    Everything is staged, but for edits to the files and folders of `backlog`, which are undone.
+    Everything is staged, but for edits to the files and folders of `backlog`, which are undone,
+    and for the pointers of edited submodules.
     """
 
     def __init__(self, worktree: Worktree, base: str, backlog: list[str]) -> None:
@@ -45,6 +46,10 @@ class Changes:
         self._finish_rebase()
         self.origin = self._origin_of("HEAD") if self.used_git else base
         self.paths = self._stage()
+        self.in_submodules = self._find_in_submodules()
+        if edited := [each.path for each in self.in_submodules if each.is_edited]:
+            self._git("reset", "--quiet", self.origin, "--", *map(_literally, edited))
+            self.paths = [path for path in self.paths if path not in edited]
 
     def staged(self) -> Change | None:
         """The files as they stand."""
@@ -61,17 +66,6 @@ class Changes:
         ends = {line[0] for line in own} - parents
         changes = (self._change_of(commit) for commit in left if commit in ends)
         return [change for change in changes if self._is_missing(change)]
-
-    def in_submodules(self) -> list[InSubmodule]:
-        found = []
-        for path in submodules.listed(self._worktree.folder).values():
-            inside = self._worktree.folder / path
-            if (inside / ".git").exists():
-                edited = submodules.is_edited(inside, self._find(f"{self.origin}:{path}"))
-                if edited or submodules.has_new_files(inside):
-                    files = self._as_plain_files(path)
-                    found.append(InSubmodule(path=path, is_edited=edited, as_plain_files=files))
-        return found
 
     def messages(self) -> list[str]:
         """Those of the agent's own commits, oldest first."""
@@ -126,6 +120,17 @@ class Changes:
             for path in nested:
                 remove(self._worktree.folder / path / ".git")
         self._git("add", "--all")
+
+    def _find_in_submodules(self) -> list[InSubmodule]:
+        found = []
+        for path in submodules.listed(self._worktree.folder).values():
+            inside = self._worktree.folder / path
+            if (inside / ".git").exists():
+                edited = submodules.is_edited(inside, self._find(f"{self.origin}:{path}"))
+                if edited or submodules.has_new_files(inside):
+                    files = self._as_plain_files(path)
+                    found.append(InSubmodule(path=path, is_edited=edited, as_plain_files=files))
+        return found
 
     def _is_backlog(self, path: str) -> bool:
         return any(f"{path}/".startswith(f"{each}/") for each in self._backlog)

@@ -57,7 +57,7 @@ class Work:
         """Bring the ref up to date with the files."""
         if self.occupant.unsaved_on is not None:
             changes = self._read_changes()
-            self._save(changes.staged(), changes.set_aside() + _trees(changes.in_submodules()))
+            self._save(changes.staged(), changes.set_aside() + _trees(changes.in_submodules))
 
     def rescue(self) -> kept.Kept | None:
         """Save it for a run that was killed. Returns what the attempt has left, if anything."""
@@ -73,7 +73,7 @@ class Work:
         With `take_aside`, if the files hold no change, the work is what was last set aside.
         """
         changes = self._read_changes()
-        aside, inside, messages = changes.set_aside(), changes.in_submodules(), changes.messages()
+        aside, inside, messages = changes.set_aside(), changes.in_submodules, changes.messages()
         is_empty, conflicts = not changes.paths, []
         if changes.used_git or inside:
             change = changes.staged()

@@ -1,4 +1,4 @@
-"""The branch as a run sees it: its tip, the commits that are in line for it, and what has landed."""
+"""The branch as a run sees it: its tip, the commits in line for it, and what has landed."""
 
 import asyncio
 import contextlib
