@@ -3,6 +3,7 @@
 Nothing is downloaded. The declared dependencies, and only those, are linked in from here.
 """
 
+import shutil
 import subprocess
 import sysconfig
 import tomllib
@@ -15,6 +16,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from tests.harness import ROOT, Shell
+from tests.landing.checkout import ISOLATED, Checkout
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 PACKAGES = ("dispatcher", "events", "projections")
@@ -91,6 +93,39 @@ def test_the_demo_runs_from_a_wheel_and_from_git(installations):
             closing = map(str.split, shown.splitlines()[-3:])
             cold_starts = {policy: int(count) for policy, count, *_ in closing}
             assert 0 < cold_starts["spread"] < cold_starts["cold"]
+
+
+@pytest.mark.parametrize("way", [0, 1], ids=["wheel", "git"])
+def test_a_plan_lands(installations, tmp_path, way):
+    plan = "id,title,blocked_by\nfirst,Write the first,\nsecond,Write the second,first\n"
+    checkout = Checkout.create(tmp_path / "app", {"plan.csv": plan, "done.txt": ""})
+    variables = {"PYTHONPATH": "", "XDG_STATE_HOME": str(tmp_path / "state"), **ISOLATED}
+    shell = Shell(variables, checkout.folder, programs=installations[way].shell.programs)
+    night = ("--backlog", "plan.csv", "--land", "night", "--verify", "test -f done.txt")
+    shell.run("init")
+    try:
+        shell.run("run", *night, "--until-empty", "--", "sh", "-c", "echo $WARP_TICKET >>done.txt")
+        assert [each["status"] for each in shell.json("list")] == ["done", "done"]
+    finally:
+        shell.run("stop")
+    assert checkout.landed() == checkout.read("done.txt").split() == ["first", "second"]
+
+
+def test_scripts_warp_installs_an_extra_only_when_it_is_used(installations, tmp_path):
+    """In a copy of the scripts, with a pip that only notes what it is asked for."""
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    for name in ("pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path)
+    (programs := tmp_path / ".venv/bin").mkdir(parents=True)
+    (programs / "warp").symlink_to(installations[0].shell.programs / "warp")
+    for name in ("python", "pip"):
+        (programs / name).write_text(f'#!/bin/bash\necho "${{@: -1}}" >>{tmp_path}/asked\n')
+        (programs / name).chmod(0o700)
+    shell = Shell({"PYTHONPATH": ""}, tmp_path, programs=tmp_path / "scripts")
+    shell.run("--version")
+    for _ in range(2):
+        assert shell.run("mcp", expect=2).stdout == ""
+    assert (tmp_path / "asked").read_text().split() == [str(tmp_path), f"{tmp_path}[mcp]"]
 
 
 def test_every_file_and_executable_ships(installations):

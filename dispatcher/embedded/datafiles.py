@@ -7,7 +7,8 @@ from pathlib import Path
 from dispatcher.embedded.folder import Folder
 from events.errors import Unreachable
 
-_NAME = re.compile(r"appendonly\.aof\.([0-9]+)\.(base|incr)\.(?:rdb|aof)")
+_SINGLE = "appendonly.aof"  # Redis 6's only file, which a later Redis takes over as its base
+_NAME = re.compile(r"appendonly\.aof(\.[0-9]+\.(base|incr)\.(rdb|aof))?")
 _FROM_A_BACKUP = "Put it back from a backup, or delete the store and start again with `warp init`."
 
 
@@ -21,12 +22,21 @@ def size(folder: Folder) -> int:
     return total
 
 
+def is_valkeys(folder: Folder) -> bool:
+    """From version 9 on, Valkey writes a base that Redis takes for a damaged file."""
+    for path in folder.data.glob("*.base.rdb"):
+        with path.open("rb") as base:
+            if base.read(6) == b"VALKEY":
+                return True
+    return False
+
+
 def check_whole(folder: Folder) -> None:
     """For a Redis that is not running. It skips what its manifest does not list, without a word."""
     files = _files(folder)
     if not files:
-        # A projector starts only once Redis has made its files. Redis 6 made a single one.
-        if folder.projector_locks() and not (folder.path / "appendonly.aof").exists():
+        # A projector starts only once Redis has made its files.
+        if folder.projector_locks() and not (folder.path / _SINGLE).exists():
             raise _damaged(folder, f"has lost all its data, in {folder.data.name}", _FROM_A_BACKUP)
         return
     manifest = folder.manifest.read_text(errors="replace") if folder.manifest.exists() else ""
@@ -57,7 +67,7 @@ def _mend_manifest(folder: Folder, files: list[Path]) -> str:
 
 
 def _files(folder: Folder) -> list[Path]:
-    return [path for path in folder.data.glob("appendonly.aof.*") if _NAME.fullmatch(path.name)]
+    return [path for path in folder.data.glob(f"{_SINGLE}*") if _NAME.fullmatch(path.name)]
 
 
 def _retired(manifest: str) -> set[str]:
@@ -66,7 +76,7 @@ def _retired(manifest: str) -> set[str]:
 
 
 def _number(name: str) -> int:
-    return int(name.split(".")[2])
+    return 1 if name == _SINGLE else int(name.split(".")[2])
 
 
 def _is_increment(name: str) -> bool:

@@ -64,8 +64,8 @@ def redis_environment() -> dict[str, str]:
 
 def _candidates() -> Iterator[str]:
     seen = set()
-    for name in _NAMES:
-        for folder in os.get_exec_path():
+    for folder in os.get_exec_path():
+        for name in _NAMES:
             if (path := shutil.which(name, path=folder)) and os.path.realpath(path) not in seen:
                 seen.add(os.path.realpath(path))
                 yield os.path.abspath(path)  # it is started in the store's folder

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from dispatcher.embedded import datafiles
 from dispatcher.embedded.folder import Folder
 from events.errors import Unreachable
 from events.replies import Failure
@@ -49,10 +50,13 @@ def will_not_start(name: str, folder: Folder, log: Path) -> Unreachable:
     if is_disk_full(folder):  # so the log says nothing
         return disk_full(folder)
     run = _last_run(log)
-    if "Can't handle RDB format version" in run:
-        message = f"The store in {folder.path} was written by a newer Redis than the one on PATH."
-        return Unreachable("redis_too_old", message, "Put that Redis first on PATH.")
-    if re.search("Bad file format|reading the append only file", run):
+    unreadable = re.search("Bad file format|reading the append only file", run)
+    foreign = unreadable and datafiles.is_valkeys(folder) and "Valkey" not in run
+    if foreign or "Can't handle RDB format version" in run:
+        writer = "Valkey" if datafiles.is_valkeys(folder) else "Redis"
+        message = f"The store in {folder.path} was written by a newer {writer} than is on PATH."
+        return Unreachable("redis_too_old", message, f"Put that {writer} first on PATH.")
+    if unreadable:
         manifest = shlex.quote(str(folder.manifest))
         return Unreachable(
             "store_damaged",

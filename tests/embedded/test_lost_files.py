@@ -34,6 +34,17 @@ def test_a_lost_manifest_is_refused_with_the_command_that_writes_it_again(embedd
     assert titles(embedded) == ["Compacted", "Appended"]
 
 
+def test_the_single_file_of_an_older_redis_is_no_loss(embedded):
+    folder = folder_of(embedded)
+    embedded.run("add", "Old")
+    embedded.run("stop")
+    (folder.data / "appendonly.aof.1.incr.aof").rename(folder.path / "appendonly.aof")
+    shutil.rmtree(folder.data)
+    for _ in range(2):
+        assert titles(embedded) == ["Old"]
+        embedded.run("stop")
+
+
 @pytest.fixture
 def used(tmp_path):
     folder = Folder(tmp_path)

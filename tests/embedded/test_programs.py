@@ -59,3 +59,13 @@ def test_a_redis_that_will_not_start_is_quoted_since_the_demo_keeps_no_log(embed
     failure = embedded.json("demo", env=env, expect=5)
     assert "No such module" in failure["message"]
     assert ".log" not in failure["hint"]
+
+
+@pytest.mark.parametrize(("magic", "writer"), [(b"REDIS0099", "Redis"), (b"VALKEY099", "Valkey")])
+def test_a_store_of_a_newer_server_is_not_called_damaged(embedded, magic, writer):
+    embedded.run("add", "Kept")
+    embedded.run("stop")
+    [base] = folder_of(embedded).data.glob("*.base.rdb")
+    base.write_bytes(magic + base.read_bytes()[len(magic) :])
+    failure = embedded.json("list", expect=5)
+    assert (failure["error"], writer in failure["hint"]) == ("redis_too_old", True)
