@@ -202,6 +202,9 @@ class LiveQueue:
     def show(self, ticket):
         return self.operator.show(ticket)
 
+    def outcomes(self, ticket):
+        return [attempt.outcome for attempt in self.show(ticket).attempts]
+
     def records(self):
         return list(Log(self.redis, self.keys).records())
 

@@ -16,7 +16,7 @@ from events.values import TicketId
 
 T = TypeVar("T")
 
-_MOST_NEEDS, _MOST_DONE, _MOST_OTHERS = 8, 20, 3
+_MOST_NEEDS, _MOST_DONE, _MOST_OTHERS = 8, 18, 3
 _FAILING_LINES = 6
 _COMMIT = re.compile("[0-9a-f]{40,64}")
 _KINDS = {
@@ -57,10 +57,7 @@ def outline(found: NightReport, everything: bool) -> list[Section]:
         Section(_title("Failed attempts", failures, failed), list(map(_failure, failures))),
         Section(
             "Cost",
-            [
-                Item([line])
-                for line in [*costs, *_budgets(found)]
-            ],
+            [Item([line]) for line in [*costs, *_budgets(found)]],
         ),
         Section("", [Item([line]) for line in _now(found)]),
     ]

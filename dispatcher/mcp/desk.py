@@ -124,7 +124,10 @@ class Desk:
         settled = await client.run(keeper.settle(client.session, outcome, report, next=next))
         if keeper.ended and keeper.lost:
             raise keeper.ended
-        self._forget(ticket)
+        if heartbeats := self._heartbeats.pop(ticket, None):
+            heartbeats.cancel()
+        if outcome is settled.attempt.outcome:  # after a split, a `release` is still understood
+            del self._keepers[ticket]
         return settled
 
     def _keep(self, claim: Claim, lease: float) -> Claim:

@@ -120,10 +120,7 @@ def status_changed(state: State, event: facts.StatusChanged) -> None:
 
 
 def ticked(state: State, event: facts.Ticked) -> None:
-    ticket = state.touch(event.ticket)
-    ticket.source_status = event.source_status
-    if ticket.claim is not None:
-        ticket.claim.said = ticket.claim.said or Outcome.DONE
+    state.touch(event.ticket).source_status = event.source_status
 
 
 def noted(state: State, event: facts.Noted) -> None:

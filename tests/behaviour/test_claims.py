@@ -31,12 +31,13 @@ def test_only_the_claimant_can_renew_finish_or_release(queue):
     assert queue.refusal(release="t") == "no_agent"
 
 
-def test_closing_or_blocking_ends_a_claim_with_no_attempt_and_no_loss_of_warmth(queue):
+def test_closing_or_blocking_ends_a_claim_with_no_failure_and_no_loss_of_warmth(queue):
     queue.epic("e", children=["r0", "r1", "r2"])
     queue.ship("r0", by="ada")
     for ticket, status in [("r1", "blocked"), ("r2", "closed")]:
         queue.claim(ticket, by="ada")
-        assert queue.operator.edit(ticket, status=status).attempts == ()
+        queue.operator.edit(ticket, status=status)
+        assert queue.outcomes(ticket) == ["returned"]
         assert queue.refusal(heartbeat=ticket, by="ada") == "claim_lost"
     assert queue.warm() == {("ada", "e")}
 
@@ -50,15 +51,16 @@ def test_a_failed_ticket_rests_twice_as_long_each_time_and_is_then_parked(queue)
         assert queue.refusal(claim="t", by="bob") == "not_ready"
         queue.advance(seconds=11)
     assert queue.client("ada").release(queue.next(by="ada"), failed=True).status == "parked"
-    assert queue.operator.edit("t", status="open").attempts == ()
-    assert queue.ready() == ["t"]
+    queue.operator.edit("t", status="open")
+    assert queue.client("ada").release(queue.next(by="ada"), failed=True).status == "open"
+    assert queue.outcomes("t") == ["failed"] * 4
 
 
-def test_a_plain_release_counts_no_attempt(queue):
+def test_a_plain_release_never_parks(queue):
     queue.add("t")
     for _ in range(4):
         queue.client("ada").release(queue.next(by="ada"))
-    assert (queue.ready(), queue.show("t").attempts) == (["t"], ())
+    assert (queue.ready(), queue.outcomes("t")) == (["t"], ["released"] * 4)
 
 
 def test_a_ticket_that_gained_children_is_finished_after_them(queue):

@@ -3,6 +3,10 @@ from datetime import datetime
 
 import pytest
 
+from dispatcher.presenting import jsonable
+from events import requests
+from events.values import Caller
+
 
 def test_a_night_in_the_six_spellings_and_their_json(real_queue):
     warp = real_queue.shell
@@ -93,3 +97,46 @@ def test_status_with_no_projector_says_how_to_start_one(real_queue):
     shown = real_queue.shell.run("status").stdout
     assert "`warp serve`" in shown
     assert "no lag" not in shown
+
+
+def test_releasing_an_epic_says_what_that_did_and_how_to_undo_it(real_queue):
+    real_queue.epic("e", children=["a", "b"])
+    said = real_queue.shell.run("release", "e").stdout
+    assert "cancelled, which withholds 2 tickets under it. Undo that with `warp reopen e`" in said
+
+
+def test_a_question_is_asked_answered_and_shown_to_the_next_attempt(real_queue):
+    shell, ada = real_queue.shell, {"WARP_AGENT": "ada"}
+    real_queue.add("t")
+    shell.run("next", env=ada)
+    shell.run("ask", "Which port?", env=ada | {"WARP_TICKET": "t"})
+    shell.run("reopen", "t", "--note", "8080")
+    again = shell.run("next", env=ada).stdout
+    assert again.index("asked: Which port?") < again.index("| 8080")
+
+
+def test_the_hint_for_an_id_like_an_option_works(real_queue):
+    real_queue.add("-rf")
+    hint = real_queue.shell.run("next", env={"WARP_AGENT": "ada"}).stdout.split("`")[1]
+    real_queue.shell.run("-c", hint, program="/bin/sh", env={"WARP_AGENT": "ada"})
+
+
+def test_output_prints_a_log_as_text_and_follows_it_to_the_attempts_end(real_queue, tmp_path):
+    log, state = tmp_path / "t.log", {"WARP_DIR": str(tmp_path)}
+    log.write_text("\x1b[31mred\x1b[0m \x1b]0;title\x07\n")
+    real_queue.add("t")
+    assert "has had 0 attempts" in real_queue.shell.run("output", "t", expect=4).stderr
+    with real_queue.shell.start("output", "t", "--follow", env=state) as following:
+        claim, ada = real_queue.claim("t", by="ada"), real_queue.client("ada")
+        ada.send(requests.AddToReport(Caller("ada"), "t", claim.claim, log_file=str(log)))
+        assert following.stdout.readline() == "red \\x1b]0;title\\x07\n"
+        with log.open("a") as file:
+            file.write("the end")
+        ada.release(claim, failed=True, output="the end")
+        assert following.stdout.read() == "the end\n"
+    log.unlink()
+    assert real_queue.shell.json("output", "t", env=state)["text"] == "the end"
+
+
+def test_a_count_under_a_name_like_a_time_stays_a_number():
+    assert jsonable({"waiting_until": 2}) == {"waiting_until": 2}

@@ -39,13 +39,15 @@ def test_the_pages_example_works_a_ticket_with_redis_cli_alone(real_queue):
 
 
 def test_the_page_lists_the_fields_that_the_code_has():
+    report = PAGE.text.split("REPORT is")[1].split("\n\n")[0]
     asks, answers = PAGE.text.split("| `op` |")[1].split("| `answer.type` |")
     for table, union in ((asks, requests.Ask), (answers, replies.Answer)):
         kinds = {kind.__struct_config__.tag: kind for kind in get_args(union)}
         rows = re.findall(r"^\| `(\w+)` \|([^|]*)\|", table, re.MULTILINE)
         assert len(rows) > 5
         for tag, fields in rows:
-            assert tuple(re.findall(r"`(\w+)`", fields)) == kinds[tag].__struct_fields__
+            named = re.findall(r"`(\w+)`", fields.replace("REPORT", report))
+            assert sorted(named) == sorted(kinds[tag].__struct_fields__)
 
 
 def test_the_python_pages_examples_run(real_queue):

@@ -63,17 +63,17 @@ def test_an_exception_is_a_failed_attempt_and_passes_through(real_queue, work):
 
 
 @pytest.mark.parametrize(
-    ("stop", "attempts"), [(KeyboardInterrupt(), 0), (SystemExit(0), 0), (SystemExit(1), 1)]
+    ("stop", "outcome"),
+    [(KeyboardInterrupt(), "released"), (SystemExit(0), "released"), (SystemExit(1), "failed")],
 )
-def test_an_interruption_counts_no_attempt(real_queue, stop, attempts):
+def test_an_interruption_is_no_failure(real_queue, stop, outcome):
     real_queue.add("t")
     with pytest.raises(type(stop)), real_queue.client("ada").working():
         raise stop
-    ticket = real_queue.show("t")
-    assert (ticket.status, len(ticket.attempts)) == ("open", attempts)
+    assert (real_queue.show("t").status, real_queue.outcomes("t")) == ("open", [outcome])
 
 
-def test_a_cancelled_block_counts_no_attempt(real_queue):
+def test_a_cancelled_block_is_no_failure(real_queue):
     real_queue.add("t")
 
     async def agent():
@@ -84,7 +84,7 @@ def test_a_cancelled_block_counts_no_attempt(real_queue):
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(agent())
     ticket = real_queue.show("t")
-    assert (ticket.ready, ticket.attempts) == (True, ())
+    assert (ticket.ready, real_queue.outcomes("t")) == (True, ["released"])
 
 
 @pytest.mark.parametrize(("ending", "status"), [("complete", "done"), ("release", "open")])
@@ -102,7 +102,7 @@ def test_a_split_ticket_comes_back_after_its_subtasks(real_queue, work):
     real_queue.add("t")
     work(lambda claim: real_queue.add("part", parent=claim.id))
     assert [work(lambda claim: claim.id) for _ in range(2)] == ["part", "t"]
-    assert real_queue.show("t").attempts == ()
+    assert real_queue.outcomes("t") == ["split", "done"]
 
 
 def test_a_block_learns_that_its_claim_was_taken_away(real_queue, work):
@@ -140,7 +140,7 @@ def test_heartbeats_carry_a_claim_past_its_lease_and_through_an_outage(real_queu
 
     work(body)
     ticket = real_queue.show("t")
-    assert (ticket.status, ticket.attempts) == ("done", ())
+    assert (ticket.status, real_queue.outcomes("t")) == ("done", ["done"])
 
 
 @pytest.fixture
@@ -190,3 +190,33 @@ def test_a_report_past_a_limit_is_refused_where_it_is_made(real_queue):
     with real_queue.client("ada").working() as claim, pytest.raises(BadInput, match="note"):
         claim.report(note="x" * 20_000)
     assert real_queue.show("t").status == "done"
+
+
+def test_a_block_that_fails_or_loses_its_claim_keeps_its_cost(real_queue):
+    real_queue.set(retry_after=0)
+    real_queue.add("t")
+    ada = real_queue.client("ada")
+
+    def work(cost, trouble):
+        with ada.working() as claim:
+            claim.report(cost_usd=cost, usage={"input": 7})
+            trouble()
+
+    with pytest.raises(ZeroDivisionError):
+        work(1.5, lambda: 1 / 0)
+    with pytest.raises(Refused, match="was lost"):
+        work(0.25, lambda: real_queue.operator.release("t", force=True))
+    attempts = real_queue.show("t").attempts
+    assert [(each.outcome, each.cost_usd, each.tokens) for each in attempts] == [
+        ("failed", 1.5, 7),
+        ("released", 0.25, 7),
+    ]
+
+
+def test_a_block_can_ask_or_defer(real_queue, work):
+    real_queue.add("asks")
+    real_queue.add("defers")
+    work(lambda claim: claim.report(question="Which port?"))
+    work(lambda claim: claim.report(retry_at=claim.lease_expires_at))
+    assert real_queue.show("asks").reason == "asks is blocked (Which port?)"
+    assert (real_queue.outcomes("defers"), real_queue.ready()) == (["deferred"], [])

@@ -17,6 +17,7 @@ from dispatcher.explain.replay import replay_export, replay_queue
 from dispatcher.explain.stats import stats
 from events import facts, requests
 from events.values import NO_FILTERS, Caller, Filters
+from projections.queries.tickets import list_tickets
 
 AGENTS = {"night/a": "night", "night/b": "night", "day/c": "day", "solo": "solo"}
 HOLDERS = sorted(set(AGENTS.values()))
@@ -35,7 +36,7 @@ def look(queue):
             counts=stored.summary.counts,
             policy=stored.settings.policy,
             affinities=views.affinities(stored, None, now),
-            tickets={each.id: each for each in views.list_tickets(stored, None, None, None, now)},
+            tickets={each.id: each for each in list_tickets(stored, None, None, None, now)},
             ready={
                 holder: views.ready_list(stored, caller(by), NO_FILTERS, None, now)
                 for by, holder in AGENTS.items()

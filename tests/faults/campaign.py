@@ -5,7 +5,7 @@ import sys
 import traceback
 from collections import Counter
 
-from tests.faults.checker import Violation, judge
+from tests.faults.checker import Violation, judge, outcomes
 from tests.faults.simulation import Simulation
 
 
@@ -18,6 +18,7 @@ def verdict(seed, tally=None):
         return [Violation("no crash", traceback.format_exc(limit=-3))]
     if tally is not None:
         tally.update(simulation.weather.struck, calls=len(history.calls), events=len(history.log))
+        tally.update(outcomes(history))
     errors = [line for line in simulation.said if line["log_level"] == "error"]
     return judge(history) + [Violation("no crash", str(line)) for line in errors]
 

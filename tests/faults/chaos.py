@@ -8,7 +8,7 @@ import sys
 import time
 from collections import Counter
 
-from tests.faults.checker import Violation, judge
+from tests.faults.checker import Violation, judge, outcomes
 from tests.faults.processes import Site
 from tests.faults.workload import AGENTS
 
@@ -128,8 +128,8 @@ def main():
     for start in range(0, len(faults), FAULTS_PER_ROUND):
         some = faults[start : start + FAULTS_PER_ROUND]
         history, violations = run_round(some, draw)
-        lost = sum(record["event"]["type"] == "heartbeat_lost" for record in history.log)
-        sizes = f"{len(history.calls):,} calls, {len(history.log):,} events, {lost} lapsed leases"
+        ended = ", ".join(f"{n} {name}" for name, n in Counter(outcomes(history)).most_common())
+        sizes = f"{len(history.calls):,} calls, {len(history.log):,} events ({ended})"
         print(f"{len(some)} faults, {sizes}: {len(violations)} violations", flush=True)
         for violation in violations[:10]:
             print(f"  seed {given.seed}: {violation}", flush=True)

@@ -50,15 +50,17 @@ class Simulation:
             "session.monotonic": self.timeline.monotonic,
             "session._numbers": itertools.count(1),
             "calls.monotonic": self.timeline.monotonic,
-            "link.diagnose": lambda *_: None,
-            "link.time": self.timeline,
-            "link.probe": lambda *_: probe(self.server, self.weather),
+            "transport.link.diagnose": lambda *_: None,
+            "transport.link.read_info": lambda _: {"redis_version": "7.0.0"},
+            "transport.link.time": self.timeline,
+            "transport.link.probe": lambda *_: probe(self.server, self.weather),
         }
         with contextlib.ExitStack() as stack:
             for name, stand_in in stand_ins.items():
                 stack.enter_context(patch(f"dispatcher.client.{name}", stand_in))
             stack.enter_context(patch("projections.fold.tree.CASCADE_SLICE", self._slice))
-            stack.enter_context(patch("projections.ranking.rank._FEW_DETOURS", 1))
+            stack.enter_context(patch("projections.fold.blockers.RECHECK_SLICE", self._slice))
+            stack.enter_context(patch("projections.ranking.walk._DETOURS_PER_CHECK", 1))
             stack.enter_context(patch("projections.state.State.detour_limit", lambda _: 1))
             self.said = stack.enter_context(structlog.testing.capture_logs())
             yield self

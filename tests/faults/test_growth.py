@@ -10,7 +10,7 @@ from tests.faults.simulation import Simulation
 from tests.harness import eventually
 
 LASTING = {"events", "summary", "tickets", "bodies", "families", "holders", "progress"}
-LASTING |= {"ready", "catalog", "history", "requests"}
+LASTING |= {"ready", "catalog", "history", "attempts", "requests"}
 
 
 def names(keys, found):

@@ -8,7 +8,9 @@ import pytest
 
 from dispatcher.projector.answers import Answers
 from dispatcher.projector.leases import Leases
-from dispatcher.rules import affinity, finishing
+from dispatcher.rules import affinity, importing, outcomes
+from events.attempts import CONSEQUENCES, Outcome
+from projections.fold import blockers
 from projections.model import Ticket
 from projections.redis import layout
 from tests.faults import checker
@@ -76,8 +78,8 @@ def leases_that_never_lapse(patch):
 
 
 def a_claim_ended_by_anyone(patch):
-    check = finishing.live_claim
-    patch(finishing, "live_claim", lambda ticket, *who: ticket.claim or check(ticket, *who))
+    check = outcomes.live_claim
+    patch(outcomes, "live_claim", lambda ticket, *who: ticket.claim or check(ticket, *who))
 
 
 def index_entries_never_removed(patch):
@@ -85,7 +87,27 @@ def index_entries_never_removed(patch):
     patch(layout, "set_writes", lambda *what: (w for w in both(*what) if w[0] != "ZREM"))
 
 
+def blockers_ignored(patch):
+    patch(blockers, "_check_edge", lambda *_: None)
+
+
+def waiters_never_told(patch):
+    patch(blockers, "progressed", lambda *_: None)
+
+
+def a_ticked_row_taken_as_done(patch):
+    patch(importing, "_is_unchecked", lambda *_: False)
+
+
+def a_deferral_taken_as_a_failure(patch):
+    patch(outcomes, "CONSEQUENCES", CONSEQUENCES | {Outcome.DEFERRED: CONSEQUENCES[Outcome.FAILED]})
+
+
 BUGS = {
+    blockers_ignored: "blockers",
+    waiters_never_told: "nothing stuck",
+    a_ticked_row_taken_as_done: "done means done",
+    a_deferral_taken_as_a_failure: "affinity",
     the_fence_removed: "sound log",
     only_the_scripts_checks_removed: "nothing stuck",
     deduplication_removed: "acts once",

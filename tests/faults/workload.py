@@ -7,10 +7,13 @@ import msgspec
 
 from dispatcher import WarpError
 from dispatcher.client import calls
+from dispatcher.client.claim import Keeper
 from dispatcher.client.session import Identity, Session
 from dispatcher.client.transport.steps import Sleep
 from events import requests
+from events.attempts import NewTicket, Outcome, Report
 from events.facts import FORMAT
+from events.replies import Claim
 from events.values import SourceTicket
 
 AGENTS = ("night/sub-1", "night/sub-2", "day/sub-3", "ada", "bob")
@@ -18,6 +21,7 @@ LABELS = ("api", "ui")
 PARENTS = {"e0": None, "e1": None, "e2": "e0", "e3": "e2"}
 TICKETS = [f"t{number}" for number in range(24)]
 LONGEST_LEASE = 4.0
+_PARTS = (NewTicket("Second", after=("First",)), NewTicket("First"))
 
 
 class Witness(Session):
@@ -62,6 +66,8 @@ def agent(session, draw, pace):
     """`pace` is the longest that a piece of work takes, in seconds."""
     while True:
         with contextlib.suppress(WarpError):
+            if draw.random() < 0.3:
+                yield from _run(session, draw, pace)
             claim = yield from _take(session, draw)
             while claim:
                 claim = yield from _work(session, claim, draw, pace)
@@ -100,10 +106,15 @@ def _work(session, claim, draw, pace):
     luck = draw.random()
     if luck < 0.05 * pace:
         yield Sleep(draw.uniform(1, 2 * LONGEST_LEASE))  # it may come back as a zombie
-    if luck < 0.75:
-        return (yield from calls.complete(session, claim, next=draw.random() < 0.3)).next
-    if luck < 0.9:
-        yield from calls.release(session, claim, failed=draw.random() < 0.7)
+    spent = {"tokens_used": draw.randrange(1, 1000)}
+    if luck < 0.7:
+        return (yield from calls.complete(session, claim, next=draw.random() < 0.3, **spent)).next
+    if luck < 0.84:
+        yield from calls.release(session, claim, failed=draw.random() < 0.7, **spent)
+    elif luck < 0.87:
+        yield from calls.release(session, claim, retry_at=session.link.now() + 500, **spent)
+    elif luck < 0.9:
+        yield from calls.ask(session, claim, "Which way?", **spent)
     elif luck < 0.94:
         yield from calls.hand_back(session, claim)
     elif luck < 0.97:
@@ -112,10 +123,36 @@ def _work(session, claim, draw, pace):
     return None
 
 
+def _run(session, draw, pace):
+    """As `warp run` does: its command says what it likes, and then the claim is settled once."""
+    claim = yield from session.send(requests.Next(session.identity.caller, supervised=True))
+    if type(claim) is not Claim:
+        return
+    keeper = Keeper(claim.id, claim.claim, LONGEST_LEASE)
+    ticked = SourceTicket(claim.id, claim.title, parent=claim.parent_id, status="done")
+    says = [
+        calls.complete(session, claim, tokens_used=1),
+        calls.release(session, claim, failed=True),
+        calls.ask(session, claim, "Which way?"),
+        session.send(requests.Import((ticked,))),
+        keeper.report(session, Report(tokens_used=2)),
+    ]
+    with contextlib.suppress(WarpError):
+        yield from draw.choice(says)
+    yield Sleep(draw.random() * (3 if draw.random() < 0.2 * pace else pace))
+    outcome = draw.choice([Outcome.DONE] * 5 + [each for each in Outcome if each != "lost"])
+    report = Report(tokens_used=draw.randrange(1, 1000), question="Which way?")
+    new = {draw.choice(["subtasks", "follow_ups"]): _PARTS} if draw.random() < 0.1 else {}
+    yield from keeper.settle(session, outcome, report, **new)
+
+
 def _meddling(draw):
     ticket, epic = draw.choice(TICKETS), draw.choice(list(PARENTS))
     mark = f"{draw.getrandbits(64):x}"  # makes each change of status one that the log must show
+    after = tuple(draw.sample([*TICKETS, *PARENTS], draw.choice([0, 0, 1, 2])))
     asks = [
+        (3, requests.Edit(draw.choice([ticket, ticket, epic]), after=after)),
+        (1, requests.Add(mark, parent=epic, after=after)),
         (8, requests.Add(mark, parent=draw.choice([epic, None]), priority=draw.randrange(5))),
         (5, requests.Edit(ticket, status="open", reason=mark)),
         (4, requests.Edit(epic, status="open", reason=mark)),
@@ -135,4 +172,6 @@ def _meddling(draw):
 
 def _row(id, draw):
     labels = tuple(label for label in LABELS if draw.random() < 0.4)
-    return SourceTicket(id, id, "", draw.choice([*PARENTS, None]), draw.randrange(5), labels)
+    after = tuple(draw.sample([*TICKETS, "e3"], draw.choice([0, 0, 0, 1])))
+    parent, priority = draw.choice([*PARENTS, None]), draw.randrange(5)
+    return SourceTicket(id, id, parent=parent, priority=priority, labels=labels, after=after)

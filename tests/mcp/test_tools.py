@@ -8,7 +8,7 @@ import tomllib
 
 import psutil
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 
 from dispatcher import AsyncClient
 from dispatcher.mcp.desk import Desk
@@ -70,6 +70,7 @@ def test_the_sdks_client_takes_a_ticket_completes_it_and_is_offered_its_sibling(
             "parent_id": "e",
             "priority": 2,
             "warm": False,
+            "parent": {"id": "e", "title": "Ticket e"},
         }
         assert (await model.call("complete", id="r0", note="see lex.py"))["up_next"] == "r1"
         sibling = await model.call("next")
@@ -78,7 +79,7 @@ def test_the_sdks_client_takes_a_ticket_completes_it_and_is_offered_its_sibling(
 
     over_stdio(real_queue, story, mode)
     unfinished = real_queue.show("r1")
-    assert (unfinished.ready, unfinished.attempts) == (True, ())
+    assert (unfinished.ready, real_queue.outcomes("r1")) == (True, ["released"])
 
 
 def test_a_server_that_is_told_to_stop_releases_its_claims(real_queue):
@@ -91,7 +92,7 @@ def test_a_server_that_is_told_to_stop_releases_its_claims(real_queue):
         await asyncio.to_thread(eventually, lambda: real_queue.show("t").ready)
 
     over_stdio(real_queue, story)
-    assert real_queue.show("t").attempts == ()
+    assert real_queue.outcomes("t") == ["released"]
 
 
 def test_every_claim_is_kept_alive_and_a_lost_one_is_reported(real_queue):
@@ -125,7 +126,9 @@ def test_refusals_and_slips_are_tool_errors_that_say_what_to_do(real_queue):
         assert taken.endswith("Call next for another ticket.")
         assert "Call ready" in await model.error("show", id="nope")
         assert "complete takes id, note" in await model.error("complete", ticket="r0")
-        assert "Use next, ready" in await model.error("finish")
+        with pytest.raises(MCPError, match="Use next, ready") as unknown:
+            await model.call("finish")
+        assert unknown.value.code == -32602
         assert "from 0 to 4" in await model.error("add", title="T", priority=9)
         assert (await model.error("release", id="e")).startswith("not_claimant")
         assert "Nothing to take" in (await model.call("next", wait="0", parent=None))["message"]
@@ -140,12 +143,30 @@ def test_an_agent_splits_its_ticket_and_fails_a_part(real_queue):
     async def story(model):
         await model.call("next")
         part = (await model.call("add", title="Part", parent="t", labels=["ui"]))["id"]
-        assert "Call release" in await model.error("complete", id="t")
+        assert "offered again" in (await model.call("complete", id="t"))["message"]
         await model.call("release", id="t")
         assert [line["id"] for line in await model.call("ready", labels=["ui"])] == [part]
         await model.call("claim", id=part)
         await model.call("release", id=part, failed=True, reason="tests hang")
         assert (await model.call("show", id=part))["attempts"][0]["reason"] == "tests hang"
+
+    in_process(real_queue, story)
+
+
+def test_an_agent_files_work_in_order_asks_and_is_given_the_answer(real_queue):
+    real_queue.add("t")
+
+    async def story(model):
+        later = (await model.call("add", title="Later", after="t"))["id"]
+        assert (await model.call("show", id=later))["waits_for"] == ["t"]
+        await model.call("next")
+        assert (await model.call("ask", id="t", question="Which port?"))["status"] == "blocked"
+        real_queue.operator.edit("t", status="open", note="8080")
+        again = await model.call("next")
+        assert again["notes"] == [{"text": "8080"}]
+        assert again["attempts"] == [
+            {"outcome": "asked", "agent": "ada", "question": "Which port?"}
+        ]
 
     in_process(real_queue, story)
 
@@ -174,7 +195,7 @@ def test_without_an_agent_the_error_says_where_to_set_one(real_queue):
 def test_the_tools_cost_little_to_read(real_queue):
     async def story(model):
         listed = await model.client.list_tools()
-        assert len(listed.model_dump_json(by_alias=True, exclude_none=True)) < 2200
+        assert len(listed.model_dump_json(by_alias=True, exclude_none=True)) < 2600
 
     in_process(real_queue, story)
 

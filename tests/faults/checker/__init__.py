@@ -1,12 +1,13 @@
 """Judges what a queue did. It reads plain JSON and imports nothing of warp's, so that a mistake
 in warp's rules cannot also be a mistake in the verdict."""
 
-from .calls import judge_calls, judge_leases
+from .board import Board
+from .calls import judge_attempts, judge_calls, judge_leases
 from .ending import judge_progress, judge_projections
 from .history import History, Violation
 from .routing import Referee
 
-__all__ = ["History", "Violation", "judge"]
+__all__ = ["History", "Violation", "judge", "outcomes"]
 
 
 def judge(history):
@@ -17,4 +18,12 @@ def judge(history):
     if not referee.understood:
         return in_log + of_calls
     ending = [*judge_projections(history, referee.board), *judge_progress(history, referee.board)]
-    return in_log + of_calls + ending
+    return in_log + of_calls + ending + list(judge_attempts(history, referee.board))
+
+
+def outcomes(history):
+    """How each attempt of a history ended."""
+    board = Board()
+    for record in history.log:
+        board.apply(record["event"])
+    return [outcome for outcome, _ in board.ended]

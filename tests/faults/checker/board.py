@@ -17,7 +17,9 @@ class Card:
     awaiting: bool = False
     resting: bool = False
     claim: dict | None = None
-    attempts: int = 0
+    attempts: int = 0  # those that count toward parking
+    after: tuple = ()
+    finished_here: bool = False  # by warp, and not by its source
 
 
 def holder_of(caller):
@@ -33,6 +35,8 @@ class Board:
         self.unfinished_children = defaultdict(set)
         self.warm = {}  # (holder, parent): until when
         self.holds = {}  # ticket: the event that holds it
+        self.children = defaultdict(set)
+        self.ended = []  # each attempt's outcome and the tokens that it used
         self.paused = False
         self.settings = {"policy": "spread", "ttl": 600_000, "hold": 30_000, "max_attempts": 3}
 
@@ -43,7 +47,32 @@ class Board:
 
     def is_workable(self, card):
         waits = card.epic or card.awaiting or card.resting or self.unfinished_children[card.id]
-        return card.status == "open" and not waits
+        return card.status == "open" and not waits and not self.is_waiting(card)
+
+    def blockers(self, card):
+        """Its own and its ancestors'."""
+        return [*card.after, *self.blockers(self.cards[card.parent])] if card.parent else card.after
+
+    def is_waiting(self, card):
+        return not all(map(self._lets_others_go, self.blockers(card)))
+
+    def shown_status(self, card):
+        return "blocked" if card.status == "open" and self.is_waiting(card) else card.status
+
+    def _lets_others_go(self, ticket):
+        card = self.cards.get(ticket)
+        if card is None or card.status in FINISHED:
+            return card is not None
+        return self._has_no_work(card) and self._was_worked(card)
+
+    def _has_no_work(self, card):
+        children = [self.cards[id] for id in self.children[card.id]]
+        whole = card.epic and children and not card.awaiting
+        return card.status in FINISHED or (whole and all(map(self._has_no_work, children)))
+
+    def _was_worked(self, card):
+        children = (self.cards[id] for id in self.children[card.id])
+        return card.finished_here or any(map(self._was_worked, children))
 
     def is_ready(self, card):
         return self.is_workable(card) and not self.is_shut(card.parent)
@@ -71,7 +100,9 @@ class Board:
     def _set(self, ticket, **fields):
         card = self.cards[ticket]
         self.unfinished_children[card.parent].discard(ticket)
+        self.children[card.parent].discard(ticket)
         vars(card).update(fields)
+        self.children[card.parent].add(ticket)
         if card.status not in FINISHED:
             self.unfinished_children[card.parent].add(ticket)
         (self.open.add if card.status == "open" else self.open.discard)(ticket)
@@ -83,14 +114,17 @@ class Board:
     def _edited(self, event):
         if "parent" in event:
             self.holds.pop(event["ticket"], None)
-        names = ("parent", "priority", "labels", "epic", "status", "awaiting")
+        names = ("parent", "priority", "labels", "epic", "status", "awaiting", "after")
         self._set(event["ticket"], **{name: event[name] for name in names if name in event})
 
     def _status_changed(self, event):
         card = self.cards[event["ticket"]]
         if event["status"] == "open" and ("source_status" not in event or card.status in FINISHED):
             card.attempts = 0
-        self._set(card.id, status=event["status"], claim=None, resting=False)
+        if card.claim:
+            self._end(event, "returned")
+        here = event["status"] in FINISHED and "source_status" not in event
+        self._set(card.id, status=event["status"], resting=False, finished_here=here)
 
     def _children_awaited(self, event):
         self._set(event["ticket"], awaiting=True)
@@ -99,23 +133,38 @@ class Board:
         self._set(event["ticket"], awaiting=False)
 
     def _claimed(self, event):
-        self._set(event["ticket"], status="claimed", claim=event)
+        self._set(event["ticket"], status="claimed", claim=dict(event))
         earner = (holder_of(event["caller"]), event["caller"]["agent"])
         self._drop_holds(lambda hold: (hold["holder"], hold["earned_by"]) == earner)
 
-    def _completed(self, event):
-        self._set(event["ticket"], status="done", claim=None)
+    def _end(self, event, outcome, status="open"):
+        card = self.cards[event["ticket"]]
+        self.ended.append([outcome, event.get("tokens_used", card.claim.get("tokens_used", 0))])
+        card.attempts += outcome in ("failed", "lost")
+        self._set(card.id, status=status, claim=None, finished_here=status == "done")
 
-    def _returned(self, event):
-        self._set(event["ticket"], status="open", claim=None)
+    def _completed(self, event):
+        self._end(event, "done", "done")
 
     def _released(self, event):
-        self.cards[event["ticket"]].attempts += event.get("failed", False)
-        self._returned(event)
+        self._end(event, "failed" if event.get("failed") else "released")
 
     def _heartbeat_lost(self, event):
-        self.cards[event["ticket"]].attempts += 1
-        self._returned(event)
+        self._end(event, "lost")
+
+    def _asked(self, event):
+        self._end(event, "asked", "blocked")
+
+    def _returned(self, event):
+        self._end(event, event["type"])
+
+    _split = _deferred = _returned
+
+    def _reported(self, event):
+        if "tokens_used" in event and "attempt" in event:
+            self.ended[event["attempt"] - 1][1] = event["tokens_used"]
+        elif "tokens_used" in event:
+            self.cards[event["ticket"]].claim["tokens_used"] = event["tokens_used"]
 
     def _rest_began(self, event):
         self._set(event["ticket"], resting=True)

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 
 from .history import Violation
+from .routing import ENDINGS
 
-ONCE_A_CALL = {"added", "claimed", "completed", "released", "returned"}
+ONCE_A_CALL = {"claimed", *ENDINGS}
 
 # A projector commits at least this often, and may have run for this long after its last commit.
 OUTAGE, UNSEEN = 2000, 700
@@ -30,7 +31,9 @@ def _faults(call, records):
         return
     kinds = Counter(event["type"] for event in events if not event.get("imported"))
     occasions = {(record["request"], record["at"]) for record in records}
-    if len(occasions) > 1 or any(kinds[kind] > 1 for kind in ONCE_A_CALL):
+    filed = len(call.ask.get("subtasks", ())) + len(call.ask.get("follow_ups", ()))
+    repeated = kinds["added"] > max(1, filed) or any(kinds[kind] > 1 for kind in ONCE_A_CALL)
+    if len(occasions) > 1 or repeated:
         yield "acts once", f"acted again: events {[record['seq'] for record in records]}"
     if _said_to_change_nothing(call):
         yield "acts once", f"got {call.error or call.answer}, yet made event {records[0]['seq']}"
@@ -51,7 +54,9 @@ def _acknowledged(call):
         return
     if claim := _claim_in(answer):
         yield {"type": "claimed", "ticket": claim["id"], "token": claim["claim"]}
-    if op == "complete":
+    if answer["type"] == "pending" or (op in ("release", "ask") and answer["status"] == "claimed"):
+        yield {"type": "reported", "ticket": answer["id"]}
+    elif op == "complete":
         yield {"type": "completed", "ticket": answer["id"]}
         if answer["affinity"]:
             yield {"type": "affinity_granted", "expires_at": answer["affinity"]["expires_at"]}
@@ -60,11 +65,44 @@ def _acknowledged(call):
     elif op == "add":
         yield {"type": "added", "ticket": answer["id"], "title": call.ask["title"]}
     elif op == "edit" and "reason" in call.ask:
-        yield {"type": "status_changed", "status": answer["status"], "reason": call.ask["reason"]}
-    elif op in ("release", "return"):
-        yield {"type": "returned" if op == "return" else "released", "ticket": answer["id"]}
+        yield {"type": "status_changed", "status": call.ask["status"], "reason": call.ask["reason"]}
+    elif op in ("release", "return", "ask"):
+        kind = {"return": {"type": "returned"}, "ask": {"type": "asked"}}.get(op, {})
+        yield kind | {"ticket": answer["id"]} | _only(call.ask, "tokens_used", "retry_at")
     elif op == "clear_affinity":
         yield {"type": "affinity_cleared", "parent": call.ask["parent"]}
+
+
+def _only(fields, *names):
+    return {name: fields[name] for name in names if name in fields}
+
+
+def judge_attempts(history, board):
+    """A settled attempt is on record as its agent was told, and only a run ends its own claim."""
+    asks = {name: call.ask for call in history.calls for name in call.deadlines}
+    for call in history.calls:
+        if call.answer and call.answer["type"] == "settled":
+            attempt = call.answer["attempt"]
+            told = [attempt["outcome"], call.ask["tokens_used"]]
+            if board.ended[attempt["number"] - 1 : attempt["number"]] != [told]:
+                yield Violation("nothing lost", f"{call} is not on record as {told}")
+    supervised = {}
+    for record in history.log:
+        event = record["event"]
+        if event["type"] == "claimed":
+            supervised[event["ticket"]] = event.get("supervised")
+        elif supervised.get(event.get("ticket")) and _makes_done(event):
+            supervised[event["ticket"]] = False
+            if asks.get(record["request"], {}).get("op") != "settle":
+                yield Violation("done means done", f"event {record['seq']} came before the checks")
+        elif event["type"] in ENDINGS or "ousted" in event:
+            supervised[event["ticket"]] = False
+
+
+def _makes_done(event):
+    return (
+        event["type"] == "completed" or event.get("source_status") == event.get("status") == "done"
+    )
 
 
 def _claim_in(answer):

@@ -9,18 +9,22 @@ def judge_projections(history, board):
     stored = history.stored
     summary = stored["summary"] or {}
     board.pass_time(max(board.now, stored["now"]))
-    counts = Counter(card.status for card in board.cards.values())
+    counts = Counter(board.shown_status(card) for card in board.cards.values())
     workable = {card.id for card in board.cards.values() if board.is_workable(card)}
     counts["ready"] = len(board.ready())
     counts["withheld"] = len(workable) - counts["ready"]
-    tickets = stored["tickets"]
+    tickets, spent = stored["tickets"], summary.get("spent", {})
     holds = {id: ticket["hold"] for id, ticket in tickets.items() if "hold" in ticket}
     pairs = {
         "summary": ({"seq": summary.get("seq", 0)}, {"seq": len(history.log)}),
+        "record of": (
+            {"attempts": summary.get("attempts", 0), "tokens": spent.get("tokens_used", 0)},
+            {"attempts": len(board.ended), "tokens": sum(tokens for _, tokens in board.ended)},
+        ),
         "count": (+Counter(summary.get("counts")), +counts),
         "ticket": (
             {id: _stored_ticket(ticket) for id, ticket in tickets.items()},
-            {id: _logged_ticket(card) for id, card in board.cards.items()},
+            {id: _logged_ticket(board, card) for id, card in board.cards.items()},
         ),
         "index": (Counter(_indexed(stored["ready"], "b")), Counter(workable)),
         "offer": (
@@ -72,10 +76,11 @@ def _stored_ticket(ticket):
         ticket.get("priority", 2),
         list(ticket.get("labels", ())),
         ticket.get("claim", {}).get("token"),
-        len(ticket.get("attempts", ())),
+        ticket.get("failures", 0) + ticket.get("lapses", 0),
     )
 
 
-def _logged_ticket(card):
+def _logged_ticket(board, card):
     token = card.claim and card.claim["token"]
-    return card.status, card.parent, card.priority, list(card.labels), token, card.attempts
+    status = board.shown_status(card)
+    return status, card.parent, card.priority, list(card.labels), token, card.attempts

@@ -3,7 +3,8 @@
 from .board import Board, holder_of
 from .history import Violation
 
-ENDINGS = {"completed", "released", "returned", "heartbeat_lost"}
+KEEPING_WARM = {"returned", "split", "deferred", "asked"}
+ENDINGS = {"completed", "released", "heartbeat_lost", *KEEPING_WARM}
 CONSEQUENCES = {"affinity_granted", "affinity_cleared", "hold_dropped", "held", "rest_began"}
 
 
@@ -25,7 +26,7 @@ class Referee:
                 self.board.pass_time(record["at"])
                 yield from _about(record, self._objections(record))
                 self.board.apply(record["event"])
-            yield from _about(step[0], self._loose_ends(step[0]["event"]))
+            yield from _about(step[0], self._loose_ends(*(each["event"] for each in step)))
 
     def _out_of_place(self, record):
         event, board = record["event"], self.board
@@ -54,6 +55,8 @@ class Referee:
             yield "one claim", f"{card.claim['caller']} still has it"
         elif board.is_shut(card.parent):
             yield "cascade", "it is under a finished parent"
+        elif board.is_waiting(card):
+            yield "blockers", f"one of {board.blockers(card)} was unfinished"
         elif board.paused or not board.is_workable(card):
             yield "ranking", "it was not ready"
         if board.is_kept_from(holder, card.id):
@@ -76,7 +79,8 @@ class Referee:
 
         for card in board.ready():
             free = _passes(card, filters) and not board.is_kept_from(holder, card.id)
-            if free and order(card) < order(taken) and not (self._sliced and card.parent):
+            behind = self._sliced and (card.parent or card.after)
+            if free and order(card) < order(taken) and not behind:
                 return f"{card.id} was better"
         return None
 
@@ -100,7 +104,7 @@ class Referee:
         if event["until"] != board.now + board.settings["hold"]:
             yield "holds", "the window has the wrong length"
 
-    def _loose_ends(self, cause):
+    def _loose_ends(self, cause, *consequences):
         board = self.board
         for holder, parent in board.warm:
             if board.is_shut(parent):
@@ -108,9 +112,16 @@ class Referee:
         for ticket in board.holds:
             if board.is_shut(ticket):
                 yield "cascade", f"{ticket} stays held"
-        if cause["type"] not in ENDINGS - {"returned"}:
+        if cause["type"] not in ENDINGS:
             return
         card, holder = board.cards[cause["ticket"]], cause["holder"]
+        if cause["type"] in KEEPING_WARM:
+            if any(each["type"] == "affinity_cleared" for each in consequences):
+                yield "affinity", f"{holder} went cold"
+            wanted = cause.get("retry_at", 0) > board.now
+            if card.status == "parked" or (wanted and not card.resting):
+                yield "attempts", "it was parked, or does not rest until the time given"
+            return
         if cause["type"] == "completed":
             earns = card.parent is not None and not board.is_shut(card.parent)
             if earns and board.warm.get((holder, card.parent)) != board.now + board.settings["ttl"]:
