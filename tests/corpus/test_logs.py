@@ -62,3 +62,6 @@ def test_it_restores_to_the_same_tickets_and_reasons(log, real_queue):
     assert {key: getattr(settings, key) for key in end["settings"]} == end["settings"]
     for ticket, reasons in end["why"].items():
         assert [claim.reason for claim in operator.why(ticket).claims] == reasons
+    for ticket, attempts in end["attempts"].items():
+        found = tickets[ticket]["attempts"]
+        assert [[each["outcome"], each["cost_usd"] or 0] for each in found] == attempts
