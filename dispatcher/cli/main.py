@@ -142,6 +142,10 @@ def main(name: str | None = None) -> NoReturn:
         code = show_error(BadInput("bad_usage", message, hint), as_json)
     except WarpError as error:
         code = show_error(error, as_json)
+    except MemoryError as error:
+        error.__traceback__ = None  # its frames hold what filled the memory
+        message = "There is not enough memory for this."
+        code = show_error(BadInput("too_large", message, "Use a larger machine."), as_json)
     except click.Abort:
         code = 130
     except BrokenPipeError:

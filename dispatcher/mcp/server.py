@@ -5,6 +5,7 @@ import os
 import signal
 from typing import Any
 
+import anyio
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
@@ -13,6 +14,7 @@ from dispatcher import __version__
 from dispatcher.mcp.desk import Desk
 from dispatcher.mcp.results import error_text, result_text
 from dispatcher.mcp.tools import INSTRUCTIONS, TOOLS, input_schema, read_call
+from dispatcher.stdin import MessageLines
 from events.errors import WarpError
 
 
@@ -60,8 +62,11 @@ async def serve(desk: Desk) -> None:
             number, lambda received: leaving.append(asyncio.create_task(leave(received))), number
         )
     server = build(desk)
+    requests: Any = MessageLines()
     try:
-        async with stdio_server() as (reading, writing):
+        async with stdio_server(anyio.wrap_file(requests)) as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
+    except* WarpError as errors:
+        raise errors.exceptions[0] from None
     finally:
         await desk.close()

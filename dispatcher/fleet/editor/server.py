@@ -15,6 +15,7 @@ from dispatcher.fleet.editor.positions import Positions
 from dispatcher.fleet.language.checker import check
 from dispatcher.fleet.language.diagnostics import Diagnostic, Edit
 from dispatcher.fleet.language.form import Fleet
+from dispatcher.stdin import MessageStream
 
 _ROLES: list[str] = list(get_args(Role))
 _MODIFIERS: list[str] = list(get_args(Modifier))
@@ -62,7 +63,7 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # pygls closes the stream that it is given, and the caller still has a use for stdout.
     with open(sys.stdout.fileno(), "wb", closefd=False) as replies:
-        server.start_io(stdout=replies)
+        server.start_io(MessageStream(), replies)
 
 
 def _opened(server: FleetServer, params: lsp.DidOpenTextDocumentParams) -> None:
