@@ -46,3 +46,8 @@ class Measures(Value, frozen=True):
     """Everything before the first edit. Against `reading`, it shows how much was read again."""
     work: Phase = Phase()
     """The first edit and everything after it."""
+
+    @property
+    def last_size(self) -> int:
+        """The context at the conversation's end."""
+        return self.sent + self.priming.tokens + self.work.tokens

@@ -1,19 +1,22 @@
 """The command that shows warp at work, with nothing to set up."""
 
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 import click
 
+from dispatcher.cli.importing import reading_options
 from dispatcher.cli.options import command
-from dispatcher.cli.output import answer, say, warn
-from dispatcher.cli.simulate import date_order_option
+from dispatcher.cli.output import answer, say
+from dispatcher.cli.simulate import tickets_in
 from dispatcher.extras import need_extra
-from dispatcher.imports.options import DateOrder
 
 _SAMPLE_AGENTS = 3
 _AGENTS = 6
+_SLOWER_TO_WATCH = 10  # on the dashboard, an affinity should be seen counting down
 
 
 @command("demo", "warp demo\nwarp demo --web\nwarp demo .beads/issues.jsonl")
@@ -25,42 +28,82 @@ _AGENTS = 6
     help=f"How many agents. [{_SAMPLE_AGENTS}, or {_AGENTS} with FILE]",
 )
 @click.option("--web", is_flag=True, help="Play more slowly, and open the dashboard on it.")
-@date_order_option
-def demo(
-    as_json: bool, file: Path | None, agents: int | None, web: bool, date_order: DateOrder | None
-) -> None:
-    """Watch scripted agents work a backlog, under each policy.
+@reading_options
+def demo(as_json: bool, file: Path | None, agents: int | None, web: bool, **reading: Any) -> None:
+    """Watch a small plan land on a branch, with no key or agent program.
 
-    It runs on a real Redis in a throwaway store, with time sped up, and touches no queue of yours.
-    FILE is any backlog that `warp import` reads; its finished tickets are worked again too.
+    Scripted agents work in a throwaway repository and store, with time sped up and modelled costs.
+    Nothing of yours is touched.
+
+    With FILE, any backlog that `warp import` reads, they claim its tickets under each routing
+    policy instead, and edit nothing. Its finished tickets are worked again too.
     """
-    from dispatcher.demo import narration, script
-    from dispatcher.demo.acting import Stage, perform
-    from dispatcher.demo.store import throwaway_store
-    from dispatcher.simulation.reading import Reader
-    from dispatcher.simulation.scoring import POLICIES
-
     if web:
         need_extra("web", "The dashboard")
-    agents = agents or (_AGENTS if file else _SAMPLE_AGENTS)
-    whole = script.cast(file or script.SAMPLE, agents, Reader(date_order, warn))
+    if file is None:
+        _land_a_plan(agents or _SAMPLE_AGENTS, web, as_json)
+    else:
+        _compare_policies(file, reading, agents or _AGENTS, web, as_json)
+
+
+def _land_a_plan(jobs: int, web: bool, as_json: bool) -> None:
+    from dispatcher.cli.run import Narrator
+    from dispatcher.client.sync_client import Client
+    from dispatcher.demo.night import narration, running
+    from dispatcher.demo.throwaway import throwaway_store
+    from dispatcher.explain.report import report
+
+    speed = running.SPEED // (_SLOWER_TO_WATCH if web else 1)
+    with (
+        throwaway_store(["default"]) as scratch,
+        _watched(["default"] if web else [], speed, as_json),
+        running.in_a_new_repository(scratch),
+    ):
+        if not as_json:
+            say(narration.opening(jobs, speed))
+        with Narrator() as narrator:
+            runner = narrator.follow(running.scripted_runner(jobs, speed, narrator.tell))
+            summary = running.run_to_the_end(runner)
+        if not summary.ok:
+            raise running.failure(summary)
+        with Client() as client:
+            found = client.read(lambda source, seen: report(source, None, seen.now))
+        data = {"agents": jobs, "speed": speed, "costs": "modelled", "report": found}
+        answer(data, as_json, lambda: narration.closing(found, jobs))
+
+
+def _compare_policies(
+    file: Path, reading: dict[str, Any], agents: int, web: bool, as_json: bool
+) -> None:
+    from dispatcher.demo.policies import narration, script
+    from dispatcher.demo.policies.acting import Stage, perform
+    from dispatcher.demo.throwaway import throwaway_store
+    from dispatcher.simulation.scoring import POLICIES
+
+    whole = script.cast(file.name, tickets_in(file, reading), agents)
     workload = script.abridged(whole)
-    speed = script.speed_for(workload) // (script.SLOWER_TO_WATCH if web else 1)
+    speed = script.speed_for(workload) // (_SLOWER_TO_WATCH if web else 1)
     if not as_json:
         say(narration.opening(workload, speed, of=len(whole.jobs)))
-    following = narration.silently if as_json else narration.bars if file else narration.claims
-    with ExitStack() as stack:
-        url = stack.enter_context(throwaway_store(POLICIES)).url
-        if web:
-            from dispatcher.demo.showing import shown
-
-            address = stack.enter_context(shown(url, speed))
-            say([f"Dashboard at {address}", ""], err=as_json)
-        with following(workload) as watch:
-            runs = perform([Stage(url, policy, workload, speed) for policy in POLICIES], watch)
+    default_first = POLICIES[::-1]
+    with throwaway_store(POLICIES), _watched(default_first if web else [], speed, as_json):
+        with (narration.silently if as_json else narration.bars)(workload) as watch:
+            runs = perform([Stage(policy, workload, speed) for policy in POLICIES], watch)
         data = narration.data(workload, speed, runs)
         answer(data, as_json, lambda: narration.closing(workload, runs))
-        if web:
-            with suppress(KeyboardInterrupt):
-                say(["", f"The dashboard stays at {address} until Ctrl-C."], err=as_json)
-                Event().wait()
+
+
+@contextmanager
+def _watched(queues: Sequence[str], speed: int, as_json: bool) -> Iterator[None]:
+    """Shows these queues, if any, on the dashboard, which stays after the block until Ctrl-C."""
+    if not queues:
+        yield
+        return
+    from dispatcher.demo.dashboard import dashboard
+
+    with dashboard(queues, speed) as address:
+        say([f"Dashboard at {address}", ""], err=as_json)
+        yield
+        with suppress(KeyboardInterrupt):
+            say(["", f"The dashboard stays at {address} until Ctrl-C."], err=as_json)
+            Event().wait()

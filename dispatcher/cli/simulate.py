@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 from msgspec.structs import asdict, replace
 
+from dispatcher.cli.importing import reading_options
 from dispatcher.cli.options import SECONDS, Decorator, command, open_client, options, queue_options
 from dispatcher.cli.output import answer, warn
 from dispatcher.cli.progress import ProgressBar
 from dispatcher.extras import need_extra
-from dispatcher.imports.options import DateOrder
+from dispatcher.imports import Options, read_tickets
 from dispatcher.run.context import Prices
 from dispatcher.simulation.conversations import STRATEGIES, Cache, World
 from dispatcher.simulation.model import Assumptions
 from dispatcher.simulation.shapes import read_shapes
 from events.errors import BadInput
 from events.times import spell_duration
-from events.values import Policy, Settings
+from events.values import Policy, Settings, SourceTicket
 
 if TYPE_CHECKING:
     from dispatcher.simulation.study import Subject
@@ -62,11 +63,6 @@ def _duration(flag: str, help: str) -> Decorator:
     )
 
 
-date_order_option = click.option(
-    "--date-order",
-    type=click.Choice(get_args(DateOrder), case_sensitive=False),
-    help="How to read 01/02/2026 in FILE, if it does not show.",
-)
 _model_options = options(
     click.option(
         "--agents",
@@ -163,7 +159,7 @@ _world_options = options(
     metavar="N",
     help="Average N seeds. [1, and more for the cost of a small plan]",
 )
-@date_order_option
+@reading_options
 @queue_options
 def simulate(
     as_json: bool, policies: tuple[Policy, ...], plot: Path | None, runs: int | None, **given: Any
@@ -177,9 +173,7 @@ def simulate(
     """
     from dispatcher.simulation import study, table
 
-    given = {
-        name: value for name, value in given.items() if value is not None and value is not False
-    }
+    given = {name: value for name, value in given.items() if value is not None}
     _check_combination(given)
     if plot is not None:
         _check_plot(plot, len(given["files"]))
@@ -216,18 +210,23 @@ def simulate(
     answer(table.data(results), as_json, lambda: table.lines(results))
 
 
+def tickets_in(path: Path, given: dict[str, Any]) -> list[SourceTicket]:
+    """Read with those of the `given` options that say how."""
+    reading = {name: given[name] for name in Options.__struct_fields__ if name in given}
+    return read_tickets(path, Options(**reading), warn=warn)
+
+
 def _subject(given: dict[str, Any]) -> "Subject":
     from dispatcher.simulation import study
-    from dispatcher.simulation.reading import Reader
 
-    unfinished = "unfinished" in given
+    unfinished = given["unfinished"]
     if given["files"]:
-        return study.of_files(given["files"], unfinished, Reader(given.get("date_order"), warn))
+        return study.of_files(given["files"], unfinished, lambda path: tickets_in(path, given))
 
     from dispatcher.explain.moments import parse_time
 
     with open_client(given.get("url"), given.get("queue")) as client:
-        if "from_log" not in given:
+        if not given["from_log"]:
             return client.read(lambda stored, _: study.of_queue(stored, unfinished))
         since = given.get("since")
         return client.read(
@@ -251,22 +250,27 @@ def _world(subject: "Subject", given: dict[str, Any]) -> World:
         for name in Prices.__struct_fields__
         if f"{name}_price" in given
     }
-    return World(
+    return replace(
+        subject.world,
         **{name: given[name] for name in _OF_THE_WORLD if name in given},
         prices=Prices(**multiples),
-        forks="no_fork" not in given,
-        shapes=read_shapes(given["shapes"]) if "shapes" in given else subject.shapes,
-        shapes_give_times=not any(name in given for name in _GIVE_TIMES),
+        forks=not given["no_fork"],
+        shapes=read_shapes(given["shapes"]) if "shapes" in given else subject.world.shapes,
+        shapes_give_times=not any(_is_set(given, name) for name in _GIVE_TIMES),
     )
 
 
+def _is_set(given: dict[str, Any], name: str) -> bool:
+    return given.get(name, False) is not False
+
+
 def _check_combination(given: dict[str, Any]) -> None:
-    if "from_log" not in given:
+    if not given["from_log"]:
         if "since" in given:
             raise BadInput("bad_usage", "--since goes with --from-log.")
     elif given["files"]:
         raise BadInput("bad_usage", "--from-log reads the current queue, so it takes no FILE.")
-    elif clash := next((name for name in _TOLD_BY_THE_LOG if name in given), None):
+    elif clash := next((name for name in _TOLD_BY_THE_LOG if _is_set(given, name)), None):
         flag = "--" + clash.replace("_", "-")
         raise BadInput("bad_usage", f"{flag} does not go with --from-log: the log decides that.")
 

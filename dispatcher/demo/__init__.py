@@ -1,1 +1,1 @@
-"""Scripted agents on a real, throwaway store, with time sped up."""
+"""Scripted agents on a real, throwaway store, with time sped up and modelled costs."""

@@ -13,6 +13,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from events.attempts import CACHE_READ, CACHE_WRITE, OUTPUT
 from events.measures import Context, Measures, Phase
 from events.values import Millis
 
@@ -49,9 +50,9 @@ _Evidence = list[tuple[float, Measures]]
 class Prices(Struct, frozen=True, kw_only=True):
     """What a token costs, in input tokens."""
 
-    cache_read: float = 0.1
-    cache_write: float = 1.25
-    output: float = 5.0
+    cache_read: float = CACHE_READ
+    cache_write: float = CACHE_WRITE
+    output: float = OUTPUT
 
 
 class Point(Struct, frozen=True, kw_only=True):

@@ -5,8 +5,9 @@ edited, and one resume point, where its latest conversation ended. Any agent may
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from random import Random
+from statistics import fmean
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -29,6 +30,7 @@ from dispatcher.run.context import (
 )
 from dispatcher.simulation.model import Job
 from dispatcher.simulation.shapes import Shapes
+from events.attempts import Report, Usage
 from events.measures import Context, Measures, Phase
 from events.values import Millis, TicketId
 
@@ -36,6 +38,7 @@ STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 Cache = Literal["prefix", "end", "none"]
 """What stays cached between tickets: every part of a conversation, only its end, or nothing."""
 
+_ENOUGH_TO_DRAW_FROM = 5
 _LONGEST = 160_000  # tokens; a longer conversation has no room for another ticket
 
 
@@ -58,6 +61,24 @@ class World(Struct, frozen=True, kw_only=True):
     shapes_give_times: bool = True
     """Otherwise each job takes as long as it says itself."""
 
+    @classmethod
+    def measured(cls, history: Iterable[Measures]) -> "World":
+        """With the shapes and the base of these fresh starts, if there are enough of them."""
+        fresh = [each for each in history if each.context == "fresh" and each.work.turns]
+        if len(fresh) < _ENOUGH_TO_DRAW_FROM:
+            return cls()
+        name = f"this queue's last {len(fresh)} fresh starts"
+        return cls(
+            base_tokens=max(0, round(fmean(each.sent for each in fresh)) - USUAL_PROMPT),
+            cached_base=round(fmean(each.cached or 0 for each in fresh)),
+            shapes=Shapes(name, [each.priming for each in fresh], [each.work for each in fresh]),
+        )
+
+    def cost_usd(self, usage: Usage) -> float:
+        prices = self.prices
+        cache = usage.cache_read * prices.cache_read + usage.cache_write * prices.cache_write
+        return (usage.input + cache + usage.output * prices.output) * self.input_price / 1e6
+
 
 class Conversation(Struct, kw_only=True):
     """One ticket's conversation. `holds` are the points that it keeps cached while it runs."""
@@ -65,13 +86,23 @@ class Conversation(Struct, kw_only=True):
     job: Job
     choice: Choice
     measures: Measures
-    turns: list[Turn]
+    usage: Usage
     cost_usd: float
     holds: list["_Place"]
 
     @property
     def took(self) -> Millis:
         return self.measures.priming.took + self.measures.work.took
+
+    @property
+    def report(self) -> Report:
+        return Report(
+            cost_usd=round(self.cost_usd, 4),
+            usage=self.usage,
+            context=self.choice.context,
+            context_reason=self.choice.reason,
+            measures=self.measures,
+        )
 
 
 class _Place(Struct, kw_only=True, eq=False):
@@ -111,6 +142,7 @@ class Conversations:
         turns = list(self._turns(job, place, now))
         measures = measure(turns, offer, choice.context)
         assert measures is not None
+        usage = _usage(turns)
         holds = [each for each in (place, place and place.after) if each]
         for each in holds:
             each.users += 1
@@ -120,8 +152,8 @@ class Conversations:
             job=job,
             choice=choice,
             measures=measures,
-            turns=turns,
-            cost_usd=self._bill(turns),
+            usage=usage,
+            cost_usd=self._world.cost_usd(usage),
             holds=holds,
         )
 
@@ -143,12 +175,19 @@ class Conversations:
         if ticket.parent is not None:
             fork = self._places.get((ticket.parent, "fork"))
             self._places[ticket.parent, "resume"] = _Place(
-                tokens=measures.sent + measures.priming.tokens + measures.work.tokens,
+                tokens=measures.last_size,
                 reading=measures.priming if measures.context == "fresh" else measures.reading,
                 last_sent=now,
                 is_end=True,
                 after=fork if fork in conversation.holds else None,
             )
+
+    def at_once(self, job: Job) -> Conversation:
+        """A whole conversation with no time passing, so that nothing leaves the cache."""
+        conversation = self.begin(job, 0)
+        self.reach_first_edit(conversation, 0)
+        self.end(conversation, 0)
+        return conversation
 
     def _point(self, epic: TicketId | None, context: Context, now: Millis) -> Point | None:
         place = self._places.get((epic, context))
@@ -195,10 +234,11 @@ class Conversations:
                 return each.tokens
         return min(world.base_tokens, world.cached_base)
 
-    def _bill(self, turns: list[Turn]) -> float:
-        prices = self._world.prices
-        read = sum(turn.cached or 0 for turn in turns)
-        written = sum(turn.sent for turn in turns) - read
-        output = sum(turn.output for turn in turns)
-        tokens = read * prices.cache_read + written * prices.cache_write + output * prices.output
-        return tokens * self._world.input_price / 1e6
+
+def _usage(turns: list[Turn]) -> Usage:
+    read = sum(turn.cached or 0 for turn in turns)
+    return Usage(
+        cache_read=read,
+        cache_write=sum(turn.sent for turn in turns) - read,
+        output=sum(turn.output for turn in turns),
+    )

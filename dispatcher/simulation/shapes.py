@@ -10,6 +10,7 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
 from dispatcher.imports.messages import naming
 from events.errors import BadInput
@@ -22,8 +23,8 @@ _WIDEST = 2.5  # standard deviations: about as far as the measured tasks reach
 class _Figure(Struct, frozen=True):
     """A lognormal figure. `tie` is how closely it follows the other figures of its phase."""
 
-    median: float
-    mean: float
+    median: int
+    mean: int
     tie: float
 
     def draw(self, random: Random, common: float) -> float:
@@ -37,6 +38,11 @@ class _Fit(Struct, frozen=True, kw_only=True):
     tokens: _Figure
     output: _Figure
     seconds: _Figure
+
+    @property
+    def median(self) -> Phase:
+        turns, tokens, output, seconds = (each.median for each in astuple(self))
+        return Phase(turns=turns, tokens=tokens, output=output, took=1000 * seconds)
 
     def draw(self, random: Random) -> Phase:
         common = random.gauss()
@@ -79,6 +85,8 @@ class Shapes(Struct, frozen=True):
         return random.choice(self.works) if self.works else _WORK.draw(random)
 
 
+MEDIAN_SHAPE = Shapes("the median task", [_PRIMING.median], [_WORK.median])
+
 _Turns = Annotated[int, Meta(ge=0, le=10_000)]
 _Tokens = Annotated[int, Meta(ge=0, le=100_000_000)]
 _Seconds = Annotated[float, Meta(ge=0, le=1_000_000)]
@@ -103,7 +111,7 @@ class _Row(Struct, frozen=True):
 def read_shapes(path: Path) -> Shapes:
     """A CSV file with a row for each measured task."""
     hint = f"It needs the columns {', '.join(_Row.__struct_fields__)}, with commas between."
-    with naming(path), path.open("rb") as file:
+    with naming(str(path)), path.open("rb") as file:
         data = file.read(_LARGEST_FILE + 1)
     if len(data) > _LARGEST_FILE:
         raise BadInput("too_large", f"{path} is larger than {_LARGEST_FILE >> 20} MB.")

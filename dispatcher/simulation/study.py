@@ -7,21 +7,22 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dispatcher.imports import read_tickets
 from dispatcher.rules.ledger import folded
 from dispatcher.run.context import Strategy
 from dispatcher.simulation import history
 from dispatcher.simulation.conversations import STRATEGIES, Conversations, World
 from dispatcher.simulation.model import Assumptions, Workload, modelled
-from dispatcher.simulation.reading import QUIETLY, Reader
 from dispatcher.simulation.scoring import Bill, Runs, Score, bill, score, total
-from dispatcher.simulation.shapes import Shapes
 from dispatcher.simulation.simulator import simulate
 from events.errors import BadInput
-from events.values import Millis, Policy, Settings
+from events.values import Millis, Policy, Settings, SourceTicket
+from projections.queries.attempts import last_attempts
 from projections.redis.stored import Stored
 
 Source = Callable[[Assumptions], Workload]
 
+_ATTEMPTS_TO_LEARN_FROM = 1000
 _MOST_RUNS = 30
 _TICKETS_IN_ALL_RUNS = 2000
 
@@ -33,7 +34,7 @@ class Subject(Struct, frozen=True):
     settings: Settings = Settings()
     agents: int = Assumptions().agents
     shipped: list[history.Shipped] | None = None
-    shapes: Shapes = Shapes()
+    world: World = World()
 
 
 class Findings(Struct, frozen=True):
@@ -52,8 +53,12 @@ class Findings(Struct, frozen=True):
         return sum(workload.blockers_in_cycles for workload, _ in self.first)
 
 
-def of_files(paths: Sequence[Path], unfinished: bool, reader: Reader = QUIETLY) -> Subject:
-    backlogs = ((path.name, reader.tickets(path)) for path in paths)
+def of_files(
+    paths: Sequence[Path],
+    unfinished: bool,
+    read: Callable[[Path], list[SourceTicket]] = read_tickets,
+) -> Subject:
+    backlogs = ((path.name, read(path)) for path in paths)
     return Subject([partial(modelled, *backlog, unfinished=unfinished) for backlog in backlogs])
 
 
@@ -61,7 +66,7 @@ def of_queue(stored: Stored, unfinished: bool) -> Subject:
     state = folded(stored.log.records())
     tickets = list(map(history.as_source, state.tickets.values()))
     source = partial(modelled, f"queue {stored.keys.queue}", tickets, unfinished=unfinished)
-    return Subject([source], state.settings)
+    return Subject([source], state.settings, world=_measured(stored))
 
 
 def of_log(stored: Stored, since: Millis) -> Subject:
@@ -70,7 +75,13 @@ def of_log(stored: Stored, since: Millis) -> Subject:
         message = f"The log has no completed ticket{' since then' if since else ''}."
         raise BadInput("bad_input", message, "Leave out --from-log to simulate the backlog.")
     source = partial(history.relived, f"queue {stored.keys.queue}", shipped)
-    return Subject([source], stored.settings, history.fleet_size(shipped), shipped)
+    agents = history.fleet_size(shipped)
+    return Subject([source], stored.settings, agents, shipped, _measured(stored))
+
+
+def _measured(stored: Stored) -> World:
+    attempts = last_attempts(stored, _ATTEMPTS_TO_LEARN_FROM)
+    return World.measured(each.measures for each in attempts if each.measures)
 
 
 def study(

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from dispatcher.presenting import counted
+from dispatcher.presenting import counted, money
 from dispatcher.run.context import Strategy
 from dispatcher.simulation.conversations import World
 from dispatcher.simulation.model import Assumptions
@@ -90,9 +90,9 @@ def data(results: Results) -> dict[str, Any]:
 def _costs(results: Results) -> Iterator[str]:
     estimate, world = results.estimate, results.world
     auto, fresh = estimate.bills["auto"], estimate.bills["fresh"]
-    headline = f"Estimate: ${auto.cost_usd:,.2f}, done in {_time(auto.makespan)}."
+    headline = f"Estimate: {money(auto.cost_usd)}, done in {_time(auto.makespan)}."
     if usual := _cost_range(estimate):
-        headline += f" Eight simulated runs in ten cost ${usual[0]:,.2f} to ${usual[1]:,.2f}."
+        headline += f" Eight simulated runs in ten cost {money(usual[0])} to {money(usual[1])}."
     yield headline
     yield ""
     headings = ("context", "cost", "÷ fresh", "in epics", "forks", "resumes", "makespan", "work")
@@ -114,7 +114,7 @@ def _costs(results: Results) -> Iterator[str]:
 def _context_row(name: Strategy, bill: Bill, fresh: Bill) -> str:
     return _CONTEXT_ROW.format(
         name,
-        f"${bill.cost_usd:,.2f}",
+        money(bill.cost_usd),
         _ratio(bill.cost_usd, fresh.cost_usd),
         _ratio(bill.cost_usd_in_epics, fresh.cost_usd_in_epics),
         round(bill.forks),

@@ -11,11 +11,12 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from rig import heading, row
+from rig import PUBLIC_BACKLOGS, heading, row
 
-from dispatcher.demo.acting import Stage
-from dispatcher.demo.script import SAMPLE, cast
-from dispatcher.demo.store import throwaway_store
+from dispatcher.demo.policies.acting import Stage
+from dispatcher.demo.policies.script import cast
+from dispatcher.demo.throwaway import throwaway_store
+from dispatcher.imports import read_tickets
 from dispatcher.simulation.model import Workload
 from dispatcher.simulation.scoring import POLICIES, Runs, Stint, score
 from dispatcher.simulation.simulator import simulate
@@ -33,13 +34,13 @@ def live(workload: Workload, speed: int) -> Runs:
     processes = len(POLICIES) * workload.agents
     context = multiprocessing.get_context("spawn")
     with (
-        throwaway_store(POLICIES) as server,
+        throwaway_store(POLICIES),
         context.Manager() as shared,
         ProcessPoolExecutor(processes, context) as pool,
     ):
         barrier, parts = shared.Barrier(processes), {}
         for policy in POLICIES:
-            stage = Stage(server.url, policy, workload, speed)
+            stage = Stage(policy, workload, speed)
             stage.prepare()
             parts[policy] = [pool.submit(act, stage, n, barrier) for n in range(workload.agents)]
         return {policy: [s for part in parts[policy] for s in part.result()] for policy in parts}
@@ -47,14 +48,14 @@ def live(workload: Workload, speed: int) -> Runs:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("backlogs", nargs="*", type=Path, default=[SAMPLE])
+    parser.add_argument("backlogs", nargs="*", type=Path, default=PUBLIC_BACKLOGS)
     parser.add_argument("--agents", type=int, default=6)
     parser.add_argument("--speed", type=int, default=3000, help="times faster than life")
     given = parser.parse_args()
     measured, simulated = Counter(), Counter()
     heading("cold starts, live / simulated", *POLICIES)
     for path in given.backlogs:
-        workload = cast(path, given.agents)
+        workload = cast(path.name, read_tickets(path), given.agents)
         cells = []
         for policy, stints in live(workload, given.speed).items():
             if sorted(stint.ticket for stint in stints) != sorted(workload.jobs):

@@ -1,12 +1,20 @@
+import os
 import re
+import shutil
 import signal
 import tempfile
+from contextlib import suppress
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.parse import urljoin
+from urllib.request import urlopen
 
 import pytest
 
-from dispatcher.demo import script
+from dispatcher.demo.policies import script
 from dispatcher.embedded import locks
+from dispatcher.embedded.folder import Folder
+from dispatcher.embedded.server import EmbeddedServer
 from dispatcher.simulation.model import Assumptions, modelled
 from events.values import SourceTicket
 from tests.harness import Shell, eventually
@@ -29,28 +37,74 @@ def shell(scratch, tmp_path):
         "WARP_LOOP": "one-loop",
         "WARP_AFFINITY_SCOPE": "nonsense",
         "WARP_IDLE_EXIT": "nonsense",
+        "GIT_DIR": str(tmp_path / "elsewhere"),
+        "GIT_AUTHOR_NAME": "",
+        "XDG_STATE_HOME": str(scratch / "state"),
+        "HOME": str(scratch),
     }
-    return Shell({"TMPDIR": str(scratch), **settings}, tmp_path)
+    return Shell({"TMPDIR": str(scratch), "BROWSER": "true", **settings}, tmp_path)
 
 
-def test_the_demo_tells_each_claim_and_ends_with_the_cold_starts_that_it_saw(shell):
-    out = shell.run("demo").stdout
-    claims = re.findall(r"agent-\d  (warm|cold)  (\S+)", out)
-    assert sorted(id for _, id in claims) == sorted(script.cast(script.SAMPLE, 3).jobs)
-    counts = {line.split()[0]: int(line.split()[1]) for line in out.splitlines()[-3:]}
-    assert counts["spread"] == sum(warmth == "cold" for warmth, _ in claims)
-    assert counts["spread"] < counts["cold"]
-    assert list(shell.cwd.iterdir()) == []
+def test_a_plan_lands_through_a_conflict_and_a_repair_and_ends_with_the_report(shell):
+    done = shell.run("demo")
+    assert "repair 1 of 2: it conflicts with night" in done.stderr
+    assert "FAIL: test_search_by_title" in done.stderr
+    report = done.stdout.partition("$ warp report\n")[2]
+    assert "9 done, nothing needs you" in report
+    assert len(set(re.findall(r"  ([0-9a-f]{8})  \$", report))) == 9
+    assert "forked or resumed (of 6)" in report
+    assert "modelled" in report
+    assert "warp-demo-" not in done.stdout + done.stderr
 
 
-def test_a_backlog_of_ones_own_is_worked_once_under_each_policy(shell):
+def test_a_demo_that_fails_names_the_cause_and_no_log(shell, tmp_path_factory):
+    programs = tmp_path_factory.mktemp("bin")
+    (programs / "git").write_text(
+        f'#!/bin/sh\ncase "$*" in *"worktree"*" add "*|*checkout*) echo "fatal: no room" >&2; exit 1;; esac\n'
+        f'exec {shutil.which("git")} "$@"\n'
+    )
+    (programs / "git").chmod(0o755)
+    shell.env["PATH"] = f"{programs}:{os.environ['PATH']}"
+    error = shell.run("demo", "--agents", 1, expect=1).stderr
+    assert "no room" in error.splitlines()[-1]
+    assert not re.search(r"\.log|Log", error)
+
+
+def test_the_dashboard_outlives_the_store_and_shows_the_largest_saving_under_spread(shell, scratch):
+    rows = [f"e{epic},Epic," for epic in range(2)]
+    rows += [f"t{n},Task,e{n % 2}" for n in range(4)]
+    (shell.cwd / "b.csv").write_text("\n".join(["id,title,parent", *rows]))
+    with shell.start("demo", "b.csv", "--agents", 1, "--web") as demo:
+        try:
+            address = next(line for line in demo.stdout if "until Ctrl-C" in line).split()[4]
+            [store] = scratch.glob("*/store")
+            server = EmbeddedServer(Folder(store))
+            server.stop()  # as it does when it has been idle
+            eventually(lambda: answers(urljoin(address, "/healthz")) and server.is_running())
+            inside = Shell({"WARP_DIR": str(store)})
+            cold, spread = (
+                inside.json("stats", "--queue", queue)["cost_usd"]["saved"]
+                for queue in ("cold", "spread")
+            )
+        finally:
+            demo.send_signal(signal.SIGINT)
+    assert demo.returncode == 0
+    assert spread > (cold or 0)
+
+
+def answers(address):
+    with suppress(HTTPError), urlopen(address):
+        return True
+
+
+def test_a_backlog_of_ones_own_is_worked_in_order_under_each_policy(shell):
     (shell.cwd / "b.csv").write_text(
-        "id,title,parent,status\ne,Epic,,\na,A,e,done\nb,B,e,\nc,C,,\n"
+        "id,title,parent,status,blocked_by\ne,Epic,,,\na,A,e,done,c\nb,B,e,,a\nc,C,,,\n"
     )
     policies = shell.json("demo", "b.csv", "--agents", 2)["policies"]
     assert list(policies) == ["cold", "affinity", "spread"]
     for run in policies.values():
-        assert sorted(claim["id"] for claim in run["claims"]) == ["a", "b", "c"]
+        assert [claim["id"] for claim in run["claims"]] == ["c", "a", "b"]
         cold = [claim for claim in run["claims"] if claim["parent_id"] and not claim["warm"]]
         assert (run["cold_starts"], run["floor"]) == (len(cold), 1)
 
@@ -69,9 +123,9 @@ def test_a_backlog_of_ones_own_gets_progress_bars_and_its_text_stays_text(shell)
 )
 def test_an_interrupted_demo_leaves_no_process_and_no_file(shell, scratch, ending, moment):
     with shell.start("demo") as demo:
-        redis_lock = eventually(lambda: next(scratch.glob("*/redis.lock"), None))
-        while moment == "working" and "agent-1" not in (line := demo.stdout.readline()):
-            assert line, demo.stderr.read()
+        redis_lock = eventually(lambda: next(scratch.glob("*/store/redis.lock"), None))
+        while moment == "working" and "agent-1" not in (line := demo.stderr.readline()):
+            assert line
         # A second name for each lock outlives the store, and tells whether its process does.
         kept = {shell.cwd / lock.name: lock for lock in redis_lock.parent.glob("*.lock")}
         for name, lock in kept.items():
@@ -79,7 +133,8 @@ def test_an_interrupted_demo_leaves_no_process_and_no_file(shell, scratch, endin
         demo.send_signal(ending)
         demo.send_signal(signal.SIGINT)  # impatience must not cut the clean-up short
         _, err = demo.communicate()
-    assert (demo.returncode, err.strip()) == (130, "")
+    assert demo.returncode == 130
+    assert "Traceback" not in err
     assert not any(map(locks.is_held, kept))
 
 
@@ -96,3 +151,11 @@ def test_a_large_backlog_is_cut_to_its_oldest_tickets():
     played = script.abridged(modelled("large", tickets, Assumptions(agents=2)))
     assert set(played.jobs) == {f"t{n}" for n in range(700, 900)}
     assert set(played.epics) == {"e14", "e15", "e16", "e17"}
+
+
+def test_a_long_chain_is_cut_to_what_fits_half_a_minute():
+    tickets = [SourceTicket(f"t{n}", "x", after=(f"t{n - 1}",), created_at=n) for n in range(500)]
+    played = script.abridged(modelled("chain", tickets, Assumptions(agents=6)))
+    assert list(played.jobs) == [f"t{n}" for n in range(len(played.jobs))]
+    took = sum(job.effort(warm=False) + job.gap for job in played.jobs.values())
+    assert 20_000 < took / script.speed_for(played) < 30_000

@@ -1,12 +1,16 @@
-"""Generated backlogs, for the routing tests and benchmark."""
+"""Backlogs for the simulator's tests and the routing benchmark."""
 
+from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from dispatcher.simulation.model import modelled
+from dispatcher.imports import read_tickets
+from dispatcher.simulation.model import Assumptions, modelled
 from events.values import SourceTicket
+
+SAMPLE = Path(__file__).with_name("backlog.csv")
 
 _PRIORITY_WEIGHTS = (3, 22, 50, 20, 5)
 _MEAN_CYCLE = 1_400_000  # about one agent's time for one ticket, priming and gap included
@@ -19,6 +23,10 @@ class Shape(NamedTuple):
     loose: int = 0
     blocked: float = 0.2
     steady: bool = False
+
+
+def read(path, agents):
+    return modelled(path.name, read_tickets(path), Assumptions(agents))
 
 
 def long_tail(draw):

@@ -1,11 +1,12 @@
 import pytest
 
-from dispatcher.demo.script import SAMPLE, cast
 from dispatcher.simulation.plot import draw, timelines
 from dispatcher.simulation.scoring import POLICIES
 from dispatcher.simulation.simulator import simulate
+from events.measures import Measures, Phase
 from events.values import Settings
 from tests.harness import Shell
+from tests.simulation.backlogs import SAMPLE, read
 
 
 @pytest.fixture
@@ -53,7 +54,19 @@ def test_bad_input_names_its_cause(shell, words, cause):
 
 def test_a_parent_that_is_not_in_the_file_is_reported(shell):
     (shell.cwd / "b.csv").write_text("id,title,parent\nsearch,Epic,\nt,Task,Search\n")
-    assert "not in b.csv: Search (of t)" in shell.run("simulate", "b.csv").stderr
+    assert "Did you mean search?" in shell.run("simulate", "b.csv", expect=2).stderr
+
+
+def test_a_plan_is_worked_in_its_order_unless_told_otherwise(shell):
+    (shell.cwd / "plan.md").write_text("## Beds\n1. [ ] Dig\n2. [ ] Rake\n3. [ ] Sow\n")
+
+    def minutes(*flags):
+        times = ["--work", "10m", "--sigma", 0, "--priming", "0s", "--runs", 1]
+        found = shell.json("simulate", "plan.md", *times, *flags)
+        assert found["estimate"]["makespan"] == found["policies"]["spread"]["makespan"]
+        return round(found["estimate"]["makespan"] / 60, -1)
+
+    assert (minutes(), minutes("--any-order"), minutes("--ignore-blockers")) == (30, 10, 10)
 
 
 def test_the_flag_that_an_ambiguous_date_asks_for_settles_it(shell):
@@ -77,6 +90,17 @@ def test_the_current_queue_is_simulated_with_its_own_settings_and_left_unchanged
     assert real_queue.records() == before
 
 
+def test_the_current_queue_is_costed_by_what_its_own_attempts_measured(real_queue):
+    real_queue.epic("e", children=[f"r{n}" for n in range(6)])
+    measures = Measures(sent=5_000, cached=0, work=Phase(turns=1, output=1_000, took=7_000))
+    for _ in range(5):
+        real_queue.client("ada").complete(real_queue.next(by="ada"), measures=measures)
+    found = real_queue.shell.json("simulate", "--unfinished")
+    assert found["assumptions"]["shapes"] == "this queue's last 5 fresh starts"
+    assert found["estimate"]["makespan"] == 7
+    assert found["estimate"]["cost_usd"] == pytest.approx(5_000 * 3.75e-6 + 1_000 * 15e-6, 0.01)
+
+
 def test_the_log_tells_what_a_longer_ttl_would_have_saved_last_night(real_queue):
     real_queue.epic("e", children=["r0", "r1", "r2"])
     assert "no completed ticket" in real_queue.shell.run("simulate", "--from-log", expect=2).stderr
@@ -96,7 +120,7 @@ def test_the_log_tells_what_a_longer_ttl_would_have_saved_last_night(real_queue)
 
 
 def test_the_plot_has_a_dark_box_for_each_cold_start_and_a_colour_for_each_epic():
-    workload = cast(SAMPLE, 3)
+    workload = read(SAMPLE, 3)
     runs = {policy: simulate(workload, Settings(policy)) for policy in POLICIES}
     for panel, stints in zip(timelines([(workload, runs)]).axes, runs.values(), strict=True):
         fills = [tuple(fill[:3]) for fill in panel.collections[0].get_facecolors()]
@@ -108,7 +132,7 @@ def test_the_plot_has_a_dark_box_for_each_cold_start_and_a_colour_for_each_epic(
 @pytest.mark.filterwarnings("error")
 def test_names_in_a_plot_stay_text(tmp_path):
     (tmp_path / "b.csv").write_text("id,title,parent\n$\\oops$ 検索,Epic,\nt,Task,$\\oops$ 検索\n")
-    workload = cast(tmp_path / "b.csv", 1)
+    workload = read(tmp_path / "b.csv", 1)
     draw([(workload, {"spread": simulate(workload, Settings())})], tmp_path / "night.svg")
     assert "$\\oops$ 検索" in (tmp_path / "night.svg").read_text()
 

@@ -1,6 +1,5 @@
 import pytest
 
-from dispatcher.demo.script import SAMPLE, cast
 from dispatcher.rules.ledger import Ledger
 from dispatcher.simulation import history
 from dispatcher.simulation.model import Assumptions
@@ -8,6 +7,7 @@ from dispatcher.simulation.scoring import POLICIES
 from dispatcher.simulation.simulator import simulate
 from events import requests
 from events.values import Caller, Settings
+from tests.simulation.backlogs import SAMPLE, read
 
 MINUTE = 60_000
 EVENING = 1_800_000_000_000
@@ -38,7 +38,7 @@ class Night:
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_a_night_relived_under_its_own_policy_goes_as_it_went(policy):
-    workload, settings, ledger = cast(SAMPLE, 3), Settings(policy), Ledger()
+    workload, settings, ledger = read(SAMPLE, 3), Settings(policy), Ledger()
     night = simulate(workload, settings)
     tickets = workload.tickets
     ledger.submit(requests.Configure("policy", policy), EVENING)

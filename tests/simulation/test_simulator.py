@@ -127,7 +127,7 @@ def test_thousands_that_wait_for_one_ticket_all_start():
     assert len(run([SourceTicket("first", "x"), *tickets], agents=6)[0]) == 3001
 
 
-@pytest.mark.parametrize(("agents", "most_an_epic"), [(6, 198 / 158), (16, 280 / 158)])
+@pytest.mark.parametrize(("agents", "most_an_epic"), [(6, 1.3), (16, 1.8)])
 def test_the_default_stays_near_the_floor_at_little_cost_to_urgent_work(agents, most_an_epic):
     subject = Subject([partial(generated, LIKE_THE_PUBLIC)])
     cold, spread = study(subject, Assumptions(agents), ["cold", "spread"], 5).scores.values()

@@ -1,4 +1,4 @@
-"""What the demo tells its audience."""
+"""What `warp demo FILE` tells its audience."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,15 +9,15 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from dispatcher.cli.output import Styled, say, styled
-from dispatcher.demo.acting import Watch, agent_name
-from dispatcher.presenting import counted
+from dispatcher.demo.policies.acting import Watch, agent_name
+from dispatcher.presenting import counted, money
 from dispatcher.simulation.model import Workload
-from dispatcher.simulation.scoring import POLICIES, Runs, Stint, score
+from dispatcher.simulation.scoring import POLICIES, Runs, Stint, bill, score
 from events.values import Policy, Settings
 
 _SHOWN = Settings().policy
 
-_BAR = 30
+_BAR = 24
 _CLAIMS_SHOWN = 24
 _MEANINGS = {
     "cold": "by priority alone",
@@ -28,7 +28,7 @@ _MEANINGS = {
 
 def opening(workload: Workload, speed: int, of: int) -> list[str]:
     count = len(workload.jobs)
-    tickets = f"the oldest {count} of {of} tickets" if count < of else counted(count, "ticket")
+    tickets = f"{count} of {of} tickets" if count < of else counted(count, "ticket")
     return [
         f"{counted(workload.agents, 'scripted agent')}, {tickets},"
         f" {counted(len(workload.epics), 'epic')}; a throwaway Redis; time sped up {speed} times.",
@@ -57,10 +57,10 @@ def closing(workload: Workload, runs: Runs) -> list[str]:
     floor = len(workload.epics)
     return [
         "",
-        f"Cold starts in this run, a queue for each policy (the fewest possible is {floor}):",
+        f"Cold starts under each policy (the fewest possible is {floor}), and the modelled cost:",
         *(
             f"  {policy:<9}{count:>4}  {'#' * round(_BAR * count / most):<{_BAR}}"
-            f"  {_MEANINGS[policy]}"
+            f"  {money(bill(runs[policy]).cost_usd):>8}  {_MEANINGS[policy]}"
             for policy, count in counts.items()
         ),
     ]
@@ -68,11 +68,12 @@ def closing(workload: Workload, runs: Runs) -> list[str]:
 
 def data(workload: Workload, speed: int, runs: Runs) -> dict[str, Any]:
     policies = {
-        policy: asdict(score(workload, stints)) | {"claims": list(map(_claim_data, stints))}
+        policy: asdict(score(workload, stints))
+        | {"cost_usd": round(bill(stints).cost_usd, 4), "claims": list(map(_claim_data, stints))}
         for policy, stints in runs.items()
     }
     counts = {"agents": workload.agents, "tickets": len(workload.jobs)}
-    return {**counts, "speed": speed, "policies": policies}
+    return {**counts, "speed": speed, "costs": "modelled", "policies": policies}
 
 
 def _claim_data(stint: Stint) -> dict[str, Any]:
@@ -83,17 +84,6 @@ def _claim_data(stint: Stint) -> dict[str, Any]:
         "warm": stint.warm,
         "start": stint.start / 1000,
     }
-
-
-@contextmanager
-def claims(workload: Workload) -> Iterator[Watch]:
-    """Tells each of the default policy's claims as it is made."""
-
-    def tell(policy: Policy, stint: Stint) -> None:
-        if policy == _SHOWN:
-            say(_claim_line(workload, stint))
-
-    yield tell
 
 
 @contextmanager

@@ -9,28 +9,32 @@ from threading import Event
 from msgspec import Struct
 
 from dispatcher.client.sync_client import Client
+from dispatcher.simulation.conversations import Conversations, World
 from dispatcher.simulation.model import Workload
 from dispatcher.simulation.scoring import Runs, Stint
+from dispatcher.simulation.shapes import MEDIAN_SHAPE
 from events import requests
+from events.attempts import reported
 from events.values import Policy, Settings
 
 Watch = Callable[[Policy, Stint], None]
 
 _TICKETS_PER_REQUEST = 100  # so that the largest tickets stay within a request's limit
-_TOKENS_PER_SECOND = 60  # of the model's work: an assumption, like the rest of it
+_WAIT = 0.2  # seconds between looks at whether any work is left
+# Every ticket has the median shape, so that chance does not hide what a policy saves.
+_WORLD = World(shapes=MEDIAN_SHAPE)
 
 
 class Stage(Struct, frozen=True):
     """A workload in the queue named after its policy, with time running `speed` times as fast."""
 
-    url: str
     policy: Policy
     workload: Workload
     speed: int
 
     def prepare(self) -> None:
         tickets = self.workload.tickets
-        with Client(self.url, self.policy) as operator:
+        with Client(queue=self.policy) as operator:
             operator.send(requests.Configure("policy", self.policy))
             for key in ("ttl", "hold", "urgent_after"):
                 operator.send(requests.Configure(key, getattr(Settings(), key) // self.speed or 1))
@@ -43,20 +47,33 @@ class Stage(Struct, frozen=True):
         """Work until nothing is left, or `sleep` returns true. Each stint is given as it begins,
         in the model's time since `began` on the monotonic clock."""
         pace = 1000 * self.speed
-        with Client(self.url, self.policy, agent_name(agent)) as client:
+        conversations = Conversations(_WORLD, "auto", seed=0)
+        with Client(queue=self.policy, agent=agent_name(agent)) as client:
             while True:
-                claim = client.next()
+                claim = client.next(wait=_WAIT)
                 if claim is None:
-                    left = client.read(lambda stored, _: stored.summary.counts["ready"])
-                    if not left or sleep(Settings().hold / pace):
+                    counts = client.read(lambda stored, _: stored.summary.counts)
+                    if not (counts["ready"] or counts["blocked"]) or sleep(0):
                         return
                     continue
                 job = self.workload.jobs[claim.id]
                 start, effort = round((time.monotonic() - began) * pace), job.effort(claim.warm)
-                yield Stint(agent, claim.id, claim.parent_id, claim.warm, start, start + effort)
+                if not claim.warm:  # this agent keeps its conversation only while it is warm
+                    conversations = Conversations(_WORLD, "auto", seed=0)
+                talk = conversations.at_once(job)
+                yield Stint(
+                    agent=agent,
+                    ticket=claim.id,
+                    parent=claim.parent_id,
+                    warm=claim.warm,
+                    start=start,
+                    end=start + effort,
+                    context=talk.choice.context,
+                    cost_usd=talk.cost_usd,
+                )
                 if sleep(effort / pace):
                     return
-                client.complete(claim, tokens_used=effort * _TOKENS_PER_SECOND // 1000)
+                client.complete(claim, **reported(talk.report))
                 sleep(job.gap / pace)
 
 

@@ -1,0 +1,91 @@
+"""The demo's project: a repository made from nothing, and the changes that its plan calls for."""
+
+import ast
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+PLAN = "plan.md"
+VERIFY = f"{shlex.quote(sys.executable)} -BSE -m unittest"
+GIT_SETTINGS = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    **{f"GIT_{role}_NAME": "warp demo" for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_EMAIL": "demo@example.invalid" for role in ("AUTHOR", "COMMITTER")},
+}
+"""The user's hooks, signing and identity, or lack of one, have no say in this repository."""
+
+_HERE = Path(__file__).parent
+_SETTINGS = "settings.py"
+_FIRST_TEST = """\
+import unittest
+
+from settings import SETTINGS
+
+
+class Settings(unittest.TestCase):
+    def test_settings(self):
+        assert all(value > 0 for value in SETTINGS.values())
+"""
+_TEST_HEAD = "import unittest\n\nimport {0}\n\n\nclass Test(unittest.TestCase):"
+
+
+class Change(Struct, frozen=True, forbid_unknown_fields=True):
+    """What one ticket takes. `mistake` is a piece of its code, and what a first try has instead."""
+
+    module: str
+    code: str
+    test: str
+    setting: dict[str, int] = {}
+    mistake: tuple[str, str] | None = None
+
+    def write(self, directory: Path, title: str) -> None:
+        name = title.lower().replace(" ", "_")
+        tests = directory / f"test_{self.module}.py"
+        head = "" if tests.exists() else _TEST_HEAD.format(self.module)
+        with tests.open("a") as file:
+            file.write(f"{head}\n    def test_{name}(self):\n        {self.test}\n")
+        with (directory / f"{self.module}.py").open("a") as file:
+            file.write(f"{self.first_try}\n\n")
+        self._merge_settings(directory)
+
+    def repair(self, directory: Path) -> None:
+        module = directory / f"{self.module}.py"
+        module.write_text(module.read_text().replace(self.first_try, self.code))
+        self._merge_settings(directory)
+
+    @property
+    def first_try(self) -> str:
+        return self.code.replace(*self.mistake) if self.mistake else self.code
+
+    def _merge_settings(self, directory: Path) -> None:
+        """After a conflict the file has the line twice, between markers."""
+        path, settings = directory / _SETTINGS, dict[str, int]()
+        for side in re.findall("^SETTINGS = (.*)", path.read_text(), re.MULTILINE):
+            settings |= ast.literal_eval(side)
+        path.write_text(f"SETTINGS = {settings | self.setting}\n")
+
+
+def plan() -> str:
+    return (_HERE / PLAN).read_text()
+
+
+def changes() -> dict[str, Change]:
+    """By the title of their ticket."""
+    return msgspec.toml.decode((_HERE / "changes.toml").read_bytes(), type=dict[str, Change])
+
+
+def create(directory: Path) -> None:
+    """With the plan and one passing test, in one commit."""
+    directory.mkdir()
+    (directory / PLAN).write_text(plan())
+    (directory / _SETTINGS).write_text("SETTINGS = {}\n")
+    (directory / "test_settings.py").write_text(_FIRST_TEST)
+    for words in (("init", "-b", "main"), ("add", "."), ("commit", "-m", "Plan the library")):
+        subprocess.run(["git", *words], cwd=directory, check=True, stdout=subprocess.DEVNULL)
