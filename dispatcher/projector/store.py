@@ -43,6 +43,10 @@ else
   return 0
 end
 redis.call('HSET', KEYS[2], 'term', ARGV[3])
+-- A restart loses unsynced requests, and with them the last id. If the clock was also set back, new
+-- ones would be numbered behind the cursor. This fails, harmlessly, unless the stream is behind.
+local cursor = redis.call('HGET', KEYS[2], 'cursor')
+if cursor then redis.pcall('XADD', KEYS[3], 'MAXLEN', 0, cursor, 'requests', '') end
 return 1
 """
 _WORTH_OVERLAPPING = 12  # events, against the round trip that looks for the next batch
@@ -94,8 +98,9 @@ class RedisStore:
     def acquire(self, token: str) -> bool:
         """Take the lease if it is free, or renew it if it is ours already."""
         self._pipeline.drop_read_ahead()  # it followed the cursor of an earlier term
-        names, term = (self.keys.leader, self.keys.progress), secrets.token_hex(4)
-        if not self._ask("EVAL", _ACQUIRE, 2, *names, token, LEADER_LEASE, term):
+        keys, term = self.keys, secrets.token_hex(4)
+        names = (keys.leader, keys.progress, keys.requests)
+        if not self._ask("EVAL", _ACQUIRE, len(names), *names, token, LEADER_LEASE, term):
             return False
         self._await_replicas()  # no request is decided while its answer could not be given
         return True

@@ -11,6 +11,11 @@ from events.keys import Keys
 from events.limits import REQUEST_BYTES
 from events.requests import Request
 
+_UNSYNCED = b"redis.set_repl(redis.REPL_REPLICA)"
+_POST_UNSYNCED = _UNSYNCED + b" redis.call('XADD', KEYS[1], '*', 'requests', ARGV[1])"
+TRY_UNSYNCED = pack((b"EVAL", _UNSYNCED, 0))
+"""An error in reply means that `post_unsynced` would fail."""
+
 
 class Mailbox:
     """An inbox of one's own, and the commands that use it."""
@@ -34,3 +39,8 @@ class Mailbox:
 
     def post(self, payloads: bytes) -> bytes:
         return pack((b"XADD", self._requests, b"*", b"requests", payloads))
+
+    def post_unsynced(self, payloads: bytes) -> bytes:
+        """The same, left out of the append-only file, which saves the wait for one disk sync of
+        two. A request that a crash loses has had no answer, so its sender sends it again."""
+        return pack((b"EVAL", _POST_UNSYNCED, b"1", self._requests, payloads))
