@@ -56,6 +56,10 @@ class Log:
             records.append(decode_record(entries[0][1][1], seq))
         return records
 
+    def wait_beyond(self, seq: int, patience: Millis) -> bool:
+        """Whether an event after this one is there, or comes within `patience`."""
+        return bool(self._redis.xread({self._key: f"{seq}-0"}, count=1, block=patience))
+
     def count_before(self, time: Millis) -> int:
         """How many events happened before `time`. Event time never runs backwards."""
         low, high = 0, self.head()

@@ -1,6 +1,6 @@
 """The events that concern a ticket or an agent, from some time on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
@@ -10,6 +10,7 @@ from events.facts import Record
 from events.values import Millis, TicketId
 from projections.redis.stored import Stored
 
+_PATIENCE: Millis = 2000  # well within the socket's timeout
 _AFFINITY = (facts.AffinityGranted, facts.AffinityCleared, facts.AffinityShortened)
 _CAUSES_OF_AFFINITY = (facts.Completed, facts.Released, facts.HeartbeatLost)
 
@@ -22,11 +23,30 @@ class Selection(Struct, frozen=True):
     since: Millis | None = None
 
 
-def events_before(stored: Stored, since: Millis | None) -> int:
-    return 0 if since is None else stored.log.count_before(since)
+class Follower:
+    """Remembers its place, so that a read which is tried again gives nothing twice."""
+
+    def __init__(self, selection: Selection, show: Callable[[list[Record]], None]) -> None:
+        self.shown = 0
+        self._selection, self._show = selection, show
+        self._after = 0
+
+    def catch_up(self, stored: Stored, _: object) -> None:
+        selection, head = self._selection, stored.log.head()
+        if selection.since is not None and not self._after:
+            self._after = stored.log.count_before(selection.since)
+        for page in _selected(stored, selection, self._after, head):
+            if page:
+                self._show(page)
+                self.shown, self._after = self.shown + len(page), page[-1].seq
+        self._after = head
+
+    def wait(self, stored: Stored, seen: object) -> None:
+        if stored.log.wait_beyond(self._after, _PATIENCE):
+            self.catch_up(stored, seen)
 
 
-def selected(
+def _selected(
     stored: Stored, selection: Selection, after: int, through: int
 ) -> Iterator[list[Record]]:
     """Pages of the matching events numbered above `after`, up to `through`."""
