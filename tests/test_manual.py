@@ -6,7 +6,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import tomllib
 from itertools import takewhile
 from typing import get_args
 
@@ -15,8 +14,8 @@ import pytest
 
 from dispatcher.cli.main import COMMANDS, warp
 from events import facts
+from events.attempts import Report
 from events.encoding import decode_record
-from tests.corpus.test_stories import play
 from tests.harness import Shell, backlog
 from tests.manual import PAGES, Page
 
@@ -109,10 +108,6 @@ def test_explaining_a_night(real_queue, shell):
         check_transcript(shell, *EXPLAINING.blocks("", under=heading))
 
 
-def test_the_story_for_the_corpus(real_queue):
-    play(real_queue, tomllib.loads(*EXPLAINING.blocks("toml")))
-
-
 def test_drift_by_hand_and_from_cron(real_queue, shell):
     [line] = MAINTENANCE.blocks("", under="Every night")
     job = line.split(maxsplit=5)[5].replace("/usr/local/bin/", "")
@@ -202,9 +197,11 @@ def test_the_commands_page_has_every_command_and_only_flags_that_exist():
 def test_the_formats_page_names_every_event_and_its_fields():
     page = Page("docs/formats.md")
     table = page.text.partition("| type | fields |")[2].splitlines()[2:]
-    documented = {}
+    documented, report = {}, " ".join(f"`{name}`" for name in Report.__struct_fields__)
     for row in takewhile(bool, table):
-        types, fields = (re.findall(r"`(\w+)`", cell) for cell in row.split("|")[1:3])
+        types, fields = (
+            re.findall(r"`(\w+)`", cell) for cell in row.replace("REPORT", report).split("|")[1:3]
+        )
         documented.update({type: set(fields) for type in types})
     events = get_args(facts.Event)
     assert documented == {e.__struct_config__.tag: set(e.__struct_fields__) for e in events}

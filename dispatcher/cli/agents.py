@@ -112,7 +112,7 @@ def release(client: Client, as_json: bool, ticket: str, token: str | None, **oth
 def ask(
     client: Client, as_json: bool, words: tuple[str, ...], token: str | None, **others: Any
 ) -> None:
-    """Stop work on your ticket with a question for a person, and stay warm.
+    """Stop work on your ticket with a question for a person.
 
     The ticket is blocked until `warp reopen ID --note ANSWER`.
     """

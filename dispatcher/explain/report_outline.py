@@ -66,8 +66,8 @@ def outline(found: NightReport, everything: bool) -> list[Section]:
 
 def _headline(found: NightReport, done: int, failed: int) -> Iterator[str]:
     needs = f"{found.needs_count:,} {'needs' if found.needs_count == 1 else 'need'} you"
-    parts = [f"{done:,} done", needs if found.needs_count else "nothing needs you"]
-    parts.append(counted(failed, "failed attempt"))
+    parts = [f"{done:,} done", counted(failed, "failed attempt")]
+    parts.append(needs if found.needs_count else "nothing needs you")
     parts += [f"{money(found.spent.cost_usd)} spent"] * bool(found.spent.cost_usd)
     yield f"Since {clock(found.since)}: {', '.join(parts)}."
     if found.last_event_at is not None and found.last_event_at < found.since:
