@@ -1,0 +1,98 @@
+"""Places in earlier conversations that a ticket can start from, kept for all jobs and runs."""
+
+import contextlib
+import os
+import time
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from dispatcher.run.context import Offer, Prices, measure
+from dispatcher.run.drivers.changes import View, sizes_of
+from dispatcher.run.drivers.prices import relative_prices
+from dispatcher.run.drivers.transcript import Transcript
+from dispatcher.run.workspace import file_name
+from events.measures import Phase
+from events.replies import Claim
+from events.values import TicketId
+
+Kind = Literal["fork", "resume", "unfinished"]
+"""An epic has the first two. A ticket that was deferred, or asked a question, has the third."""
+
+_KEPT_FOR = 7 * 24 * 3600
+
+
+class Bookmark(msgspec.Struct, frozen=True, kw_only=True):
+    session: str
+    mark: str = ""
+    can_fork: bool
+    ticket: TicketId
+    tokens: int
+    reading: Phase
+    prices: Prices
+    files: dict[str, int]
+    """The size of each that the conversation has read."""
+    view: View
+    used_at: float
+
+
+def bookmark_of(
+    transcript: Transcript, claim: Claim, view: View, earlier: Bookmark | None
+) -> Bookmark:
+    """At its end so far. `earlier` is where it started."""
+    measures = measure(transcript.turns, Offer(), "fresh")
+    assert measures is not None
+    files = sizes_of(transcript.files, Path(view.directory))
+    return Bookmark(
+        session=transcript.session,
+        can_fork=transcript.can_fork,
+        ticket=claim.id,
+        tokens=transcript.turns[-1].sent + transcript.turns[-1].output,
+        reading=earlier.reading if earlier else measures.priming,
+        prices=relative_prices(transcript.model, transcript.cached_for_an_hour),
+        files=earlier.files | files if earlier else files,
+        view=view,
+        used_at=time.time(),
+    )
+
+
+class Bookmarks:
+    """One file for each. Losing one costs only a fresh start, so no error here is reported."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def get(self, kind: Kind, claim: Claim) -> Bookmark | None:
+        with contextlib.suppress(OSError, msgspec.DecodeError):
+            if path := self._path(kind, claim):
+                return msgspec.json.decode(path.read_bytes(), type=Bookmark)
+        return None
+
+    def put(self, kind: Kind, claim: Claim, bookmark: Bookmark) -> None:
+        with contextlib.suppress(OSError, UnicodeError):
+            if path := self._path(kind, claim):
+                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                partial = path.with_suffix(f".{os.getpid()}")
+                partial.write_bytes(msgspec.json.encode(bookmark))
+                partial.replace(path)
+
+    def touch(self, claim: Claim, sent: Bookmark) -> None:
+        """If what the provider was just sent holds the epic's reading, that may be cached now."""
+        if (fork := self.get("fork", claim)) and fork.session == sent.session:
+            self.put("fork", claim, msgspec.structs.replace(fork, used_at=time.time()))
+
+    def remove(self, kind: Kind, claim: Claim) -> None:
+        with contextlib.suppress(OSError):
+            if path := self._path(kind, claim):
+                path.unlink()
+
+    def remove_old(self, now: float) -> None:
+        for path in self._folder.parent.glob("*/*"):
+            with contextlib.suppress(OSError):
+                if path.stat().st_mtime < now - _KEPT_FOR:
+                    path.unlink()
+
+    def _path(self, kind: Kind, claim: Claim) -> Path | None:
+        owner = claim.id if kind == "unfinished" else claim.parent_id
+        return None if owner is None else self._folder / f"{file_name(owner)}.{kind}.json"

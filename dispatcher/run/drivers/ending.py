@@ -1,0 +1,51 @@
+"""What a program's answer makes of the attempt."""
+
+import re
+
+from dispatcher.run.drivers.base import Try
+from dispatcher.run.drivers.program import Program
+from dispatcher.run.drivers.prompt import read_answer
+from dispatcher.run.drivers.transcript import Transcript
+from dispatcher.run.drivers.trouble import OUTCOMES
+from dispatcher.run.result_file import clipped
+from events.attempts import Outcome, Report
+
+_CHOICE = re.compile(r"([-*]|\w[.)]) ")
+
+
+def conclude(transcript: Transcript, program: Program, worked: bool) -> Try:
+    """`worked` says whether any file has changed. If one has, the checks judge it."""
+    if (trouble := transcript.trouble) is not None:
+        reason = clipped(f"{program.title}: {trouble.message}")
+        return Try(OUTCOMES[trouble.cause], Report(reason=reason, retry_at=trouble.retry_at))
+
+    prose, block = read_answer(transcript.last_message)
+    if block.faults:
+        faults = "; ".join(f"{name}: {fault}" for name, fault in block.faults.items())
+        reason = clipped(f"the warp block at the end of the answer cannot be read ({faults})")
+        transcript.log_error(reason)
+        meant_to_stop = re.search(r'"(subtasks|question)"', transcript.last_message)
+        if meant_to_stop and not (block.subtasks or block.report.question):
+            return Try(Outcome.FAILED, Report(reason=reason))
+
+    note, question, no_change = clipped(prose), block.report.question, block.report.no_change
+    if not (worked or question or no_change or block.subtasks):
+        if transcript.denied and not transcript.question:
+            denied = f"{program.title} was denied {transcript.denied[-1]}, and changed nothing."
+            reason = clipped(f"{denied} {program.how_to_allow}")
+            return Try(Outcome.FAILED, Report(note=note, reason=reason))
+        question = clipped(transcript.question) or (note if _ends_with_question(note) else "")
+    return Try(
+        outcome=Outcome.ASKED if question else Outcome.DONE,
+        report=Report(note=note, question=question, no_change=no_change),
+        subtasks=block.subtasks,
+        follow_ups=block.follow_ups,
+    )
+
+
+def _ends_with_question(text: str) -> bool:
+    """A list of choices may follow it."""
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    while lines and not lines[-1].endswith("?") and _CHOICE.match(lines[-1]):
+        lines.pop()
+    return bool(lines) and lines[-1].rstrip("*_").endswith("?")
