@@ -1,9 +1,9 @@
 """Any agent that speaks the Agent Client Protocol."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
+from dispatcher.extras import need_extra
 from dispatcher.run.attempt import Attempt
 from dispatcher.run.drivers.program import Program, Start, locate
 from dispatcher.run.drivers.transcript import Transcript
@@ -20,9 +20,7 @@ class Acp(Program):
         if not self.words:
             hint = "Name it after --, as in `--with acp -- claude-agent-acp`."
             raise BadInput("bad_input", "--with acp needs the agent's command.", hint)
-        if find_spec("acp") is None:
-            hint = "Install it with `pip install 'warp-dispatcher[acp]'`."
-            raise BadInput("missing_extra", "--with acp needs the acp extra.", hint)
+        need_extra("acp", "--with acp")
         path = locate(self.words[0], "Install the agent, or its adapter for the protocol.")
         import dispatcher.run.drivers.acp_client  # noqa: F401  (slow, so not on the run's loop)
 

@@ -189,10 +189,6 @@ class AcpClient:
             return
         sent = min(self._sent or used, used)
         self._answering, self._sent = False, None
-        # Until the agent gives its own figures, each turn is taken to find the last in the cache.
-        cached = min(sent, transcript.turns[-1].sent) if transcript.turns else 0
-        usage = Usage(cache_read=cached, cache_write=sent - cached, output=used - sent)
-        transcript.spend(usage, transcript.model)
         transcript.turn(sent, None, used - sent)
         if self._edits:
             transcript.edit()

@@ -26,6 +26,7 @@ from dispatcher.run.drivers.trouble import Cause
 from dispatcher.run.run import Run
 from dispatcher.run.workspace import file_name
 from events.attempts import Outcome, Report, Usage
+from events.measures import Context
 from events.replies import Finished
 from projections.queries.attempts import last_attempts
 
@@ -65,9 +66,12 @@ class ConversationDriver(Driver):
         attempt.result_file = Path(folder, "result.json")
 
         history = await self.run.client.read(lambda source, _: last_attempts(source, HISTORY))
-        others = (each.origin.choice.context for each in self._under_way.values())
-        origin = await choose_origin(attempt, self.program.name, self.bookmarks, history, others)
+        name = self.program.name
+        origin = await choose_origin(attempt, name, self.bookmarks, history, self._contexts)
         return Conversation(self, attempt, origin, siblings_of(attempt.claim, history))
+
+    def _contexts(self) -> tuple[Context, ...]:
+        return tuple(each.origin.choice.context for each in self._under_way.values())
 
 
 class Conversation:
@@ -190,9 +194,8 @@ class Conversation:
     def _spent(self) -> dict[str, Any]:
         usages = [call.usage for call in self._calls if call.usage is not None]
         costs = [call.cost_usd for call in self._calls if call.cost_usd is not None]
-        usage = sum(usages, Usage()) if usages else None
         return {
-            "usage": usage,
-            "tokens_used": usage and usage.total,
+            "usage": sum(usages, Usage()) if usages else None,
+            "tokens_used": sum(call.tokens_used for call in self._calls) or None,
             "cost_usd": sum(costs) if costs else None,
         }

@@ -1,7 +1,7 @@
 """Where an attempt's conversation starts: the bookmarks at hand are offered to the chooser."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -52,7 +52,7 @@ async def choose_origin(
     program: str,
     bookmarks: Bookmarks,
     history: Sequence[attempts.Attempt],
-    under_way: Iterable[Context],
+    under_way: Callable[[], tuple[Context, ...]],
 ) -> Origin:
     claim, options = attempt.claim, attempt.run.options
 
@@ -78,7 +78,7 @@ async def choose_origin(
         fork=fork.point() if fork else None,
         resume=resume.point() if resume else None,
         prices=either.bookmark.prices if either else Prices(),
-        under_way=tuple(under_way),
+        under_way=under_way(),
     )
     choice = choose(offer, [each.measures for each in history if each.measures], options.context)
     return Origin(choice, offer, {"fork": fork, "resume": resume}.get(choice.context))

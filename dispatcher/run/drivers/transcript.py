@@ -39,6 +39,10 @@ class Transcript:
         """Where its reading ended, in the program's own terms, if it can fork there."""
         self._write, self._now, self._began = write, now, now()
 
+    @property
+    def tokens_used(self) -> int:
+        return self.usage.total if self.usage else sum(t.sent + t.output for t in self.turns)
+
     def log(self, line: str) -> None:
         self._write(line.rstrip() + "\n")
 
