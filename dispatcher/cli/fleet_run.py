@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     "--workers",
     type=click.IntRange(1, LAST_WORKER + 1),
     metavar="N",
-    help="How many tickets at once. [the fewest that honour every pin]",
+    help="How many tickets at once. [enough for every pin, and for the largest count]",
 )
 @click.option("--deterministic", is_flag=True, help="One worker, and turns in the file's order.")
 @run_options
@@ -50,16 +50,21 @@ def run(
 ) -> int:
     """Work the queue with the agents of a fleet file, each started as by `warp run`.
 
-    WORDS stand in for `...` in the agents' arguments. Exits 1 if an agent stayed down.
+    WORDS stand in for `...` in the agents' arguments. Exits 1 if an agent stayed down, or
+    failures left work undone.
     """
     from dispatcher.fleet.declared import spawn_declared
     from dispatcher.fleet.language import checker, pins
     from dispatcher.fleet.runtime import Runtime
 
     fleet = checker.check_file(file, deterministic=given["deterministic"])
-    if workers is None:
-        workers = 1 if given["deterministic"] else pins.workers_needed(fleet)
-    elif not given["deterministic"]:
+    if given["deterministic"]:
+        workers = workers or 1
+    elif workers is None:
+        apart = given["land"] or given["worker_dir"]
+        counts = [agent.count for agent in fleet.agents if apart]
+        workers = max([pins.workers_needed(fleet), *counts])
+    else:
         fleet = pins.with_workers(fleet, workers)
     _report(fleet, file, as_json)
     if not fleet.ok:

@@ -24,13 +24,15 @@ def spawn_declared(
         if own.parent and filters.parent not in (None, own.parent):
             message = f"{agent.name} works under {own.parent}, so --parent would leave it nothing."
             raise BadInput("bad_usage", message)
-        runtime.spawn(
-            prefix + agent.name,
-            agent.command(folder, rest),
-            placement=agent.placement,
-            supervisor=Supervisor(policy.restart, policy.within / 1000, policy.override),
-            labels=own.labels + filters.labels,
-            without_labels=own.without_labels + filters.without_labels,
-            parent=own.parent or filters.parent,
-            timeout=None if agent.timeout is None else agent.timeout / 1000,
-        )
+        for name in agent.names:
+            runtime.spawn(
+                prefix + name,
+                agent.command(folder, rest),
+                driver=agent.driver,
+                placement=agent.placement,
+                supervisor=Supervisor(policy.restart, policy.within / 1000, policy.override),
+                labels=own.labels + filters.labels,
+                without_labels=own.without_labels + filters.without_labels,
+                parent=own.parent or filters.parent,
+                timeout=None if agent.timeout is None else agent.timeout / 1000,
+            )

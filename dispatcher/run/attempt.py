@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mappin
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from dispatcher.client.async_client import AsyncClient
 from dispatcher.client.claim import Keeper, keep_awaiting
@@ -105,8 +105,7 @@ class Attempt:
         earlier = self._earlier_tries
         tokens = Report(tokens_used=tokens_used, usage=usage).tokens
         if usage and earlier.usage:
-            before = asdict(earlier.usage)
-            usage = Usage(**{name: n + before[name] for name, n in asdict(usage).items()})
+            usage += earlier.usage
         sums = Report(
             cost_usd=None if cost_usd is None else round(cost_usd + (earlier.cost_usd or 0), 9),
             tokens_used=None if tokens is None else tokens + (earlier.tokens or 0),

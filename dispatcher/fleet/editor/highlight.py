@@ -63,7 +63,8 @@ def _agent(agent: AgentSyntax) -> Iterator[Mark]:
     yield from _clause(agent.clause, AGENT_CLAUSE)
     for entry in agent.block.entries if agent.block else ():
         yield Mark(entry.key.span, "property")
-        yield from _words(entry.value.words, names="variable")
+        is_choice = entry.key.text == "driver"
+        yield from _words(entry.value.words, names="enumMember" if is_choice else "variable")
 
 
 def _clause(clause: Entries | None, section: Section) -> Iterator[Mark]:

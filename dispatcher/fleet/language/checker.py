@@ -1,5 +1,6 @@
 """Declarations to the checked form, with every diagnostic in one pass."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -62,6 +63,7 @@ class _Check:
 
     def run(self) -> Fleet:
         self._members(self.parsed.declarations, None)
+        self._numbered_names()
         return Fleet(
             self.source,
             tuple(self.agents),
@@ -94,6 +96,18 @@ class _Check:
             message = f"The {kind} {quoted(name)} is already declared on line {line}."
             self._report(Code.DUPLICATE_NAME, span, message, "Give each a name of its own.")
 
+    def _numbered_names(self) -> None:
+        """`count` gives names too."""
+        counts = {agent.name: agent.count for agent in self.agents if agent.count > 1}
+        for agent in self.agents:
+            numbered = re.fullmatch("(.+)-(0|[1-9][0-9]{0,8})", agent.name)
+            if numbered and agent.count == 1 and int(numbered[2]) < counts.get(numbered[1], 0):
+                message = (
+                    f"The `count` of {quoted(numbered[1])} names an agent {quoted(agent.name)}."
+                )
+                span = self.first_named["agent", agent.name]
+                self._report(Code.DUPLICATE_NAME, span, message, "Give each a name of its own.")
+
     def _supervisor(self, written: SupervisorSyntax, outer: Supervisor | None) -> Supervisor:
         clause = self._read(written.clause, SUPERVISOR_CLAUSE)
         inherited = outer.policy if outer else DEFAULT_POLICY
@@ -119,6 +133,8 @@ class _Check:
             basis=self._basis(written, clause, placement),
             supervisor=supervisor,
             run=block.meanings.get("run"),
+            driver=block.meanings.get("driver"),
+            count=block.meanings.get("count", 1),
             filters=_filters(block),
             timeout=block.meanings.get("timeout"),
             span=written.span,
@@ -126,6 +142,8 @@ class _Check:
         self.diagnostics.extend(cautions.lost_pin(agent, clause))
         self.diagnostics.extend(cautions.shell_syntax(block))
         self.diagnostics.extend(cautions.contradictory_filters(agent, block))
+        if {"run", "driver"} <= block.entries.keys():
+            self.diagnostics.append(_driver_with_run(block))
         if agent.name:
             self.agents.append(agent)
 
@@ -174,6 +192,16 @@ def _pin_conflict(clause: Reading) -> Diagnostic:
         "An elastic agent moves between workers, so it cannot be pinned to one.",
         "Write `affinity = sticky` to keep the pin, or remove `worker`.",
         Edit(clause.entries["affinity"].value.span, "sticky"),
+    )
+
+
+def _driver_with_run(block: Reading) -> Diagnostic:
+    return Diagnostic(
+        Code.DRIVER_WITH_RUN,
+        block.entries["run"].span,
+        "A driver starts its own program, so the agent cannot have `run` as well.",
+        'Remove `run`. Words for the program go in the arguments: `agent a("--model", "opus")`.',
+        Edit(block.entries["run"].removal, ""),
     )
 
 

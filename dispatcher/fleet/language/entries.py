@@ -42,6 +42,8 @@ BLOCK = Section(
     "an agent's `{ ... }` block",
     {
         "run": values.command,
+        "driver": values.driver,
+        "count": values.count,
         "label": values.labels,
         "without_label": values.labels,
         "parent": values.parent,

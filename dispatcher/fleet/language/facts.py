@@ -37,7 +37,10 @@ def placement_meaning(agent: Agent) -> str:
 
 def agent_facts(agent: Agent) -> Iterator[Fact]:
     words = (shlex.quote(word) if isinstance(word, str) else "..." for word in agent.arguments)
-    yield _code("Runs", " ".join([shlex.join(agent.program), *words]))
+    program = agent.driver or shlex.join(agent.program)
+    yield _code("Driver" if agent.driver else "Runs", " ".join([program, *words]))
+    if agent.count > 1:
+        yield _code("Count", f"{agent.count}: {agent.name}-0 to {agent.name}-{agent.count - 1}")
     if agent.filters.labels:
         yield _code("With label", ", ".join(agent.filters.labels))
     if agent.filters.without_labels:

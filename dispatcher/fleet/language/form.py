@@ -63,6 +63,10 @@ class Agent(Struct, frozen=True, kw_only=True):
     """The innermost one."""
     run: tuple[str, ...] | None
     """The block's `run`, split into words."""
+    driver: str | None
+    """The block's `driver`, whose program takes the arguments."""
+    count: int
+    """How many such agents a run has."""
     filters: Filters
     """The block's `label`, `without_label` and `parent`."""
     timeout: Millis | None
@@ -78,8 +82,15 @@ class Agent(Struct, frozen=True, kw_only=True):
         return self.policy.override or self.placement
 
     @property
+    def names(self) -> list[str]:
+        """Those of its agents in a run."""
+        return [self.name] if self.count == 1 else [f"{self.name}-{n}" for n in range(self.count)]
+
+    @property
     def program(self) -> tuple[str, ...]:
-        """The words that come before the arguments."""
+        """The words that come before the arguments. A driver brings its own."""
+        if self.driver:
+            return ()
         return self.run or (f"agents/{self.type or self.name}",)
 
     def command(self, folder: Path, rest: Sequence[str] = ()) -> list[str]:
@@ -88,10 +99,12 @@ class Agent(Struct, frozen=True, kw_only=True):
         Commands run in their worker's directory, so a program's path is made absolute. A bare
         name is left for PATH.
         """
-        executable, *words = self.program
+        words = list(self.program)
+        if words and "/" in words[0]:
+            words[0] = str(folder.absolute() / words[0])
         for argument in self.arguments:
             words.extend([argument] if isinstance(argument, str) else rest)
-        return [str(folder.absolute() / executable) if "/" in executable else executable, *words]
+        return words
 
 
 class Pin(Struct, frozen=True):

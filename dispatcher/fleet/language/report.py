@@ -64,6 +64,8 @@ def _agent_json(agent: Agent) -> dict[str, object]:
     return {
         "name": agent.name,
         "type": agent.type,
+        "driver": agent.driver,
+        "count": agent.count,
         **_placement_json(agent.placement if resolved else None),
         "default": agent.basis == "default",
         "supervisor": agent.supervisor.name if agent.supervisor else None,

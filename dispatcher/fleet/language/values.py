@@ -15,6 +15,7 @@ from dispatcher.fleet.language.diagnostics import (
 )
 from dispatcher.fleet.language.syntax import Entry, Word
 from dispatcher.fleet.placement import LAST_WORKER
+from dispatcher.run.options import DRIVERS
 from events import limits
 from events.errors import BadInput
 from events.times import parse_duration
@@ -22,6 +23,7 @@ from events.values import Millis
 
 RUN_BYTES = 16 * 1024
 MOST_RESTARTS = 1_000_000
+MOST_COPIES = 1024
 _FOREIGN_QUOTES = ("''", "“”")
 _UNPASSABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -69,6 +71,16 @@ def worker(entry: Entry) -> int:
 
 def restart(entry: Entry) -> int:
     return _whole_number(entry, MOST_RESTARTS)
+
+
+def count(entry: Entry) -> int:
+    return _whole_number(entry, MOST_COPIES, least=1)
+
+
+def driver(entry: Entry) -> str:
+    if (in_quotes := _spelling(entry).strip('"')) in DRIVERS:
+        return in_quotes
+    return _one_of(entry, DRIVERS, "a driver", Code.INVALID_VALUE)
 
 
 def duration(entry: Entry) -> Millis:
@@ -141,11 +153,12 @@ def _one_of(entry: Entry, choices: Sequence[str], what: str, code: Code) -> str:
     raise Mistake(code, span, message, f"Write {listed}.")
 
 
-def _whole_number(entry: Entry, most: int) -> int:
+def _whole_number(entry: Entry, most: int, least: int = 0) -> int:
     spelling = _spelling(entry)
-    if re.fullmatch("[0-9]{1,20}", spelling) and int(spelling) <= most:
+    if re.fullmatch("[0-9]{1,20}", spelling) and least <= int(spelling) <= most:
         return int(spelling)
-    message = f"`{entry.key.text}` takes a literal number from 0 to {most}, not {_shown(entry)}."
+    wanted = f"a literal number from {least} to {most}"
+    message = f"`{entry.key.text}` takes {wanted}, not {_shown(entry)}."
     raise _invalid(entry, message, f"Write it like `{entry.key.text} = 1`.")
 
 
