@@ -59,7 +59,7 @@ def test_a_sticky_agent_runs_only_on_its_worker_also_after_a_crash(project):
         agent two(): Coder { label = "x" }
         agent three(): Coder { label = "x" }
     }"""
-    summary = drain(project, text, CRASHING, "--workers", 3)
+    summary = drain(project, text, CRASHING, "--workers", 3, expect=1)
     assert places(project, "docs") == [("2", "2")] * 4
     assert summary["counts"] == {"done": 11, "failed": 1}
     assert "docs is restarted: sticky, worker 2" in project.told
@@ -70,6 +70,13 @@ def test_elastic_agents_spread_over_idle_workers(project):
     meet = f'{WHERE}; until [ "$(wc -l < "$HERE/seen")" -eq 3 ]; do sleep 0.02; done'
     drain(project, "agent a(): Coder  agent b(): Coder  agent c(): Coder", meet, "--workers", 3)
     assert sorted(line.split()[1] for line in project.lines()) == ["0", "1", "2"]
+
+
+def test_count_makes_several_agents_and_gives_each_a_worker(project):
+    add(project, "t1", "t2", "t3")
+    meet = f'{WHERE}; until [ "$(wc -l < "$HERE/seen")" -eq 3 ]; do sleep 0.02; done'
+    drain(project, "agent a(): Coder { count = 3 }", meet)
+    assert sorted(line.split()[0] for line in project.lines()) == ["a-0", "a-1", "a-2"]
 
 
 def test_an_idle_worker_steals_an_elastic_agent_whose_worker_is_taken(project):
@@ -96,7 +103,7 @@ def test_an_idle_worker_steals_an_elastic_agent_whose_worker_is_taken(project):
 def test_an_override_takes_effect_on_restart(project, override, worker):
     add(project, "t1", "t2-crash", "t3")
     text = f"supervisor S with {override} {{ agent a(): Coder with worker = 2 }}"
-    drain(project, text, CRASHING, "--workers", 3)
+    drain(project, text, CRASHING, "--workers", 3, expect=1)
     assert [place for place, _ in places(project, "a")] == ["2", "2", worker]
 
 
@@ -135,9 +142,9 @@ def test_an_agent_that_keeps_failing_stays_down_and_the_others_go_on(project):
 def test_an_agent_that_fails_more_slowly_than_its_window_does_not_park_the_backlog(project):
     add(project, *(f"t{number}" for number in range(9)))
     text = "supervisor S with within = 1ms { agent a(): Coder }"
-    summary = drain(project, text, '[ "$WARP_TICKET" = t2 ]', expect=1)
+    summary = drain(project, text, "false", expect=1)
     assert "a stays down: 4 different tickets failed with no success between" in summary["message"]
-    assert project.queue.ready() == ["t7", "t8"]
+    assert project.queue.ready() == [f"t{number}" for number in range(4, 9)]
 
 
 def test_an_agent_claims_only_when_a_worker_is_free_and_waits_without_one(project):
@@ -167,7 +174,7 @@ def test_arguments_filters_and_a_timeout_reach_the_agent(project):
     project.queue.add("t1", labels=["t", "night"])
     text = 'agent a("$x y", ..., obj.affinity): Coder { label = "t", timeout = 500ms }'
     body = 'printf "%s\\n" "$@" > "$HERE/seen"; exec sleep 600'
-    summary = drain(project, text, body, "--label", "night", "--", "--model", "small")
+    summary = drain(project, text, body, "--label", "night", "--", "--model", "small", expect=1)
     assert project.lines() == ["$x y", "--model", "small", "obj.affinity"]
     assert [result["reason"] for result in summary["results"]] == ["timed out after 500ms"]
 
@@ -199,7 +206,7 @@ def test_the_host_api_spawns_an_agent_with_a_placement_and_no_file(project):
         runtime.spawn("a", ["true"])
 
     summary = runtime.run()
-    assert summary.ok
+    assert summary.problems[0].startswith("Failures left 1 ticket undone: t2-crash.")
     assert places(project, "a") == [("2", "2"), ("2", "2"), ("1", "1")]
     assert [each.kind for each in heard].count("restarted") == 1
 
@@ -225,7 +232,9 @@ def test_the_table_shows_each_worker_and_cancelling_releases_its_ticket(project)
 
     async def look_then_cancel():
         running = asyncio.create_task(runtime.run_async())
-        await asyncio.to_thread(eventually, lambda: runtime.runner.attempts)
+        await asyncio.to_thread(
+            eventually, lambda: any(each.stage_name for each in [*runtime.runner.attempts.values()])
+        )
         with console.capture() as shown:
             console.print(RunTable(runtime.runner))
         running.cancel()
@@ -236,6 +245,7 @@ def test_the_table_shows_each_worker_and_cancelling_releases_its_ticket(project)
     rows = asyncio.run(look_then_cancel())
     assert ["0", "idle"] in rows
     [row] = (row for row in rows if row[:4] == ["1", "docs", "sticky", "t1"])
+    assert "command" in row
     assert row[-2:] == ["[bold]Plain\\x1b[2J", "text"]
     assert project.queue.ready() == ["t1"]
 

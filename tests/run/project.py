@@ -28,9 +28,9 @@ class Project:
         words = ("run", "--json", "--until-empty", *options, "--", self.script(body))
         return json.loads(self.shell.run(*words, expect=expect).stdout)
 
-    def start(self, *words):
+    def start(self, *words, **options):
         with (self.folder / "told").open("w") as told:
-            self._started.append(self.shell.start(*words, stderr=told))
+            self._started.append(self.shell.start(*words, stderr=told, **options))
         return self._started[-1]
 
     def begin(self, body, *options):

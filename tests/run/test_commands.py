@@ -1,13 +1,13 @@
 """What a command is given, and what it may do."""
 
 import json
+import sys
 
 import pytest
 
-from dispatcher.run.result_file import read_result
 from events import facts
-from events.attempts import Report
-from events.limits import BODY_BYTES, NOTE_BYTES
+from events.limits import BODY_BYTES
+from tests.harness import eventually
 from tests.run.project import are_gone, outcomes, read_log
 
 
@@ -38,76 +38,33 @@ def test_a_command_reports_its_note_ref_and_tokens_and_its_output_is_kept(projec
     assert read_log(summary["results"][0]) == "out\nerr\n"
 
 
-@pytest.mark.parametrize(
-    ("written", "report", "faults"),
-    [
-        (b"", Report(), 0),
-        (
-            b'\xef\xbb\xbf{"note": "n", "ref": null, "tokens_used": "7"}\r\n',
-            Report(note="n", tokens_used=7),
-            0,
-        ),
-        (b'{"note": "kept", "tokens_used": -1, "tokens": 3}', Report(note="kept"), 2),
-        (json.dumps({"note": "é" * NOTE_BYTES}).encode(), Report(note="é" * (NOTE_BYTES // 2)), 0),
-        (b"all done!", Report(), 1),
-        (b"[" * 500_000, Report(), 1),
-    ],
-    ids=["empty", "as saved on Windows", "bad fields", "long note", "prose", "deep"],
-)
-def test_whatever_can_be_used_of_a_report_is(tmp_path, written, report, faults):
-    (tmp_path / "result").write_bytes(written)
-    found = read_result(tmp_path / "result")
-    assert (found.report, len(found.faults)) == (report, faults)
-
-
-def test_a_command_may_settle_its_own_ticket_and_then_tidy_up(project):
+def test_what_a_command_tells_warp_counts_for_more_than_its_exit_status(project):
     queue = project.queue
     queue.set(max_attempts=1)
-    for ticket in ("completes", "fails", "shelves"):
+    for ticket in ("completes", "fails", "asks"):
         queue.add(ticket)
     summary = project.drain(
         """case $WARP_TICKET in
-            completes) warp complete --note mine --next
-                # The run hands the extra claim back once it has seen that the first is over.
-                until warp show fails --json | grep -q '"claimed_by":null'; do sleep 0.2; done
-                touch tidied; exit 9;;
+            completes) warp complete --note mine --next; exit 9;;
             fails) warp release --failed --reason "no spec";;
-            shelves) warp edit shelves --status blocked;;
+            asks) warp ask asks "Which one?";;
         esac""",
-        "--loop",
-        "night",
+        *("--verify", 'echo "$WARP_TICKET" >> verified'),
+        expect=1,
     )
-    assert outcomes(summary) == [
-        ("completes", "done"),
-        ("fails", "failed"),
-        ("shelves", "released"),
-    ]
-    assert (project.folder / "tidied").exists()
-    assert [each.note for each in project.events()] == ["mine"]
+    assert outcomes(summary) == [("completes", "done"), ("fails", "failed"), ("asks", "asked")]
+    assert project.lines("verified") == ["completes"]
+    assert queue.show("completes").note == "mine"
     assert [attempt.reason for attempt in queue.show("fails").attempts] == ["no spec"]
+    assert queue.show("asks").attempts[0].question == "Which one?"
 
 
 def test_a_ticket_that_the_command_keeps_releasing_does_not_go_round_for_ever(project):
     project.queue.set(max_attempts=1)
     project.queue.add("t")
-    summary = project.drain("warp release")
+    summary = project.drain("warp release", expect=1)
     assert [outcome for _, outcome in outcomes(summary)] == ["released"] * 3 + ["failed"]
     assert project.queue.show("t").status == "parked"
-
-
-def test_a_ticket_is_done_only_if_verify_passes_too(project):
-    queue = project.queue
-    queue.set(max_attempts=1)
-    for ticket in ("careless", "good", "hasty"):
-        queue.add(ticket)
-    summary = project.drain(
-        'echo "$WARP_TICKET" > work; [ "$WARP_TICKET" != hasty ] || warp complete',
-        *("--verify", "echo checking && grep -q good work", "--worker-dir", "wt/{worker}"),
-    )
-    assert outcomes(summary) == [("careless", "failed"), ("good", "done"), ("hasty", "failed")]
-    assert queue.show("careless").attempts[0].reason == "--verify exited with 1"
-    assert "checking" in read_log(summary["results"][0])
-    assert queue.show("hasty").status == "blocked"
 
 
 def test_a_run_goes_on_when_its_logs_and_contexts_are_cleared_away(project):
@@ -129,6 +86,30 @@ def test_what_a_command_leaves_running_has_time_to_tidy_up(project):
         until [ -e set ]; do sleep 0.02; done
     """)
     assert (project.folder / "tidied").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process adopt orphans")
+def test_a_daemon_in_a_session_of_its_own_ends_with_its_attempt(project):
+    project.queue.add("starts")
+    project.queue.add("looks")
+    summary = project.drain("""case $WARP_TICKET in
+        starts) (env -i setsid sh -c 'echo $$ > pids; exec sleep 600' <&- >&- 2>&- &)
+            until [ -s pids ]; do sleep 0.02; done;;
+        looks) ! kill -0 "$(cat pids)";;
+    esac""")
+    assert outcomes(summary) == [("starts", "done"), ("looks", "done")]
+
+
+def test_64_jobs_work_under_a_low_limit_on_open_files(project):
+    for number in range(64):
+        project.queue.add(f"t{number}")
+    meet = project.script("ulimit -Sn >> seen; until [ -e go ]; do sleep 1; done")
+    line = f"ulimit -Sn 256; exec warp run --json --until-empty --jobs 64 --worker-dir . -- {meet}"
+    run = project.start("-c", line, program="/bin/sh")
+    eventually(lambda: len(project.lines()) == 64, seconds=60)
+    project.touch("go")
+    assert project.finish(run)["counts"] == {"done": 64, "failed": 0}
+    assert set(project.lines()) == {"256"}
 
 
 def test_several_jobs_of_one_loop_are_holders_of_their_own(project):

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from events import facts, requests
-from tests.harness import backlog, eventually
+from tests.harness import eventually
 from tests.run.project import outcomes, read_log
 
 NOTE = 'echo "$WARP_TICKET" >> "$HERE/seen"'
@@ -21,13 +21,16 @@ def bead(id, after=None):
     return {"id": id, "title": id, "status": "open", "issue_type": "task", "dependencies": edges}
 
 
-def test_four_jobs_drain_a_real_backlog_each_ticket_once(project):
+def test_four_jobs_drain_a_backlog_each_ticket_once(project):
+    rows = (bead(f"t{n}", after=f"t{n // 3}" if n % 2 else None) for n in range(60))
+    beads(project.folder / "b.jsonl", *rows)
     body = 'echo "$WARP_TICKET $WARP_WORKER $(pwd -P)" >> "$HERE/seen"'
-    options = ("--jobs", 4, "--worker-dir", "wt/{worker}", "--backlog", backlog("ibdm.jsonl"))
-    summary = project.drain(body, *options)
+    summary = project.drain(
+        body, "--jobs", 4, "--worker-dir", "wt/{worker}", "--backlog", "b.jsonl"
+    )
 
     seen = [line.split() for line in project.lines()]
-    assert len(seen) > 229  # those ready at first, and those that they unblock
+    assert len(seen) == 60
     assert set(Counter(ticket for ticket, _, _ in seen).values()) == {1}
     assert sorted(each.ticket for each in project.events()) == sorted(line[0] for line in seen)
     folders = {(str(n), str(project.folder.resolve() / "wt" / str(n))) for n in range(4)}
@@ -79,7 +82,7 @@ def test_poison_ticket(project):
     project.queue.set(retry_after=50)
     for ticket in ("a", "poison", "b", "c"):
         project.queue.add(ticket)
-    summary = project.drain('[ "$WARP_TICKET" != poison ] || { echo dying; kill -9 $$; }')
+    summary = project.drain('[ "$WARP_TICKET" != poison ] || { echo dying; kill -9 $$; }', expect=1)
 
     poison = project.queue.show("poison")
     assert poison.status == "parked"
@@ -102,7 +105,7 @@ def test_split_ticket(project):
     assert project.lines() == ["big", "one", "two", "big"]
     assert project.lines("verified") == ["one", "two", "big"]
     assert outcomes(summary)[0] == ("big", "split")
-    assert (project.queue.show("big").status, project.queue.show("big").attempts) == ("done", ())
+    assert [each.outcome for each in project.queue.show("big").attempts] == ["split", "done"]
 
 
 def test_a_split_ticket_comes_again_even_if_its_subtasks_finish_before_the_command(project):
@@ -120,8 +123,8 @@ def test_a_ticket_that_is_split_each_time_it_comes_back_does_not_go_round_for_ev
     project.queue.set(max_attempts=1)
     project.queue.add("big")
     body = '[ -n "$WARP_PARENT" ] || warp add "One more part" --parent "$WARP_TICKET"'
-    assert project.drain(body)["counts"] == {"done": 5, "split": 5, "failed": 1}
-    assert project.queue.show("big").attempts[0].reason == "the command split it 5 times"
+    assert project.drain(body, expect=1)["counts"] == {"done": 5, "split": 5, "failed": 1}
+    assert project.queue.show("big").attempts[-1].reason == "the command split it 5 times"
 
 
 def test_an_idle_run_says_why_and_takes_what_another_agent_unblocks(project):
@@ -134,19 +137,6 @@ def test_an_idle_run_says_why_and_takes_what_another_agent_unblocks(project):
     eventually(lambda: "none passes this run's filters" in project.told)
     project.queue.client("bob").complete(theirs)
     assert outcomes(project.finish(run)) == [("ours", "done")]
-
-
-def test_three_different_tickets_failing_in_a_row_stop_the_run(project):
-    for number in range(8):
-        project.queue.add(f"t{number}")
-    summary = project.drain('[ "$WARP_TICKET" = t2 ]', expect=1)
-    assert [outcome for _, outcome in outcomes(summary)] == [
-        *["failed"] * 2,
-        "done",
-        *["failed"] * 3,
-    ]
-    assert "t3, t4, t5 failed with no success between" in summary["message"]
-    assert project.queue.ready() == ["t6", "t7"]
 
 
 @pytest.mark.parametrize(
@@ -164,7 +154,7 @@ def test_a_command_that_cannot_start_costs_no_ticket_an_attempt(project, text, m
         (project.folder / "agent").chmod(mode)
     assert cause in project.shell.run("run", "--", "./agent", expect=1).stderr
     assert project.queue.ready() == ["t"]
-    assert project.queue.show("t").attempts == ()
+    assert {each.outcome for each in project.queue.show("t").attempts} <= {"returned"}
 
 
 def test_until_empty_stays_for_a_held_ticket_and_says_what_is_left(project):
@@ -231,6 +221,9 @@ def test_a_backlog_that_breaks_overnight_does_not_end_the_run(project):
         (["--jobs", 2], 2, "--worker-dir"),
         (["--worker-dir", "wt/{job}"], 2, "placeholder"),
         (["true", "--for=8h"], 2, "--for=8h could be meant for warp or for true"),
+        (["--land", "night"], 2, "--land needs --verify"),
+        (["--review", "true"], 2, "Add --land"),
+        (["--max-cost", "nan"], 2, "--max-cost must be 0 or more"),
         (["--", ""], 2, "No command is named"),
         (["--backlog", "missing.jsonl"], 2, "missing.jsonl"),
         (["--parent", "nobody"], 4, "no ticket nobody"),

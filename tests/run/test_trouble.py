@@ -52,7 +52,7 @@ def test_killing_the_run_ends_even_a_command_that_ignores_signals(project):
 
 def test_a_command_that_overruns_is_ended_and_its_ticket_fails(project):
     project.queue.add("t")
-    project.drain(LINGER, "--timeout", "500ms", "--max-tickets", 1)
+    project.drain(LINGER, "--timeout", "500ms", "--max-tickets", 1, expect=1)
     assert are_gone(project.pids())
     assert project.queue.show("t").attempts[0].reason == "timed out after 500ms"
 
@@ -79,7 +79,8 @@ def test_a_second_ctrl_c_or_a_term_releases_the_ticket(project, last):
     run.send_signal(last)
     assert outcomes(project.finish(run, expect=130)) == [("t", "interrupted")]
     assert are_gone(pids)
-    assert (project.queue.ready(), project.queue.show("t").attempts) == (["t"], ())
+    assert project.queue.ready() == ["t"]
+    assert [each.outcome for each in project.queue.show("t").attempts] == ["released"]
 
 
 def test_ctrl_z_suspends_the_command_too(project):
@@ -107,19 +108,20 @@ def test_two_runs_without_names_are_different_holders(project):
     project.queue.add("a")
     project.queue.add("b")
     script = project.script(UNTIL_GO)
-    runs = [project.start("run", "--json", "--max-tickets", 1, "--", script) for _ in range(2)]
+    words = ("run", "--json", "--max-tickets", 1, "--worker-dir", ".", "--", script)
+    runs = [project.start(*words) for _ in range(2)]
     eventually(lambda: len(project.events(facts.Claimed)) == 2)
     project.touch("go")
     assert len({project.finish(run)["results"][0]["agent"] for run in runs}) == 2
 
 
-@pytest.mark.parametrize(("options", "warned"), [((), True), (("--worker-dir", "."), False)])
-def test_a_second_run_in_one_checkout_says_so_unless_it_is_on_purpose(project, options, warned):
+def test_a_second_run_in_one_directory_is_refused_unless_it_is_on_purpose(project):
     project.queue.add("a")
     project.begin(UNTIL_GO)
     project.pids()
-    second = project.shell.run("run", "--until-empty", *options, "--", "true")
-    assert ("Another run is working in" in second.stderr) == warned
+    refused = project.shell.run("run", "--until-empty", "--", "true", expect=2)
+    assert "Another run is working in" in refused.stderr
+    project.shell.run("run", "--until-empty", "--worker-dir", ".", "--", "true")
 
 
 def test_a_run_rides_out_a_restart_of_redis_and_the_projector(tmp_path):

@@ -1,0 +1,185 @@
+"""Usage limits, outages, bad tickets and budgets, with real commands."""
+
+import time
+from collections import Counter
+
+from tests.harness import eventually
+from tests.run.project import UNTIL_GO
+
+SEEN = 'echo "$WARP_TICKET" >> seen'
+
+
+def add(project, count):
+    for number in range(1, count + 1):
+        project.queue.add(f"t{number}")
+
+
+def statuses(project):
+    return Counter(ticket.status for ticket in project.queue.operator.tickets(limit=None))
+
+
+def limited_until(when):
+    return f"""[ -e limit ] && echo '{{"retry_at": {when}}}' > "$WARP_RESULT" && exit 1"""
+
+
+def test_a_usage_limit_pauses_every_job_until_its_end_and_then_one_tries_first(project, night):
+    add(project, 6)
+    project.touch("limit")
+    end = int(time.time()) + 3600
+    run = night(f"{limited_until(end)}; {SEEN}; {UNTIL_GO.replace('$HERE/', '')}", workers=3)
+    assert run.waiting_for("a usage limit").waiting_until == end * 1000
+    eventually(lambda: not run.runner.attempts)
+    assert run.runner.counts["deferred"] <= 3
+
+    (project.folder / "limit").unlink()
+    run.advance(3601)
+    eventually(project.lines)
+    project.queue.advance(seconds=1)  # two more round trips, in which others would have claimed
+    assert len(run.runner.attempts) == 1
+    project.touch("go")
+    assert run.end().ok
+    assert statuses(project) == {"done": 6}
+
+
+def test_exit_75_defers_for_a_growing_delay_and_parks_nothing(project, night):
+    project.queue.set(max_attempts=1)
+    add(project, 1)
+    run = night(f'{SEEN}; [ "$(wc -l < seen)" -gt 4 ] || {{ echo Overloaded; exit 75; }}')
+    assert run.end(step=1).ok
+    *deferred, done = project.queue.show("t1").attempts
+    assert [each.outcome for each in (*deferred, done)] == ["deferred"] * 4 + ["done"]
+    assert deferred[0].reason == "the command exited with 75: Overloaded"
+    rests = [each.retry_at - each.ended_at for each in deferred]
+    assert rests[-1] > 10_000 > rests[0]
+
+
+def test_a_command_that_never_works_ends_the_run_and_is_quoted(project, night):
+    add(project, 8)
+    summary = night("echo 'Error: invalid API key'; exit 1").end()
+    [problem] = summary.problems
+    assert "t1, t2, t3 failed with no success between" in problem
+    assert "Error: invalid API key" in problem
+    assert project.queue.ready() == ["t4", "t5", "t6", "t7", "t8"]
+
+
+def test_three_bad_tickets_that_fail_at_once_do_not_end_the_run(project, night):
+    project.queue.set(max_attempts=1)
+    add(project, 20)
+    body = """case $WARP_TICKET in t[123]) exit 1;; esac; until [ -e go ]; do sleep 0.02; done"""
+    run = night(body, workers=4)
+    eventually(lambda: run.runner.counts["failed"] == 3)
+    project.touch("go")
+    assert run.end(step=1).problems[0].startswith("Failures left 3 tickets undone")
+    assert statuses(project) == {"done": 17, "parked": 3}
+
+
+def test_a_limit_an_outage_and_bad_tickets_in_one_night_park_no_good_ticket(project, night):
+    add(project, 30)
+    limit_ends = int(time.time()) + 5 * 3600
+    run = night(
+        f"""case $WARP_TICKET in t7|t19|t20) echo "FAILED test_$WARP_TICKET"; exit 1;; esac
+        [ -e outage ] && echo 'API Error: 500' && exit 1
+        {limited_until(limit_ends)}
+        case $WARP_TICKET in t4) touch limit;; t12) touch outage;; esac""",
+        workers=3,
+    )
+    run.waiting_for("a usage limit")
+    (project.folder / "limit").unlink()
+    run.advance(5 * 3600 + 1)
+    for _ in range(4):  # far longer than three attempts and their rests would take
+        run.waiting_for("an outage")
+        failed = run.runner.counts["failed"]
+        run.advance(600)
+        eventually(lambda failed=failed: run.runner.counts["failed"] > failed)
+    (project.folder / "outage").unlink()
+    run.end(step=60)
+    parked = project.queue.operator.tickets(status="parked")
+    assert [each.id for each in parked] == ["t7", "t19", "t20"]
+    assert statuses(project) == {"done": 27, "parked": 3}
+
+
+def test_an_outage_is_probed_for_six_hours_and_no_longer(project, night):
+    add(project, 9)
+    run = night('[ "$WARP_TICKET" = t1 ]')
+    run.waiting_for("an outage")
+    run.advance(6 * 3600 + 60)
+    assert "failed with no success between" in run.end().problems[0]
+    assert statuses(project) == {"done": 1, "open": 8}
+
+
+def test_with_no_untried_ticket_left_bad_tickets_park_and_the_run_ends(project, night):
+    add(project, 5)
+    assert not night('[ "$WARP_TICKET" = t1 ]').end(step=60).ok
+    assert statuses(project) == {"done": 1, "parked": 4}
+
+
+def test_failed_checks_are_never_an_outage(project, night):
+    project.queue.set(max_attempts=1)
+    add(project, 6)
+    night("true", verify='[ "$WARP_TICKET" = t6 ]').end()
+    assert statuses(project) == {"done": 1, "parked": 5}
+
+
+def test_a_worker_on_which_everything_fails_parks_nothing(project, night):
+    project.queue.set(max_attempts=2)
+    add(project, 12)
+    body = '[ "$WARP_WORKER" = 0 ] || exit 1; until [ -e go ]; do sleep 0.02; done'
+    run = night(body, workers=2)
+    eventually(lambda: run.runner.counts["failed"] == 3)
+    project.touch("go")
+    assert run.end(step=5).ok
+    assert statuses(project) == {"done": 12}
+
+
+def test_a_worker_whose_directory_cannot_be_made_stops_alone(project, night):
+    add(project, 5)
+    project.touch("wt1")
+    summary = night("true", workers=2, worker_dir="wt{worker}").end()
+    assert "run-1 stays down" in summary.problems[0]
+    assert statuses(project) == {"done": 5}
+
+
+def test_max_cost_allows_for_the_tickets_under_way_and_counts_failures(project, night):
+    add(project, 20)
+    body = """echo '{"cost_usd": 1.5}' > "$WARP_RESULT"; [ "$WARP_TICKET" != t2 ]"""
+    summary = night(body, workers=4, max_cost=8).end()
+    assert (summary.ended, summary.spent["cost_usd"]) == ("max_cost", 7.5)
+    [status] = project.queue.operator.read(lambda source, _: source.summary.runs)
+    assert (status.max_cost, status.cost_usd, status.ended_at is not None) == (8, 7.5, True)
+
+
+def test_max_tokens_counts_usage(project, night):
+    add(project, 9)
+    body = """echo '{"usage": {"input": 60, "output": 40}}' > "$WARP_RESULT" """
+    summary = night(body, max_tokens=300).end()
+    assert (summary.ended, summary.counts["done"], summary.ok) == ("max_tokens", 3, True)
+
+
+def test_a_budget_that_nothing_reports_against_says_so(project, night):
+    add(project, 2)
+    run = night("true", max_cost=5)
+    run.end()
+    assert sum("--max-cost cannot be kept" in each.text for each in run.heard) == 1
+
+
+def test_a_nearly_full_disk_pauses_the_run(project, night, monkeypatch):
+    complaints = ["The disk is nearly full."]
+    monkeypatch.setattr("dispatcher.run.housekeeping.low_disk", lambda _: "".join(complaints))
+    add(project, 1)
+    run = night(SEEN)
+    run.waiting_for("room on the disk")
+    assert project.lines() == []
+    complaints.clear()
+    assert run.end().counts["done"] == 1
+
+
+def test_a_timeout_keeps_the_cost_and_the_end_of_the_output(project, night):
+    add(project, 1)
+    body = """echo '{"cost_usd": 2}' > "$WARP_RESULT"; echo thinking; touch seen; sleep 600"""
+    run = night(body, timeout=3600, max_tickets=1)
+    eventually((project.folder / "seen").exists)
+    run.advance(3601)
+    run.end()
+    [attempt] = project.queue.show("t1").attempts
+    assert (attempt.reason, attempt.output) == ("timed out after 1h", "thinking\n")
+    assert attempt.cost_usd == 2
