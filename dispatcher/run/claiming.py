@@ -104,6 +104,7 @@ class Claiming:
                     return cast(Claim, await client.send(take))
             if ticket is not None or is_suspect:
                 gate.put_off(agent)
+                self._leave(agent)
                 await asyncio.sleep(_PAUSE)
                 return None
         return await self._next(agent, wait)
