@@ -45,7 +45,7 @@ _MOST_JOBS = 1024
 
 run_options = options(
     click.option(
-        "--backlog", metavar="FILE", multiple=True, help="A plan or export, imported as it changes."
+        "--backlog", metavar="FILE", multiple=True, help="A plan or export to follow. Repeatable."
     ),
     reading_options,
     click.option("--verify", metavar="CMD", help="A shell command that the work must pass."),
@@ -146,7 +146,6 @@ def with_reading(given: dict[str, Any]) -> dict[str, Any]:
     """The options, with those that say how to read the backlog gathered as `reading`."""
     reading = {name: given[name] for name in Options.__struct_fields__ if name in given}
     others = {name: value for name, value in given.items() if name not in reading}
-    others["backlog"] = others["backlog"][0] if others["backlog"] else None
     return others | {"reading": Options(**reading)}
 
 

@@ -5,32 +5,29 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dispatcher.client.claim import HOPELESS
 from dispatcher.client.sync_client import Client
+from dispatcher.imports.formats import TRAITS
 from dispatcher.run.options import RunOptions
 from events.errors import BadInput, Refused, Unreachable
 
 if TYPE_CHECKING:
     from dispatcher.imports.importer import Importer
+    from dispatcher.imports.report import Report
 
-_TRACKERS = ("beads", "Jira", "Linear", "GitHub", "plain")
+_PAUSE = 0.25
 
 
 class Backlog:
     """With no file named, it does nothing."""
 
     def __init__(self, options: RunOptions, notice: Callable[[str, str | None], None]) -> None:
+        self.paths: list[Path] = []
         self.format = ""
+        self.is_plan = False  # a plan has an end, where a tracker may always get more work
         self._options, self._notice = options, notice
         self._importer: Importer | None = None
-
-    @property
-    def paths(self) -> list[Path]:
-        return getattr(self._importer, "paths", [])
-
-    @property
-    def is_plan(self) -> bool:
-        """A plan has an end, where a tracker may always get more work."""
-        return self.format not in ("", *_TRACKERS)
+        self._importing = asyncio.Lock()
 
     def open(self, client: Client) -> None:
         """The first import. A fault in the file ends the run."""
@@ -38,7 +35,10 @@ class Backlog:
             from dispatcher.imports.importer import Importer  # slow to load
 
             self._importer = Importer(client, self._options.backlog, self._options.reading)
-            self._import(self._importer, self._notice)
+            report = self._importer.sync()
+            self.paths, self.format = self._importer.paths, report.format
+            self.is_plan = TRAITS[report.format].plan
+            self._tell_of(report)
 
     async def sync(self) -> bool:
         """Returns False if there may be more to import in a moment.
@@ -47,25 +47,27 @@ class Backlog:
         """
         if self._importer is None:
             return True
-        loop = asyncio.get_running_loop()
-
-        def notice(text: str, topic: str | None) -> None:
-            loop.call_soon_threadsafe(self._notice, text, topic)
-
         try:
-            await asyncio.to_thread(self._import, self._importer, notice)
+            async with self._importing:
+                self._tell_of(await asyncio.to_thread(self._importer.sync))
         except (BadInput, Refused) as error:
             self._notice(f"The backlog was not imported again: {error}", "backlog")
-        except Unreachable:
+        except Unreachable as error:
+            if error.code in HOPELESS:
+                raise
             return False
-        return not getattr(self._importer, "unsettled", False)
+        return not self._importer.unsettled
 
-    def _import(self, importer: "Importer", notice: Callable[[str, str | None], None]) -> None:
-        report = importer.sync()
-        self.format = report.format
+    async def sync_whole(self) -> None:
+        """Wait out a file that is being saved, and a queue that is away."""
+        while not await self.sync():
+            await asyncio.sleep(_PAUSE)
+
+    def _tell_of(self, report: "Report") -> None:
         if report.added or report.updated:
             text = f"Imported the backlog: {report.added} added, {report.updated} updated."
-            for line in (text, *report.notes):
-                notice(line, None)
+            self._notice(text, None)
+        for note in report.notes:
+            self._notice(note, None)
         if report.faults:
-            notice(f"Not imported: {'; '.join(report.faults)}", "backlog")
+            self._notice(f"Not imported: {'; '.join(report.faults)}", "backlog")

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
@@ -28,7 +29,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     workers: int = 1  # --jobs, or a fleet's --workers
     worker_dir: str | Path | None = None
     deterministic: bool = False
-    backlog: str | Path | None = None
+    backlog: str | Path | Sequence[str | Path] | None = None
     reading: "Options | None" = None  # how to read the backlog
     lease: float | None = None
 

@@ -6,6 +6,7 @@ import math
 import traceback
 from collections import Counter
 from collections.abc import Awaitable
+from typing import TypeVar
 
 from dispatcher.run.attempt import Attempt, EndAttempt
 from dispatcher.run.drivers.base import DriverFactory
@@ -20,9 +21,11 @@ from events.limits import SUBTASKS
 from events.replies import Settled
 from events.values import TicketId
 
+T = TypeVar("T")
+
 # These cost a ticket no attempt, so without a limit it could come straight back all night.
 _MOST_RETURNS = {"released": 3, "split": 5}
-_LAST_WORDS = 5.0  # the seconds that an interrupted run waits for an absent queue
+_LAST_WORDS = 3.0  # the seconds that an interrupted run waits for an absent queue
 
 
 class Pipeline:
@@ -54,8 +57,10 @@ class Pipeline:
                     await self._despite_faults(
                         attempt, hooks.before_settle(attempt, ending.outcome)
                     )
-                await self._run.backlog.sync()
-            settled = await self._settle_unless_interrupted(attempt, ending.outcome)
+                # Seen while the claim stands, a row that the command closed makes nothing done.
+                backlog, is_done = self._run.backlog, ending.outcome is Outcome.DONE
+                await self._unless_interrupted(backlog.sync() if is_done else backlog.sync_whole())
+            settled = await self._unless_interrupted(self._settle(attempt, ending.outcome))
         if settled is not None:
             for hooks in self._hooks:
                 outcome = settled.attempt.outcome
@@ -113,9 +118,7 @@ class Pipeline:
         with attempt.untimed():
             await attempt.publish()  # so the queue forgets what the command said of the old work
 
-    async def _settle_unless_interrupted(
-        self, attempt: Attempt, outcome: Outcome
-    ) -> Settled | None:
+    async def _unless_interrupted(self, step: Awaitable[T]) -> T | None:
         async def run_out_of_patience() -> None:
             await self._run.interrupted.wait()
             await asyncio.sleep(_LAST_WORDS)
@@ -124,7 +127,7 @@ class Pipeline:
         impatient = asyncio.create_task(run_out_of_patience())
         try:
             async with asyncio.timeout(None) as patience:
-                return await self._settle(attempt, outcome)
+                return await step
         except TimeoutError:
             return None
         finally:

@@ -1,12 +1,13 @@
 """A run works a queue to its end."""
 
 import json
+import subprocess
 from collections import Counter
 
 import pytest
 
 from events import facts, requests
-from tests.harness import eventually
+from tests.harness import Shell, eventually
 from tests.run.project import outcomes, read_log
 
 NOTE = 'echo "$WARP_TICKET" >> "$HERE/seen"'
@@ -45,6 +46,17 @@ def test_four_jobs_work_a_chain_of_blocks_edges_in_order_to_its_end(project):
     beads(project.folder / "b.jsonl", *reversed([*map(bead, chain, [None, *chain])]))
     project.drain(NOTE, "--jobs", 4, "--worker-dir", ".", "--backlog", "b.jsonl")
     assert project.lines() == chain
+
+
+def test_a_plan_needs_no_store_beforehand_and_its_run_ends_with_it(tmp_path):
+    (tmp_path / "plan.md").write_text("# Shop\n\n- [ ] Add a cart\n- [ ] Add a till\n")
+    shell = Shell({}, tmp_path)
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    try:
+        assert "2 done" in shell.run("run", "--backlog", "plan.md", "--", "true").stdout
+        assert (tmp_path / ".git" / "warp").is_dir()
+    finally:
+        shell.run("stop", expect=None)
 
 
 def test_a_warm_start_finds_what_the_last_ticket_left_and_a_cold_start_finds_nothing(project):
