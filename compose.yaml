@@ -4,7 +4,7 @@ x-warp: &warp
   build: .
   init: true
   restart: unless-stopped
-  environment:
+  environment: &environment
     WARP_REDIS_URL: redis://redis:6379
     WARP_QUEUE: ${WARP_QUEUE:-default}
   depends_on:
@@ -29,8 +29,12 @@ services:
     <<: *warp
     command: serve
 
+  # Its address is in `docker compose logs web`. Set WARP_WEB_KEY to keep one across restarts.
   web:
     <<: *warp
+    environment:
+      <<: *environment
+      WARP_WEB_KEY: ${WARP_WEB_KEY:-}
     command: web --host 0.0.0.0 --port 9277
     ports:
       - 127.0.0.1:9277:9277

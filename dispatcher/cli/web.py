@@ -13,7 +13,7 @@ from dispatcher.extras import need_extra
 PORT = 9277
 
 
-@command("web", "warp web\nwarp web --host 0.0.0.0 --allow-host warp.internal")
+@command("web", "warp web --open\nwarp web --host 0.0.0.0 --allow-host warp.internal")
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=PORT, metavar="N", help=f"0 for any. [{PORT}]"
 )
@@ -21,18 +21,21 @@ PORT = 9277
 @click.option(
     "--allow-host", "allowed", metavar="NAME", multiple=True, help="Also answer to this host name."
 )
+@click.option("--open", "browse", is_flag=True, help="Open it in a browser.")
 @queue_options
 def web(
     as_json: bool,
     port: int,
     host: str,
     allowed: tuple[str, ...],
+    browse: bool,
     url: str | None,
     queue: str | None,
 ) -> None:
-    """Serve the read-only dashboard, with /metrics and /healthz.
+    """Serve the dashboard, with /metrics and /healthz.
 
-    It has no login: whoever can reach the port can read the queue.
+    The address that it prints holds a key, with which anyone can read and change the queue. The key
+    is new at each start, unless WARP_WEB_KEY sets one.
     """
     need_extra("web", "The dashboard")
     from dispatcher.web.serving import PATIENCE, serving
@@ -41,9 +44,9 @@ def web(
     with (
         suppress(KeyboardInterrupt),
         open_client(url, queue, timeout=PATIENCE) as client,
-        serving([client], host, port, allowed) as site,
+        serving([client], host, port, allowed, browse=browse) as site,
     ):
         if site.exposed:
-            warn(f"There is no login: whoever can reach {host} on this port can read the queue.")
+            warn(f"On {host} the key travels unencrypted. Use a tunnel or an HTTPS proxy.")
         answer({"url": site.url}, as_json, lambda: f"Dashboard at {site.url} (Ctrl-C stops it)")
         Event().wait()

@@ -1,4 +1,4 @@
-"""The routes. Each one reads a queue and answers; none can change it."""
+"""The routes. All but /metrics and /healthz lie under the key."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -6,87 +6,103 @@ from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from dispatcher.client.status import projector_line
 from dispatcher.client.sync_client import Client
-from dispatcher.explain.moments import parse_moment
-from dispatcher.presenting import to_json
-from dispatcher.redis import Probe
-from dispatcher.web.board import past_board, present_board
+from dispatcher.presenting import READERS_ZONE, to_json
+from dispatcher.run.workspace import Workspace
+from dispatcher.web.actions import act
+from dispatcher.web.board import board
 from dispatcher.web.guard import guards
+from dispatcher.web.logs import log_text
+from dispatcher.web.look import Look, Query, looking
 from dispatcher.web.metrics import Metrics
-from dispatcher.web.reasons import reasons
+from dispatcher.web.overview import overview
+from dispatcher.web.panel import panel
 from dispatcher.web.rewind import Rewinder
-from dispatcher.web.spans import choose_span
 from dispatcher.web.timeline import timeline
 from events.errors import BadInput, Refused, Unreachable, WarpError
-from events.limits import check_name
-from projections.redis.stored import Stored
+from events.limits import NOTE_BYTES
 
-Query = dict[str, str]
-Reader = Callable[[Query, Stored, Probe], Any]
-
-_STATUS = {BadInput: 400, Refused: 404, Unreachable: 503}
+_STATUS = {BadInput: 400, Refused: 409, Unreachable: 503}
+_ACTION_BYTES = 8 * NOTE_BYTES  # JSON may spell a byte with six
 
 
-def dashboard(clients: Sequence[Client], hosts: Iterable[str], note: str = "") -> Starlette:
+class _Queue:
+    """One of the queues that a dashboard shows."""
+
+    def __init__(self, client: Client) -> None:
+        link = client.session.link
+        self.client, self.name = client, link.keys.queue
+        self.rewinder = Rewinder()
+        self.logs = Workspace(link.server, self.name).logs
+
+
+_Reader = Callable[[Look, Query, _Queue], Any]
+
+
+def dashboard(clients: Sequence[Client], hosts: Iterable[str], key: str, note: str) -> Starlette:
     """The first client's queue is the one shown at first. `note` stands at the top of the page."""
-    queues = {client.session.link.keys.queue: client for client in clients}
-    rewinders = {name: Rewinder() for name in queues}
-    metrics = Metrics(queues)
+    queues = {queue.name: queue for queue in map(_Queue, clients)}
+    metrics = Metrics({name: queue.client for name, queue in queues.items()})
 
-    def reading(path: str, reader: Reader) -> Route:
+    def queue_of(request: Request) -> _Queue:
+        name = request.query_params.get("queue") or next(iter(queues))
+        if name not in queues:
+            raise Refused("unknown_queue", f"This dashboard shows only {', '.join(queues)}.")
+        return queues[name]
+
+    def reading(path: str, reader: _Reader, respond: Callable[[Any], Response] = _json) -> Route:
         def endpoint(request: Request) -> Response:
-            query = {name: value for name, value in request.query_params.items() if value}
-            client = queues.get(query["queue"]) if "queue" in query else clients[0]
-            if client is None:
-                raise Refused("unknown_queue", f"This dashboard shows only {', '.join(queues)}.")
-            return _json(client.read(lambda stored, seen: reader(query, stored, seen)))
+            queue, query = queue_of(request), Query(request.query_params)
+            READERS_ZONE.set(query.zone())  # each request has a context of its own
+            return respond(looking(queue.client, lambda look: reader(look, query, queue)))
 
         return Route(path, endpoint)
 
-    def board(query: Query, stored: Stored, seen: Probe) -> Any:
-        if (agent := query.get("agent")) is not None:
-            check_name("agent id", agent)
-        if "at" not in query:
-            return present_board(stored, seen, agent)
-        moment = parse_moment(query["at"], seen.now)
-        return past_board(stored, seen, agent, moment, rewinders[stored.keys.queue])
+    async def acting(request: Request) -> Response:
+        await run_in_threadpool(act, queue_of(request).client, await request.body())
+        return _json({})
 
     def scrape(_: Request) -> Response:
         return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    routes = [
+    page = [
         Route("/api/site", lambda _: _json({"queues": list(queues), "note": note})),
-        reading("/api/board", board),
-        reading("/api/timeline", _timeline),
-        reading("/api/why", _why),
-        reading("/healthz", _health),
-        Route("/metrics", scrape),
+        reading("/api/overview", lambda look, query, _: overview(look, query)),
+        reading("/api/timeline", lambda look, query, _: timeline(look, query)),
+        reading("/api/board", lambda look, query, queue: board(look, query, queue.rewinder)),
+        reading("/api/ticket", lambda look, query, queue: panel(look, query, queue.rewinder)),
+        reading("/api/log", lambda look, query, queue: log_text(look, query, queue.logs)),
+        reading(
+            "/log.txt",
+            lambda look, query, queue: log_text(look, query, queue.logs, whole=True).text,
+            PlainTextResponse,
+        ),
+        Route("/api/act", acting, methods=["POST"], max_body_size=_ACTION_BYTES),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
-    return Starlette(routes=routes, middleware=guards(hosts), exception_handlers={WarpError: _fail})
+    public = [reading("/healthz", lambda look, _, queue: _health(look, queue.name))]
+    public.append(Route("/metrics", scrape))
+    return Starlette(
+        routes=[*public, Mount(f"/{key}", routes=page)],
+        middleware=guards(hosts, key, [route.path for route in public]),
+        exception_handlers={WarpError: _fail},
+    )
 
 
-def _timeline(query: Query, stored: Stored, seen: Probe) -> Any:
-    span = choose_span(stored, seen.now, query.get("since"), query.get("until"), query.get("at"))
-    return timeline(stored, span, seen.now)
-
-
-def _why(query: Query, stored: Stored, seen: Probe) -> Any:
-    return reasons(stored, query.get("ticket", ""), query.get("claim"), query.get("not"), seen.now)
-
-
-def _health(_: Query, stored: Stored, seen: Probe) -> Any:
-    stored.check_whole()
-    if seen.leader is None:
-        message = f"No projector serves queue {stored.keys.queue}."
+def _health(look: Look, queue: str) -> Any:
+    _ = look.source.summary  # refuses projections that it does not vouch for
+    projector = projector_line(look.history.stored, look.seen)
+    if not projector.running:
+        message = f"No projector serves queue {queue}."
         raise Unreachable("no_projector", message, "Start one with `warp serve`.")
-    return {"status": "ok", "lag_seconds": projector_line(stored, seen).lag_seconds}
+    return {"status": "ok", "lag_seconds": projector.lag_seconds}
 
 
 def _json(value: Any, status: int = 200) -> Response:

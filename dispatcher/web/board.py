@@ -1,35 +1,36 @@
-"""How a queue stands, now or at a past moment: everything on the page but the timeline."""
+"""The lists under the timeline: how the queue stands now, or stood at a past moment."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
 from dispatcher.client.status import ProjectorLine, projector_line
-from dispatcher.client.views import affinities
 from dispatcher.explain.describing import describe
-from dispatcher.explain.history import History
-from dispatcher.explain.moments import Moment
-from dispatcher.explain.replay import snapshot
-from dispatcher.redis import Probe
-from dispatcher.web.rewind import Rewinder
-from dispatcher.web.spans import events_by
+from dispatcher.presenting import counted
+from dispatcher.web.look import ROWS, Look, Query
+from dispatcher.web.rewind import Rewinder, moment_asked
+from events.facts import Record
+from events.limits import check_name
 from events.replies import Warmth
-from events.values import NO_FILTERS, Holder, Millis, Settings, TicketId
-from projections import lists as listings
-from projections.model import Summary, Ticket
-from projections.queries.attempts import newest_first
+from events.values import NO_FILTERS, TERMINAL, Holder, Millis, Settings, TicketId
+from projections.model import Ticket
 from projections.queries.holds import LiveHold, live_holds
 from projections.queries.ready import ReadyTicket, ready_tickets
-from projections.ranking.index import bucket_order, family_order, id_at
+from projections.queries.source import Source
+from projections.queries.waiting import WAITING
 from projections.ranking.rank import rank
-from projections.readiness import obstacle
-from projections.redis import catalog
-from projections.redis.stored import Stored
-from projections.state import State
+from projections.readiness import obstacle, terminal_at_or_above
 
-ROWS = 10
-_MOST_AFFINITIES = 50
+T = TypeVar("T")
+
+
+class Page(Struct, Generic[T], frozen=True):
+    """The start of a list."""
+
+    rows: list[T]
+    more: bool
 
 
 class Stuck(Struct, frozen=True):
@@ -43,118 +44,90 @@ class Happening(Struct, frozen=True):
     at: Millis
     text: str
 
+    @classmethod
+    def of(cls, record: Record, text: str) -> "Happening":
+        return cls(record.seq, record.at, text)
 
-class Board(Struct, frozen=True):
-    """`warm` counts the affinities, of which only the freshest are listed."""
 
-    queue: str
+class Board(Struct, frozen=True, kw_only=True):
+    """After `events` of the log's `head`. `paused_now` and `projector` are never replayed."""
+
     events: int
     head: int
     at: Millis
+    now_at: Millis
     settings: Settings
     paused: bool
+    paused_now: bool
     counts: dict[str, int]
     projector: ProjectorLine
-    warm: int
-    affinities: list[Warmth]
-    holds: list[LiveHold]
-    holder: Holder | None
-    ready: list[ReadyTicket]
-    parked: list[Stuck]
-    withheld: list[Stuck]
+    unknown_agent: str | None
+    ready: Page[ReadyTicket]
+    waiting: dict[str, Page[Stuck]]
+    affinities: Page[Warmth]
+    holds: Page[LiveHold]
     latest: list[Happening]
 
 
-class _Lists(Struct, frozen=True):
-    affinities: list[Warmth]
-    holds: list[LiveHold]
-    ready: list[ReadyTicket]
-    parked: list[Stuck]
-    withheld: list[Stuck]
+def board(look: Look, query: Query, rewinder: Rewinder) -> Board:
+    event, at = moment_asked(look, query)
+    holder: Holder | None = None
+    unknown = None
+    if (agent := query.get("agent")) is not None:
+        check_name("agent id", agent)
+        holder = look.history.holder(agent, event + 1)
+        unknown = None if look.history.next_claim(look.history.known_as(agent), 0) else agent
 
-
-def present_board(stored: Stored, seen: Probe, agent: str | None) -> Board:
-    """From the projections, at a cost that ignores the log's length."""
-    now, summary = seen.now, stored.summary
-    holder = _holder(stored, agent, summary.seq)
-    ranking = list(islice(rank(stored, holder, NO_FILTERS, now), ROWS))
-    parked = _filed(stored, listings.with_status("parked"))
-    lists = _Lists(
-        affinities(stored, None, now),
-        live_holds(stored, now),
-        ready_tickets(stored, ranking, now),
-        _stuck(stored, parked, now),
-        _stuck(stored, _withheld(stored), now),
-    )
-    return _board(stored, seen, summary, now, holder, lists)
-
-
-def past_board(
-    stored: Stored, seen: Probe, agent: str | None, moment: Moment, rewinder: Rewinder
-) -> Board:
-    event = events_by(stored, moment)
-    holder = _holder(stored, agent, event)
-    with rewinder.at(stored.log, event) as state:
-        at = state.at if moment.time is None else moment.time
-        then = snapshot(state, at, holder, ROWS)
-        tickets = state.tickets.values()
-        parked = (each for each in tickets if each.status == "parked")
-        withheld = (t for t in tickets if t.ready_since is not None and state.is_hidden(t))
-        lists = _Lists(
-            then.affinities,
-            then.holds,
-            then.ready,
-            _stuck(state, parked if then.counts["parked"] else (), at),
-            _stuck(state, withheld if then.counts["withheld"] else (), at),
+    def heads(source: Source) -> Iterator[tuple[Iterable[Ticket], int]]:
+        yield (
+            (each.ticket for each in rank(source, holder, NO_FILTERS, at)),
+            query.rows("ready") + 1,
         )
-        return _board(stored, seen, state.summary, at, holder, lists)
+        yield from ((found(source), query.rows(name) + 1) for name, found in WAITING.items())
+
+    with rewinder.source(look, query, heads) as source:
+        summary = source.summary
+        ranking = _page(rank(source, holder, NO_FILTERS, at), query.rows("ready"))
+        warm = sorted(source.live_affinities(at), key=lambda each: -each.expires_at)
+        latest = look.log.records(max(0, event - ROWS), event)
+        return Board(
+            events=event,
+            head=look.source.summary.seq,
+            at=at,
+            now_at=look.now,
+            settings=summary.settings,
+            paused=summary.paused,
+            paused_now=look.source.summary.paused,
+            counts=dict(summary.counts),
+            projector=projector_line(look.history.stored, look.seen),
+            unknown_agent=unknown,
+            ready=Page(ready_tickets(source, ranking.rows, at), ranking.more),
+            waiting={name: _stuck(source, name, query.rows(name), at) for name in WAITING},
+            affinities=_page(warm, query.rows("affinities")),
+            holds=_page(live_holds(source, at), query.rows("holds")),
+            latest=[Happening.of(each, describe(each)) for each in latest][::-1],
+        )
 
 
-def _board(
-    stored: Stored, seen: Probe, summary: Summary, at: Millis, holder: Holder | None, lists: _Lists
-) -> Board:
-    latest = list(stored.log.records(max(0, summary.seq - ROWS), summary.seq))
-    return Board(
-        stored.keys.queue,
-        summary.seq,
-        stored.summary.seq,
-        at,
-        summary.settings,
-        summary.paused,
-        dict(summary.counts),
-        projector_line(stored, seen),
-        len(lists.affinities),
-        sorted(lists.affinities, key=lambda warmth: -warmth.expires_at)[:_MOST_AFFINITIES],
-        lists.holds,
-        holder,
-        lists.ready,
-        lists.parked,
-        lists.withheld,
-        [Happening(record.seq, record.at, describe(record)) for record in reversed(latest)],
-    )
+def _page(items: Iterable[T], rows: int) -> Page[T]:
+    first = list(islice(items, rows + 1))
+    return Page(first[:rows], len(first) > rows)
 
 
-def _holder(stored: Stored, agent: str | None, event: int) -> Holder | None:
-    return None if agent is None else History(stored).holder(agent, event + 1)
+def _stuck(source: Source, name: str, rows: int, now: Millis) -> Page[Stuck]:
+    tickets = _page(WAITING[name](source), rows)
+    reason = _withholds if name == "withheld" else _obstacle
+    lines = [Stuck(each.id, each.title, reason(source, each, now)) for each in tickets.rows]
+    return Page(lines, tickets.more)
 
 
-def _filed(stored: Stored, order: str) -> Iterator[Ticket]:
-    for page in stored.pages(stored.keys.catalog, order):
-        yield from stored.tickets.fetch(map(id_at, page)).values()
+def _obstacle(source: Source, ticket: Ticket, now: Millis) -> str:
+    found = obstacle(source.tickets, ticket, None, now)
+    return found.message.removeprefix("is ") if found else ""
 
 
-def _withheld(stored: Stored) -> Iterator[Ticket]:
-    for parent in stored.catalog(catalog.WITHHELD):
-        for head in stored.entries(family_order(parent)):
-            bucket = stored.entries(bucket_order(stored.tickets[id_at(head)]))
-            yield from (stored.tickets[id_at(entry)] for entry in bucket)
-
-
-def _stuck(view: Stored | State, tickets: Iterable[Ticket], now: Millis) -> list[Stuck]:
-    rows = []
-    for ticket in islice(tickets, ROWS):
-        if found := obstacle(view.tickets, ticket, None, now):
-            parked = ticket.status == "parked"
-            last = f"; last attempt: {next(newest_first(view, ticket)).reason}" if parked else ""
-            rows.append(Stuck(ticket.id, ticket.title, found.message.removeprefix("is ") + last))
-    return rows
+def _withholds(source: Source, parent: Ticket, now: Millis) -> str:
+    closed = terminal_at_or_above(source.tickets, parent.id) or parent
+    cause = "it" if parent.status in TERMINAL else closed.id
+    children = counted(source.families[parent.id].offered, "ticket")
+    return f"{children} withheld because {cause} is {closed.status}"

@@ -1,25 +1,32 @@
-"""/metrics, for Prometheus."""
+"""/metrics, for Prometheus. It needs no key, so no label or value is anyone's text."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from threading import Lock
+from typing import get_args
 
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
-from dispatcher.client.status import queue_status
+from dispatcher.client.status import projector_line
 from dispatcher.client.sync_client import Client
-from dispatcher.client.views import affinities
-from dispatcher.explain.stats import Tally
-from dispatcher.redis import Probe
-from dispatcher.web.spans import RECENT
-from events import facts
+from dispatcher.explain.needs import needs_you
+from dispatcher.explain.stats import stats
+from dispatcher.web.look import Look, looking
+from events.attempts import Outcome
 from events.errors import WarpError
+from events.measures import Context
+from projections.queries.attempts import numbers_between, totals
 from projections.queries.holds import live_holds
-from projections.redis.stored import Stored
+from projections.queries.work import live_work
+from projections.totals import Group, Start, count_of, start_of, sum_of
 
-Sample = tuple[str, dict[str, str], float]
+Series = tuple[str, tuple[tuple[str, str], ...]]
+"""A name and its labels."""
+Samples = dict[Series, float]
 
+_RECENT = 1000
+_LATELY = f"over the last {_RECENT} events"
 _GAUGES = {
     "up": "Whether the queue could be read.",
     "projector_up": "Whether a projector serves the queue.",
@@ -29,29 +36,38 @@ _GAUGES = {
     "tickets": "Tickets by status.",
     "ready_tickets": "Open tickets that are ready.",
     "withheld_tickets": "Open tickets under a closed parent.",
+    "needs_you": "Tickets that are stuck until a person acts.",
     "affinities": "Live affinities.",
     "holds": "Live holds.",
-    "recent_warm_ratio": f"Warm starts among starts in epics, over the last {RECENT} events.",
-    "recent_token_saving_ratio": f"1 - warm mean / cold mean, over the last {RECENT} events.",
+    "waiting_runs": "Runs that are waiting out a usage limit, an outage or the like.",
+    "recent_warm_ratio": f"Warm starts among starts in epics, {_LATELY}.",
+    "recent_token_saving_ratio": f"1 - warm mean / cold mean, in raw tokens, {_LATELY}.",
+    "recent_cost_saving_ratio": f"1 - warm mean / cold mean, in dollars, {_LATELY}.",
+    "recent_time_saving_ratio": f"1 - warm mean / cold mean, in seconds, {_LATELY}.",
 }
 _COUNTERS = {
     "events": "Events in the log.",
-    "claims": "Claims since the first scrape, by start.",
-    "completions": "Completions since the first scrape.",
-    "releases": "Releases since the first scrape.",
-    "heartbeat_losses": "Heartbeat losses since the first scrape.",
+    "claims": "Claims, by start.",
+    "completions": "Attempts that ended as done.",
+    "releases": "Attempts that ended as released or failed.",
+    "heartbeat_losses": "Attempts that ended as lost.",
+    "attempts": "Attempts that have ended, by outcome and by the context that they began with.",
+    "attempt_seconds": "How long they took.",
+    "cost_usd": "What they cost, in US dollars.",
+    "tokens": "The tokens that they used.",
 }
-_ENDINGS: dict[type, str] = {
-    facts.Completed: "completions",
-    facts.Released: "releases",
-    facts.HeartbeatLost: "heartbeat_losses",
+_ENDINGS = {
+    "completions": (Outcome.DONE,),
+    "releases": (Outcome.RELEASED, Outcome.FAILED),
+    "heartbeat_losses": (Outcome.LOST,),
 }
 
 
 class Metrics(Collector):
     def __init__(self, queues: Mapping[str, Client]) -> None:
         self._queues = queues
-        self._counts = {name: _Counts() for name in queues}
+        self._lock = Lock()
+        self._counted: dict[str, Samples] = {}
 
     def collect(self) -> Iterator[Metric]:
         families = {
@@ -59,72 +75,89 @@ class Metrics(Collector):
             for kind, table in (("gauge", _GAUGES), ("counter", _COUNTERS))
             for name, meaning in table.items()
         }
-        for queue, client in self._queues.items():
-            try:
-                samples = client.read(self._sample)
-            except WarpError:
-                samples = [("up", {}, 0)]
-            for name, labels, value in samples:
-                suffix = "_total" if name in _COUNTERS else ""
-                families[name].add_sample(f"warp_{name}{suffix}", {"queue": queue, **labels}, value)
+        for queue in self._queues:
+            for (name, labels), value in self._sample(queue).items():
+                full_name = f"warp_{name}_total" if name in _COUNTERS else f"warp_{name}"
+                families[name].add_sample(full_name, {"queue": queue, **dict(labels)}, value)
         return (family for family in families.values() if family.samples)
 
-    def _sample(self, stored: Stored, seen: Probe) -> list[Sample]:
-        counts = self._counts[stored.keys.queue]
-        return [*_standing(stored, seen), *_recent(stored, seen), *counts.caught_up(stored)]
+    def _sample(self, queue: str) -> Samples:
+        with self._lock:
+            try:
+                gauges, counters = looking(self._queues[queue], _read)
+            except WarpError:
+                return {("up", ()): 0}
+            # A claim that ends during a scrape can be missed, and a dip would pass for a restart.
+            before = self._counted.get(queue, counters)
+            if counters["events", ()] >= before["events", ()]:
+                counters = {key: max(value, before.get(key, 0)) for key, value in counters.items()}
+            self._counted[queue] = counters
+            return gauges | counters
 
 
-def _standing(stored: Stored, seen: Probe) -> Iterator[Sample]:
-    status = queue_status(stored, seen)
-    counts = dict(status.counts)
+def _read(look: Look) -> tuple[Samples, Samples]:
+    return _standing(look) | _recent(look), _counters(look)
+
+
+def _standing(look: Look) -> Samples:
+    source, summary = look.source, look.source.summary
+    projector, counts = projector_line(look.history.stored, look.seen), dict(summary.counts)
     plain = {
         "up": 1,
-        "projector_up": status.projector.running,
-        "projector_lag_requests": status.projector.lag,
-        "projector_lag_seconds": status.projector.lag_seconds,
-        "paused": status.paused,
-        "events": status.events,
+        "projector_up": projector.running,
+        "projector_lag_requests": projector.lag,
+        "projector_lag_seconds": projector.lag_seconds,
+        "paused": summary.paused,
         "ready_tickets": counts.pop("ready"),
         "withheld_tickets": counts.pop("withheld"),
-        "affinities": len(affinities(stored, None, seen.now)),
-        "holds": len(live_holds(stored, seen.now)),
+        "needs_you": needs_you(source, 0)[1],
+        "affinities": len(source.live_affinities(look.now)),
+        "holds": len(live_holds(source, look.now)),
+        "waiting_runs": sum(bool(run.waiting_for) for run in summary.runs),
     }
-    yield from ((name, {}, value) for name, value in plain.items())
-    yield from (("tickets", {"status": name}, count) for name, count in counts.items())
+    samples: Samples = {(name, ()): value for name, value in plain.items()}
+    return samples | {("tickets", (("status", name),)): count for name, count in counts.items()}
 
 
-def _recent(stored: Stored, seen: Probe) -> Iterator[Sample]:
-    tally, head = Tally(), stored.summary.seq
-    for record in stored.log.records(max(0, head - RECENT), head):
-        tally.add(record)
-    stats = tally.stats(seen.now)
-    if starts := stats.warm_starts + stats.cold_starts:
-        yield "recent_warm_ratio", {}, stats.warm_starts / starts
-    if stats.tokens.saving is not None:
-        yield "recent_token_saving_ratio", {}, stats.tokens.saving
+def _recent(look: Look) -> Samples:
+    head = look.source.summary.seq
+    since = look.log.pick([head - _RECENT + 1])[0].at if head > _RECENT else None
+    found = stats(look.source, since, look.now)
+    starts = found.warm_starts + found.cold_starts
+    ratios = {
+        "recent_warm_ratio": found.warm_starts / starts if starts else None,
+        "recent_token_saving_ratio": found.tokens.saving,
+        "recent_cost_saving_ratio": found.cost_usd.saving,
+        "recent_time_saving_ratio": found.seconds.saving,
+    }
+    return {(name, ()): value for name, value in ratios.items() if value is not None}
 
 
-class _Counts:
-    """Each scrape reads only the events since the one before. Prometheus allows for a restart."""
+def _counters(look: Look) -> Samples:
+    source = look.source
+    groups = totals(source, numbers_between(source, None))
+    live = Counter(
+        start_of(each.parent_id, each.warm)
+        for each in live_work(source)
+        if each.claim <= source.summary.seq
+    )
+    samples: Samples = {("events", ()): source.summary.seq}
+    for start in get_args(Start):
+        ended = count_of(group for group in groups if group.start == start)
+        samples["claims", (("start", start),)] = ended + live[start]
+    for name, outcomes in _ENDINGS.items():
+        samples[name, ()] = count_of(group for group in groups if group.outcome in outcomes)
 
-    def __init__(self) -> None:
-        self._lock = Lock()
-        self._through: int | None = None
-        self._starts = Counter(dict.fromkeys(("warm", "cold", "no_parent"), 0))
-        self._endings = Counter(dict.fromkeys(_ENDINGS.values(), 0))
-
-    def caught_up(self, stored: Stored) -> list[Sample]:
-        with self._lock:
-            head = stored.log.head()
-            self._through = head if self._through is None else min(self._through, head)
-            for record in stored.log.records(self._through, head):
-                self._count(record.event)
-                self._through = record.seq
-            samples: list[Sample] = [(name, {}, count) for name, count in self._endings.items()]
-            return samples + [("claims", {"start": s}, count) for s, count in self._starts.items()]
-
-    def _count(self, event: facts.Event) -> None:
-        if type(event) is facts.Claimed:
-            self._starts["warm" if event.warm else "cold" if event.parent else "no_parent"] += 1
-        elif type(event) in _ENDINGS:
-            self._endings[_ENDINGS[type(event)]] += 1
+    # Every series exists from the start, or `rate()` would miss its first step.
+    kinds: dict[tuple[Outcome, Context | None], list[Group]] = {
+        (outcome, context): [] for outcome in Outcome for context in (None, *get_args(Context))
+    }
+    for group in groups:
+        kinds[group.outcome, group.context].append(group)
+    for (outcome, context), alike in kinds.items():
+        labels = (("outcome", outcome.value), ("context", context or "none"))
+        samples["attempts", labels] = count_of(alike)
+        samples["attempt_seconds", labels] = round(sum_of(alike, "seconds").total, 3)
+        samples["cost_usd", labels] = round(sum_of(alike, "cost_usd").total, 9)
+        samples["tokens", labels] = sum_of(alike, "tokens").total
+    return samples

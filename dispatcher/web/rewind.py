@@ -1,4 +1,4 @@
-"""The state at any event, without folding from the start for each step of the slider."""
+"""The queue at any moment, without folding from the start for each step of the slider."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,21 +7,56 @@ from threading import Lock
 
 from msgspec.structs import replace
 
+from dispatcher.explain.excerpt import Heads, recent_state
+from dispatcher.explain.moments import parse_moment
 from dispatcher.explain.replay import fold_page
+from dispatcher.web.look import Look, Query
+from events.errors import BadInput
 from events.log import Log
+from events.values import Millis
+from projections.queries.source import Source
 from projections.state import State
 
-NEAR = 2000
 _MOST_KEPT = 8
 
 
-class Rewinder:
-    """A fold cannot be undone, so copies are left along the way, closer together near the goal."""
+def moment_asked(look: Look, query: Query, name: str = "at") -> tuple[int, Millis]:
+    """How many events had happened by the moment in an address, and its time."""
+    head = look.source.summary.seq
+    if name not in query:
+        return head, look.now
+    moment = parse_moment(query[name], look.now)
+    if moment.event is None:
+        time = min(look.now, moment.time or 0)
+        return min(head, look.log.count_before(time + 1)), time
+    if moment.event > head:
+        raise BadInput("bad_input", f"There is no event {moment.event}: the log ends at {head}.")
+    return moment.event, look.log.pick([max(1, moment.event)])[0].at if head else look.now
 
-    def __init__(self) -> None:
+
+class Rewinder:
+    """A recent moment takes an excerpt of the log, and an older one a fold from its start.
+
+    A fold cannot be undone, so copies are left along the way, the last of them `near` the goal.
+    """
+
+    def __init__(self, near: int = 2000) -> None:
+        self._near = near
         self._lock = Lock()
         self._current: State | None = None
         self._kept: list[State] = []  # the least recently used comes first
+
+    @contextmanager
+    def source(self, look: Look, query: Query, heads: Heads) -> Iterator[Source]:
+        """What to query for the moment in an address, within the block only."""
+        event, at = moment_asked(look, query)
+        if "at" not in query:
+            yield look.source
+        elif (state := recent_state(look.history.stored, event, at, heads)) is not None:
+            yield state
+        else:
+            with self.at(look.log, event) as state:
+                yield state
 
     @contextmanager
     def at(self, log: Log, event: int) -> Iterator[State]:
@@ -29,7 +64,7 @@ class Rewinder:
         with self._lock:
             # Taken out, so that a fold that breaks off is not built on.
             state, self._current = self._current, None
-            if state is None or not 0 <= event - state.seq <= NEAR or not _is_of(log, state):
+            if state is None or not 0 <= event - state.seq <= self._near or not _is_of(log, state):
                 state = self._approach(log, event)
             _advance(log, state, event)
             yield state
@@ -43,7 +78,7 @@ class Rewinder:
             self._kept.remove(nearest := max(earlier, key=lambda state: state.seq))
             self._kept.append(nearest)
             state = _copied(nearest)
-        for distance in (NEAR * 4**power for power in reversed(range(5))):
+        for distance in (self._near * 4**power for power in reversed(range(5))):
             if event - state.seq >= 2 * distance:
                 _advance(log, state, event - distance)
                 self._kept = [*self._kept, _copied(state)][-_MOST_KEPT:]

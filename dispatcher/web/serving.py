@@ -2,9 +2,12 @@
 
 import os
 import socket
+import webbrowser
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from ipaddress import ip_address
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import NamedTuple
 
@@ -12,6 +15,7 @@ import uvicorn
 
 from dispatcher.client.sync_client import Client
 from dispatcher.web.app import dashboard
+from dispatcher.web.guard import choose_key
 from events.errors import BadInput
 
 PATIENCE = 1.0
@@ -19,7 +23,7 @@ PATIENCE = 1.0
 
 
 class Site(NamedTuple):
-    """`exposed` means that other machines may be able to reach it."""
+    """`url` holds the key. `exposed` means that other machines may be able to reach it."""
 
     url: str
     exposed: bool
@@ -32,14 +36,16 @@ def serving(
     port: int = 0,
     allowed: Sequence[str] = (),
     note: str = "",
+    browse: bool = False,
 ) -> Iterator[Site]:
     """Serves from a thread, which leaves signals to the caller. Port 0 is any free one."""
-    with _listen(host.strip("[]"), port) as listener:
+    key = choose_key()
+    with _listen(host.strip("[]"), port) as listener, ExitStack() as stack:
         bound, port = listener.getsockname()[:2]
         address = ip_address(bound)
         name = "localhost" if address.is_unspecified else host.strip("[]")
         name = f"[{name}]" if ":" in name else name
-        app = dashboard(clients, [name, *allowed], note)
+        app = dashboard(clients, [name, *allowed], key, note)
         config = uvicorn.Config(
             app, log_level="error", lifespan="off", ws="none", server_header=False
         )
@@ -47,10 +53,21 @@ def serving(
         thread = Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
-            yield Site(f"http://{name}:{port}/", not address.is_loopback)
+            url = f"http://{name}:{port}/{key}/"
+            if browse:
+                _open_browser(url, Path(stack.enter_context(TemporaryDirectory(prefix="warp-"))))
+            yield Site(url, not address.is_loopback)
         finally:
             server.should_exit = True
             thread.join(2 * PATIENCE)  # a long replay is not worth waiting for
+
+
+def _open_browser(url: str, private: Path) -> None:
+    """By way of a file that only this user can read: a browser's arguments are public."""
+    page = private / "dashboard.html"
+    page.write_text(f'<!doctype html><meta http-equiv="refresh" content="0;url={url}">')
+    # `open` does not return until some browsers are closed.
+    Thread(target=webbrowser.open, args=(page.as_uri(),), daemon=True).start()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,49 +1,60 @@
-"""Which stretch of the log the timeline and its figures cover."""
+"""Which stretch of time the timeline and its figures cover."""
 
-from msgspec import Struct
+from typing import NamedTuple
 
-from dispatcher.explain.moments import Moment, parse_moment, parse_time
+from dispatcher.explain.moments import parse_time
+from dispatcher.web.look import Look, Query
+from dispatcher.web.rewind import moment_asked
 from events.errors import BadInput
 from events.values import Millis
-from projections.redis.stored import Stored
+from projections.queries.attempts import attempts_in, numbers_between
+from projections.queries.work import ended_work, live_work
 
-RECENT = 1000
-"""The events read when no span is asked for, so that a long log opens as fast as a short one."""
-
-
-class Span(Struct, frozen=True):
-    """The events above `after` and up to `through`, of `head`. Unset times fit the claims."""
-
-    after: int
-    through: int
-    head: int
-    since: Millis | None = None
-    until: Millis | None = None
+RECENT = 200
+"""The most attempts shown when no span is asked for: a long log opens as fast as a short one."""
+_BETWEEN_NIGHTS: Millis = 6 * 3600 * 1000  # longer than a usage limit keeps a run waiting
 
 
-def choose_span(
-    stored: Stored, now: Millis, since: str | None, until: str | None, at: str | None
-) -> Span:
-    """Between two times if either is given; else the latest events, or those around `at`."""
-    head = stored.summary.seq
-    if since is None and until is None:
-        middle = head if at is None else events_by(stored, parse_moment(at, now))
-        through = head if middle > head - RECENT else middle + RECENT // 2
-        return Span(max(0, through - RECENT), through, head)
-    start, end = (None if text is None else parse_time(text, now) for text in (since, until))
-    if start is not None and end is not None and end <= start:
+class Span(NamedTuple):
+    """With no `until`, it runs on to the present."""
+
+    since: Millis
+    until: Millis | None
+
+
+def choose_span(look: Look, query: Query) -> Span:
+    """Between two times if either is given; else the latest work, or that `around` a moment."""
+    if "since" not in query and "until" not in query:
+        return _stretch_of_work(look, query)
+    since, until = (parse_time(query[n], look.now) if n in query else None for n in Span._fields)
+    if since is not None and until is not None and until <= since:
         raise BadInput("bad_input", "The span ends before it begins.")
-    through = head if end is None else events_by(stored, Moment(time=end))
-    after = 0 if start is None else min(through, stored.log.count_before(start))
+    if since is not None and until is not None:
+        return Span(since, until)
     # A span that reaches back beyond the log would be mostly blank.
-    return Span(after, through, head, start if after or end is not None else None, end)
+    first = look.log.pick([1])[0].at if look.source.summary.seq else look.now
+    return Span(min(max(since or first, first), until or look.now), until)
 
 
-def events_by(stored: Stored, moment: Moment) -> int:
-    """How many events had happened by a moment."""
-    head = stored.summary.seq
-    if moment.time is not None:
-        return min(head, stored.log.count_before(moment.time + 1))
-    if moment.event is not None and moment.event > head:
-        raise BadInput("bad_input", f"There is no event {moment.event}: the log ends at {head}.")
-    return head if moment.event is None else moment.event
+def _stretch_of_work(look: Look, query: Query) -> Span:
+    """The idle hours before and after it are left out."""
+    source, moment = look.source, moment_asked(look, query, "around")[1]
+    every = range(1, source.summary.attempts + 1)
+    last = len(numbers_between(source, None, moment)) if "around" in query else len(every)
+    numbers = every[: last + RECENT // 2][-RECENT - 1 :]
+    work = list(map(ended_work, attempts_in(source, numbers)))
+    floor = (work.pop(0).ended_at or 0) + 1 if len(work) > RECENT else 0
+    is_latest = numbers.stop == every.stop
+    work += live_work(source) if is_latest else []
+
+    stretches: list[list[Millis]] = []
+    for each in sorted(work, key=lambda each: each.started_at):
+        start, end = max(floor, each.started_at), each.ended_at or look.now
+        if not stretches or start - stretches[-1][1] > _BETWEEN_NIGHTS:
+            stretches.append([start, end])
+        stretches[-1][1] = max(stretches[-1][1], end)
+    begun = [each for each in stretches if each[0] <= moment] or stretches[:1]
+    since, until = begun[-1] if begun else (moment, moment)
+    if "around" in query:
+        since, until = min(since, moment), max(until, moment)
+    return Span(since, None if until == look.now else until)

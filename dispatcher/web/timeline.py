@@ -1,24 +1,44 @@
-"""One span of the log as a picture: a bar for each claim, or blocks where there are too many."""
+"""One span as a picture: a bar for each attempt, or blocks where there are too many."""
 
 from collections import Counter
 
 from msgspec import Struct
 
-from dispatcher.explain.history import History
-from dispatcher.explain.stats import Stats, Tally
-from dispatcher.web.bars import Bar, Bars
-from dispatcher.web.spans import Span
+from dispatcher.explain.costs import best_comparison, saving_lines, spending_line
+from dispatcher.explain.stats import stats
+from dispatcher.web.look import Look, Query
+from dispatcher.web.spans import choose_span
+from events.attempts import CONSEQUENCES, Outcome, RepairCause, StageTime
+from events.measures import Context
 from events.values import Holder, Millis, TicketId
-from projections.queries.tickets import claimed
-from projections.redis.stored import Stored
+from projections.queries.work import Work, work_between
+from projections.totals import Start, start_of
 
 MOST_BARS = 2000
 MOST_LANES = 100
 _BLOCKS_PER_LANE = 60
 
 
+class Bar(Struct, frozen=True, kw_only=True):
+    """`claim` is the number of the event that began it. It has no outcome while it goes on."""
+
+    claim: int
+    ticket: TicketId
+    parent: TicketId | None
+    holder: Holder
+    agent: str
+    start: Start
+    since: Millis
+    until: Millis | None
+    outcome: Outcome | None
+    stages: tuple[StageTime, ...]
+    repairs: tuple[RepairCause, ...]
+    context: Context | None
+    cost_usd: float | None
+
+
 class Block(Struct):
-    """The claims that one holder began in one slice of the span."""
+    """The attempts that one holder began in one slice of the span."""
 
     holder: Holder
     since: Millis
@@ -28,16 +48,24 @@ class Block(Struct):
     setbacks: int = 0
 
 
-class Timeline(Struct, frozen=True):
-    """`events` of the log's `head` are covered. A `growing` timeline runs on to the present."""
+class Figures(Struct, frozen=True, kw_only=True):
+    """`saved` is the share of the whole cost, and `is_clear` whether the samples bear it out."""
+
+    warm_starts: int
+    cold_starts: int
+    saved: float | None
+    is_clear: bool
+    lines: list[str]
+
+
+class Timeline(Struct, frozen=True, kw_only=True):
+    """As of the log's `head`. A `growing` timeline runs on to the present."""
 
     since: Millis
     until: Millis
     growing: bool
-    events: int
-    through: int
     head: int
-    stats: Stats
+    figures: Figures
     lanes: list[Holder]
     lanes_left_out: int
     bars: list[Bar]
@@ -45,63 +73,70 @@ class Timeline(Struct, frozen=True):
     titles: list[tuple[TicketId, str]]
 
 
-def timeline(stored: Stored, span: Span, now: Millis) -> Timeline:
-    tally, finder = Tally(), Bars(History(stored), span.after, span.through)
-    live = claimed(stored)
-    for record in stored.log.records(span.after, span.head):
-        finder.add(record)
-        if record.seq <= span.through:
-            tally.add(record)
-    bars = finder.finish([ticket.claim.seq for ticket in live if ticket.claim])
-
-    at_work = span.through == span.head and any(bar.until is None for bar in bars)
-    growing = span.until is None and (at_work or span.since is not None)
-    since, until = _edges(stored, span, bars, now, growing)
-    busiest = Counter(bar.holder for bar in bars)
+def timeline(look: Look, query: Query, most_bars: int = MOST_BARS) -> Timeline:
+    source, span = look.source, choose_span(look, query)
+    since, until = span.since, max(span.since + 1, span.until or look.now)
+    work = work_between(source, *span)
+    busiest = Counter(each.holder for each in work)
     lanes = {holder for holder, _ in busiest.most_common(MOST_LANES)}
-    bars = [bar for bar in bars if bar.holder in lanes]
-    blocks = _blocks(bars, since, until) if len(bars) > MOST_BARS else []
-    bars = [] if blocks else bars
-    named = stored.tickets.fetch({id for bar in bars for id in (bar.ticket, bar.parent) if id})
+    work = [each for each in work if each.holder in lanes]
+    blocks = _blocks(work, since, until) if len(work) > most_bars else []
+    bars = [] if blocks else list(map(_bar, work))
+    named = source.fetch_tickets({id for bar in bars for id in (bar.ticket, bar.parent) if id})
     return Timeline(
-        since,
-        until,
-        growing,
-        span.through - span.after,
-        span.through,
-        span.head,
-        tally.stats(now),
-        sorted(lanes),
-        len(busiest) - len(lanes),
-        bars,
-        blocks,
-        [(ticket.id, ticket.title) for ticket in named.values()],
+        since=since,
+        until=until,
+        growing=span.until is None,
+        head=source.summary.seq,
+        figures=_figures(look, *span),
+        lanes=sorted(lanes),
+        lanes_left_out=len(busiest) - len(lanes),
+        bars=bars,
+        blocks=blocks,
+        titles=[(ticket.id, ticket.title) for ticket in named.values()],
     )
 
 
-def _edges(
-    stored: Stored, span: Span, bars: list[Bar], now: Millis, growing: bool
-) -> tuple[Millis, Millis]:
-    """Where no time was asked for, the idle hours before and after the work are left out."""
-    first = last = now
-    if span.through > span.after:
-        first, last = (record.at for record in stored.log.pick([span.after + 1, span.through]))
-    if bars:
-        first = max(first, bars[0].since)
-        last = min(last, max(bar.until or last for bar in bars))
-    since = first if span.since is None else span.since
-    until = span.until or (now if growing else last)
-    return since, max(until, since + 1)
+def _bar(work: Work) -> Bar:
+    return Bar(
+        claim=work.claim,
+        ticket=work.ticket,
+        parent=work.parent_id,
+        holder=work.holder,
+        agent=work.agent,
+        start=start_of(work.parent_id, work.warm),
+        since=work.started_at,
+        until=work.ended_at,
+        outcome=work.outcome,
+        stages=work.report.stages,
+        repairs=work.report.repairs,
+        context=work.report.context,
+        cost_usd=work.report.cost_usd,
+    )
 
 
-def _blocks(bars: list[Bar], since: Millis, until: Millis) -> list[Block]:
+def _figures(look: Look, since: Millis, until: Millis | None) -> Figures:
+    found = stats(
+        look.source, since, look.now, None if until is None or until > look.now else until
+    )
+    best = best_comparison(found)
+    return Figures(
+        warm_starts=found.warm_starts,
+        cold_starts=found.cold_starts,
+        saved=best.saved if best else None,
+        is_clear=best is not None and best.is_clear,
+        lines=[spending_line(found), *saving_lines(found)] if found.outcomes else [],
+    )
+
+
+def _blocks(work: list[Work], since: Millis, until: Millis) -> list[Block]:
     width = (until - since) // _BLOCKS_PER_LANE + 1
     blocks: dict[tuple[Holder, Millis], Block] = {}
-    for bar in bars:
-        start = since + max(0, bar.since - since) // width * width
-        if (block := blocks.get((bar.holder, start))) is None:
-            block = blocks[bar.holder, start] = Block(bar.holder, start, start + width)
+    for each in work:
+        start = since + max(0, each.started_at - since) // width * width
+        if (block := blocks.get((each.holder, start))) is None:
+            block = blocks[each.holder, start] = Block(each.holder, start, start + width)
         block.claims += 1
-        block.warm += bar.warm
-        block.setbacks += bar.outcome in ("released", "failed", "lost")
+        block.warm += each.warm
+        block.setbacks += each.outcome is not None and CONSEQUENCES[each.outcome].counts
     return list(blocks.values())

@@ -1,6 +1,6 @@
 // Round times along the top of the timeline.
 
-import { byId, make, redraw } from "./dom.js";
+import { byId, make, show } from "./dom.js";
 import { day, timeOfDay } from "./words.js";
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
@@ -22,7 +22,10 @@ export function drawAxis({ since, until }) {
     const from = (time - since) / (until - since);
     if ((1 - from) * width > LABEL_WIDTH * 0.7) ticks.push([from, label(time, step)]);
   }
-  redraw(axis, ticks, () => ticks.map(([from, text]) => make("span", { "--from": from }, text)));
+  show(
+    axis,
+    ticks.map(([from, text]) => make("span", { "--from": from }, text)),
+  );
 }
 
 function label(time, step) {

@@ -1,9 +1,9 @@
 // Choosing an agent: one of the first few holders at a click, or any name by typing it.
 
-import { byId, make, redraw } from "./dom.js";
+import { byId, make, show } from "./dom.js";
 import { go, place } from "./place.js";
 
-const CHIPS = 3;
+const CHIPS = 6;
 
 // The choice is kept in the place, under `key`. Returns the function that draws the chooser.
 export function chooser(id, key) {
@@ -19,21 +19,19 @@ export function chooser(id, key) {
   return (names) => {
     const chosen = place()[key] ?? "";
     const offered = names.slice(0, CHIPS);
-    redraw(form.querySelector(".chips"), [offered, chosen], () => {
-      if (document.activeElement !== input) input.value = offered.includes(chosen) ? "" : chosen;
-      return offered.map((name) => {
-        const chip = make(
-          "button",
-          { type: "button", "aria-pressed": name === chosen, title: name },
-          name,
-        );
-        chip.onclick = () => choose(name === chosen ? "" : name);
-        return chip;
-      });
+    if (document.activeElement !== input) input.value = offered.includes(chosen) ? "" : chosen;
+    const chips = offered.map((name) => {
+      const onclick = () => choose(name === chosen ? "" : name);
+      const attributes = { type: "button", "data-key": name, "aria-pressed": name === chosen };
+      return make("button", { ...attributes, onclick }, name);
     });
+    show(form.querySelector(".chips"), chips);
   };
 }
 
 export function suggest(names) {
-  redraw(byId("names"), names, () => names.map((name) => make("option", { value: name })));
+  show(
+    byId("names"),
+    names.map((name) => make("option", { value: name })),
+  );
 }

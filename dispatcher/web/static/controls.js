@@ -1,50 +1,58 @@
 // Moving through time: the span of the timeline, and the slider that replays within it.
 
-import { byId, set } from "./dom.js";
+import { byId, set, show } from "./dom.js";
 import { glide, go, place } from "./place.js";
-import { clock, counted, number, stamp } from "./words.js";
+import { clock, counted, number, sentence, stamp } from "./words.js";
 
 const SHORTEST = 50;
 const slider = byId("slider");
 const spans = byId("spans").children;
 let view = null;
 
-export function drawControls(timeline, board, range) {
-  view = { timeline, board, range };
+export function drawControls(timeline, board, range, now) {
+  view = { timeline, board, range, now };
   const { at, since = "", until } = place();
-  const moment = at ? momentOf(at, board) : range.until;
-  const share = Math.min(1, Math.max(0, (moment - range.since) / (range.until - range.since)));
-  slider.value = Math.round(share * slider.max);
+  const shareOf = (time) =>
+    Math.min(1, Math.max(0, (time - range.since) / (range.until - range.since)));
+  const moment = at ? momentOf(at, board) : now;
+  slider.value = Math.round(shareOf(moment) * slider.max);
   set(slider, { "aria-valuetext": at ? clock(moment) : "live" });
   byId("future").hidden = !at;
-  set(byId("future"), { "--from": share });
-  byId("moment").textContent = at
-    ? `${board.events ? clock(board.at) : "The start"}, event ${number(board.events)} of ${number(board.head)}`
-    : counted(board.head, "event");
+  set(byId("future"), { "--from": shareOf(moment) });
+  byId("now").hidden = now <= range.since || now >= range.until;
+  set(byId("now"), { "--from": shareOf(now) });
+  const then = `${board.events ? clock(board.at) : "the start"}, event ${number(board.events)} of ${number(board.head)}`;
+  show(byId("moment"), at ? sentence(then) : counted(board.head, "event"));
+  show(
+    byId("as-of"),
+    at ? `as it stood at ${then}` : "now",
+    `, under the policy ${board.settings.policy}`,
+    at && board.paused && ", paused",
+  );
   set(byId("live"), { "aria-pressed": !at && !until });
   for (const button of spans)
     set(button, { "aria-pressed": !until && button.dataset.since === since });
 
   const blocks = timeline.blocks.length
-    ? "; too many claims for bars, so choose a block to zoom in"
+    ? "; too many attempts for bars, so choose a block to zoom in"
     : "";
   const lanes = timeline.lanes_left_out
     ? `; ${counted(timeline.lanes_left_out, "quieter holder")} left out`
     : "";
-  byId("covers").textContent = timeline.head
-    ? `${clock(range.since)} to ${timeline.growing && !at ? "now" : clock(range.until)}${blocks}${lanes}`
-    : "";
+  const end = timeline.growing && !at ? "now" : clock(range.until);
+  show(byId("covers"), timeline.head > 0 && `${clock(range.since)} to ${end}${blocks}${lanes}`);
 }
 
 // The slider's own times are known before the server has answered.
-const momentOf = (at, board) => Date.parse(at.endsWith("Z") ? at : board.at);
+const momentOf = (at, board) =>
+  Date.parse(at.endsWith("Z") ? at : board.at) || Date.parse(board.at);
 
 slider.oninput = () => {
   if (!view) return;
-  const { range, timeline } = view;
+  const { range, now } = view;
   const share = slider.value / slider.max;
-  const live = share === 1 && timeline.through === timeline.head && !place().until;
-  glide({ at: live ? "" : stamp(range.since + share * (range.until - range.since)) });
+  const time = range.since + share * (range.until - range.since);
+  glide({ at: time >= now || (share === 1 && !place().until) ? "" : stamp(time) });
 };
 
 function step(by) {

@@ -2,13 +2,16 @@
 
 export const byId = (id) => document.getElementById(id);
 
+const HANDLERS = ["onclick", "onsubmit", "onkeydown"];
+const present = (children) => children.flat(Infinity).filter(Boolean);
+
 // `spec` is "tag.class.class". Children that are false, null or empty are left out.
 export function make(spec, attributes = {}, ...children) {
   const [tag, ...classes] = spec.split(".");
   const node = document.createElement(tag);
-  node.classList.add(...classes);
+  if (classes.length) node.className = classes.join(" ");
   set(node, attributes);
-  node.append(...children.flat().filter(Boolean));
+  node.append(...present(children));
   return node;
 }
 
@@ -16,30 +19,50 @@ export function make(spec, attributes = {}, ...children) {
 export function set(node, attributes) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("--")) node.style.setProperty(name, value);
-    else node.setAttribute(name, value);
+    else if (HANDLERS.includes(name)) node[name] = value;
+    else if (value !== undefined) node.setAttribute(name, value);
   }
 }
 
-const drawnFrom = new WeakMap();
+export const tag = (text, kind = "plain") => make(`span.tag.${kind}`, {}, text);
 
-// Redraws only when the data has changed, and keeps the keyboard's place when it does.
-export function redraw(node, data, children) {
-  const signature = JSON.stringify(data);
-  if (drawnFrom.get(node) === signature) return;
-  drawnFrom.set(node, signature);
-  const stops = () => [...node.querySelectorAll("a, button, summary")];
-  const focused = stops().indexOf(document.activeElement);
-  node.replaceChildren(...children().flat().filter(Boolean));
-  if (focused >= 0) (stops()[focused] ?? stops().at(-1))?.focus({ preventScroll: true });
-}
+// Makes a node's children look like these, by changing the ones that it has. So focus, selection,
+// typing, scrolling and a click under way all survive. Children pair up by `data-key`, or in order.
+export function show(node, ...children) {
+  const wanted = present(children).map((each) => (each.nodeType ? each : new Text(each)));
+  const unused = Map.groupBy(node.childNodes, identity);
+  const nodes = wanted.map((each) => update(unused.get(identity(each))?.shift(), each));
+  for (const rest of unused.values()) for (const child of rest) child.remove();
 
-// Makes these the node's children, without moving any that are already in place.
-export function arrange(node, children) {
-  const wanted = new Set(children);
-  for (const child of [...node.children]) if (!wanted.has(child)) child.remove();
-  let next = node.firstElementChild;
-  for (const child of children) {
-    if (child === next) next = next.nextElementSibling;
+  const focused = document.activeElement;
+  let next = node.firstChild;
+  for (const child of nodes) {
+    if (child === next) next = next.nextSibling;
     else node.insertBefore(child, next);
   }
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
 }
+
+const identity = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
+
+function update(old, fresh) {
+  if (!old) return fresh;
+  if (old.nodeType === Node.TEXT_NODE) {
+    if (fresh.data.startsWith(old.data)) old.appendData(fresh.data.slice(old.length));
+    else old.data = fresh.data;
+    return old;
+  }
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue; // `open` is the reader's
+    if (name === "style") old.style.cssText = fresh.style.cssText;
+    else if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  for (const name of HANDLERS) old[name] = fresh[name];
+  show(old, [...fresh.childNodes]);
+  return old;
+}
+
+// Asks for the page to be drawn again, after a change that is in neither the address nor a feed.
+export const changed = () => dispatchEvent(new Event("changed"));

@@ -2,19 +2,33 @@
 
 import { query } from "./place.js";
 
+const FIRST_PATIENCE = 5000;
+const LONGEST_REST = 2000;
 const SILENT = {
-  error: "silent",
   message: "The dashboard's server does not answer.",
-  hint: "Is `warp web` still running?",
+  hint: "Is warp web still running?",
+  away: true,
+};
+const LOCKED_OUT = {
+  message: "The key in this address is no longer the dashboard's.",
+  hint: "Open the address that warp web last printed.",
 };
 
-export async function ask(path, values = {}) {
+// Sentences from the server hold times, which it writes in this zone.
+const zone = () => ({
+  zone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+  offset: -new Date().getTimezoneOffset(),
+});
+
+export async function ask(path, values = {}, options = {}) {
   try {
-    const response = await fetch(`api/${path}?${query(values)}`);
+    const response = await fetch(`api/${path}?${query({ ...values, ...zone() })}`, options);
+    if (response.status === 403) return { failure: LOCKED_OUT };
+    if (response.status === 413) return { failure: { message: "That is too long.", hint: "" } };
     const body = await response.json();
     return response.ok ? { data: body } : { failure: { ...body, away: response.status >= 500 } };
-  } catch {
-    return { failure: { ...SILENT, away: true } };
+  } catch (error) {
+    return error.name === "TimeoutError" ? { late: true } : { failure: SILENT };
   }
 }
 
@@ -31,32 +45,42 @@ export class Feed {
     this.onAnswer = onAnswer;
   }
 
-  get slow() {
-    return this.#askedAt !== null && performance.now() - this.#askedAt > 700;
+  // For how long the question that is out has gone unanswered.
+  get waited() {
+    return this.#askedAt === null ? 0 : performance.now() - this.#askedAt;
   }
 
+  // With no `values`, the feed falls silent.
   want(values) {
-    const same = JSON.stringify(values) === JSON.stringify(this.#wanted);
+    if (JSON.stringify(values) === JSON.stringify(this.#wanted)) return;
+    if (!values || values.queue !== this.#wanted?.queue) this.data = null;
+    this.failure = null;
     this.#wanted = values;
-    if (!same) this.#fetch();
+    this.#fetch();
   }
 
-  // Asks the same again, but a costly answer only seldom.
+  // Asks the same again, after a rest if the answer was costly.
   refresh() {
-    if (this.#wanted && performance.now() - this.receivedAt > 3 * this.#took) this.#fetch();
+    if (performance.now() - this.receivedAt >= Math.min(3 * this.#took, LONGEST_REST))
+      this.#fetch();
   }
 
   async #fetch() {
-    if (this.#askedAt !== null) return;
-    const asked = JSON.stringify(this.#wanted);
+    if (this.#askedAt !== null || !this.#wanted) return;
     this.#askedAt = performance.now();
-    const { data, failure = null } = await ask(this.path, this.#wanted);
+    let asked, answer;
+    // A question may be lost or merely hard, so each new try is given longer.
+    for (let patience = FIRST_PATIENCE; !answer || answer.late; patience *= 3) {
+      asked = this.#wanted ?? {};
+      answer = await ask(this.path, asked, { signal: AbortSignal.timeout(patience) });
+    }
     this.receivedAt = performance.now();
-    this.#took = failure ? 0 : this.receivedAt - this.#askedAt;
+    this.#took = this.waited;
     this.#askedAt = null;
-    this.failure = failure;
-    this.data = data ?? this.data;
-    if (asked !== JSON.stringify(this.#wanted)) this.#fetch();
+    const current = asked === this.#wanted;
+    if (current) this.failure = answer.failure ?? null;
+    else this.#fetch();
+    if (this.#wanted && asked.queue === this.#wanted.queue) this.data = answer.data ?? this.data;
     this.onAnswer();
   }
 }

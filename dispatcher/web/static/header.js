@@ -1,53 +1,101 @@
-// Which queue this is, whether the page is live, and whatever is amiss.
+// Which queue this is, whether the page is live, and whatever is amiss. It stays in view.
 
-import { byId, make, redraw } from "./dom.js";
-import { go, place } from "./place.js";
+import { act, lastAction } from "./actions.js";
+import { byId, make, show } from "./dom.js";
+import { go, link, place } from "./place.js";
+import { duration } from "./words.js";
 
-export function drawHeader(site, board, failure, slow) {
-  const { at, queue = site?.queues[0] } = place();
-  document.title = queue ? `${queue} · warp` : "warp";
-  byId("note").hidden = !site?.note;
-  byId("note").textContent = site?.note ?? "";
-  byId("policy").textContent = board ? `policy ${board.settings.policy}` : "";
-  redraw(byId("queues"), [site, queue], () =>
-    (site?.queues ?? []).map((name) => queueButton(name, queue)),
+const SLOW = 700;
+const BEHIND = 3000;
+const AFRESH = { at: "", since: "", until: "", agent: "", claim: "" };
+
+export function drawHeader(site, { board, overview, timeline }) {
+  const { queue = site?.queues[0] } = place();
+  const needs = overview.data?.need_count;
+  document.title = `${needs ? `(${needs}) ` : ""}${queue ? `${queue} · ` : ""}warp`;
+  show(byId("note"), site?.note);
+  show(
+    byId("queues"),
+    site?.queues.map((name) => queueButton(name, queue)),
   );
+  show(byId("switch"), board.data && pauseButton(board.data.paused_now));
 
-  const state = failure?.away
-    ? "Away"
-    : slow || !board
-      ? "Reading the log…"
-      : at
-        ? "Replay"
-        : "Live";
-  byId("pulse").textContent = state;
-  byId("pulse").className = `pulse ${state.split(" ")[0].toLowerCase()}`;
-  document.body.classList.toggle("stale", Boolean(failure));
-  const said = notices(board, failure);
-  redraw(byId("notices"), said, () => said.map(([kind, text]) => make(`p.${kind}`, {}, text)));
+  const feeds = [board, overview, timeline];
+  const failure = feeds.find((feed) => feed.failure)?.failure;
+  const waited = Math.max(...feeds.map((feed) => feed.waited));
+  const [kind, state] = pulse(board, failure, waited);
+  byId("pulse").className = `pulse ${kind}`;
+  show(byId("pulse"), state);
+  document.body.classList.toggle("stale", kind === "away");
+  show(byId("notices"), failure ? failed(failure) : troubles(board.data), acted());
+}
+
+function pulse(board, failure, waited) {
+  if (failure) return failure.error && !failure.away ? ["behind", "Bad link"] : ["away", "Away"];
+  if (!board.data) return ["loading", "Loading…"];
+  if (place().at) return waited > SLOW ? ["loading", "Reading the log…"] : ["replay", "Replay"];
+  return waited > BEHIND
+    ? ["behind", `Behind by ${Math.floor(waited / 1000)} s`]
+    : ["live", "Live"];
 }
 
 function queueButton(name, shown) {
-  const button = make("button", { "aria-pressed": name === shown, title: `Queue ${name}` }, name);
-  button.onclick = () => go({ queue: name, at: "", claim: "" });
-  return button;
+  const onclick = () => go({ queue: name, at: "", claim: "" });
+  return make("button", { "aria-pressed": name === shown, title: `Queue ${name}`, onclick }, name);
 }
 
-function notices(board, failure) {
-  if (failure) {
-    const next = failure.away ? "This page keeps trying." : "";
-    return [["notice.bad", `${failure.message} ${failure.hint} ${next}`]];
-  }
-  if (!board) return [];
-  return [
-    !board.projector.running && [
-      "notice.bad",
-      "No projector is running, so agents get no answers. Start one with `warp serve`.",
-    ],
-    board.paused && ["notice", "The queue is paused: no new claims until `warp resume`."],
-    board.head === 0 && [
-      "notice",
-      "This queue is empty. Add tickets with `warp add` or `warp import`, and they appear here.",
-    ],
-  ].filter(Boolean);
+function pauseButton(paused) {
+  const onclick = () =>
+    paused ? act({ action: "resume" }, "Resumed.") : act({ action: "pause" }, "Paused.");
+  const title = "While the queue is paused nothing new is claimed; work under way goes on";
+  return make(
+    paused ? "button.primary" : "button",
+    { onclick, title },
+    paused ? "Resume" : "Pause",
+  );
 }
+
+const notice = (kind, ...text) => make(`p.notice.${kind}`, {}, text);
+
+function failed({ error, message, hint, away }) {
+  const next = away
+    ? "This page keeps trying."
+    : error && link(error === "unknown_queue" ? { queue: "" } : AFRESH, "Go to the present.");
+  return notice("bad", `${message} ${hint} `, next);
+}
+
+function troubles(board) {
+  if (!board) return [];
+  const { running, lag_seconds: lag } = board.projector;
+  return [
+    !running &&
+      notice(
+        "bad",
+        "No projector is running, so agents get no answers. Start one with warp serve.",
+      ),
+    running &&
+      lag > 5 &&
+      notice("bad", `Requests are waiting ${duration(lag * 1000)} for the projector.`),
+    board.paused_now &&
+      notice("plain", "The queue is paused: work under way goes on, and nothing new is claimed."),
+    board.head === 0 &&
+      notice(
+        "plain",
+        "This queue is empty. Add tickets with warp add or warp import, and they appear here.",
+      ),
+  ];
+}
+
+function acted() {
+  const action = lastAction();
+  return action && notice(action.failed ? "bad" : "good", action.text);
+}
+
+byId("find").onsubmit = (event) => {
+  event.preventDefault();
+  go({ ticket: event.target.elements.ticket.value.trim(), claim: "" });
+};
+
+new ResizeObserver(([{ target }]) =>
+  document.documentElement.style.setProperty("--top", `${target.offsetHeight}px`),
+).observe(byId("top"));

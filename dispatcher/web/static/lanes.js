@@ -1,149 +1,119 @@
-// A lane for each holder and a bar for each claim. Nodes are kept, so focus and clicks survive.
+// A lane for each holder and a bar for each attempt.
 
-import { arrange, byId, make, set } from "./dom.js";
-import { colour, drawEpics } from "./epics.js";
+import { colour } from "./colours.js";
+import { byId, make, show } from "./dom.js";
+import { badge, OUTCOMES, stageStrip } from "./outcomes.js";
 import { go, place } from "./place.js";
-import { clock, counted, naturally, stamp } from "./words.js";
+import { clock, counted, joined, money, naturally, stamp } from "./words.js";
 
-const OUTCOMES = {
-  working: "under way",
-  done: "completed",
-  released: "released",
-  failed: "released as failed",
-  lost: "heartbeat lost",
-  returned: "handed back",
-  ousted: "ended by a change of status",
-};
+const MOST_WITH_STAGES = 400;
 const lanes = byId("lanes");
-let nodes = new Map();
-let placed = [];
-let drawn = null;
-let placedFor = null;
+let stop = null; // the key of the one bar that Tab reaches
+let drawn = [];
 
-export function drawLanes(timeline, range) {
-  const { ticket, claim } = place();
-  const signature = JSON.stringify([range, ticket, claim]);
-  if (timeline === drawn && signature === placedFor) return;
-  if (timeline !== drawn) build(timeline);
-  [drawn, placedFor] = [timeline, signature];
-  const share = (time) =>
-    Math.min(1, Math.max(0, (time - range.since) / (range.until - range.since)));
-  for (const { node, item, since, until } of placed) {
-    const chosen = claim ? String(item.claim) === claim : Boolean(ticket) && item.ticket === ticket;
-    set(node, { "--from": share(since), "--to": share(until), "aria-current": chosen });
-  }
+export function drawLanes(timeline, range, now, chosen) {
+  const inputs = [timeline, range.since, range.until, timeline.bars.some(isLive) && now, chosen];
+  if (inputs.every((each, index) => each === drawn[index])) return;
+  drawn = inputs;
+
+  const view = { range, now, chosen, titles: new Map(timeline.titles) };
+  view.withStages = timeline.bars.length <= MOST_WITH_STAGES;
+  const byHolder = Map.groupBy([...timeline.bars, ...timeline.blocks], (item) => item.holder);
+  const built = timeline.lanes
+    .toSorted(naturally)
+    .map((holder) => laneNode(holder, byHolder.get(holder) ?? [], view));
+  const buttons = built.flatMap((lane) => [...lane.lastChild.children]);
+  const reached = buttons.find((each) => each.dataset.key === stop) ?? buttons[0];
+  if (reached) reached.tabIndex = 0;
+  lanes.classList.toggle("crowded", built.length > 8);
+  const empty = place().since || place().until ? "in this span" : "yet";
+  show(lanes, built.length ? built : make("p.quiet", {}, `Nobody has claimed a ticket ${empty}.`));
 }
 
-function build(timeline) {
-  const titles = new Map(timeline.titles);
-  const before = nodes;
-  nodes = new Map();
-  const kept = (key, create) => nodes.set(key, before.get(key) ?? create()).get(key);
-  const bars = timeline.bars.map((bar) => {
-    const node = kept(`bar ${bar.claim} ${bar.since}`, () => barNode(bar));
-    return placing(describeBar(node, bar, titles), bar);
-  });
-  const blocks = timeline.blocks.map((block) => placing(blockNode(block), block));
-  placed = [...bars, ...blocks];
-
-  const byHolder = Map.groupBy(placed, ({ item }) => item.holder);
-  let rows = 0;
-  const built = timeline.lanes.toSorted(naturally).map((holder) => {
-    const lane = kept(`lane ${holder}`, () => laneNode(holder));
-    rows += stack(lane.lastChild, byHolder.get(holder) ?? []);
-    return lane;
-  });
-  lanes.classList.toggle("crowded", rows > 8);
-  arrange(lanes, built.length ? built : [make("p.quiet", {}, nothing(timeline))]);
-  if (!lanes.querySelector("[tabindex='0']"))
-    lanes.querySelector("button")?.setAttribute("tabindex", 0);
-  drawEpics(timeline.bars, titles);
-}
-
-function nothing({ events, head }) {
-  return events === head
-    ? "Nobody has claimed a ticket yet."
-    : "No claims in this span. Try a longer one.";
-}
-
-function placing(node, item) {
-  return {
-    node,
-    item,
-    since: Date.parse(item.since),
-    until: item.until ? Date.parse(item.until) : Infinity,
-  };
-}
+const isLive = (bar) => !bar.until;
 
 // A loop's agents may work at once: each bar takes the first row that is free.
-function stack(track, entries) {
+function laneNode(holder, items, view) {
+  const { range, now } = view;
+  const within = (time) => Math.min(range.until, Math.max(range.since, time));
+  const share = (time) => (time - range.since) / (range.until - range.since);
   const freeFrom = [];
-  for (const { node, since, until } of entries) {
-    const free = freeFrom.findIndex((time) => time <= since);
+  const nodes = items.map((item) => {
+    const [start, end] = [Date.parse(item.since), isLive(item) ? Infinity : Date.parse(item.until)];
+    const free = freeFrom.findIndex((time) => time <= start);
     const level = free < 0 ? freeFrom.length : free;
-    freeFrom[level] = until;
-    set(node, { "--level": level });
-  }
-  set(track, { "--rows": freeFrom.length });
-  arrange(
-    track,
-    entries.map(({ node }) => node),
-  );
-  return freeFrom.length;
-}
-
-function laneNode(holder) {
+    freeFrom[level] = end;
+    const [since, until] = [within(start), within(isLive(item) ? now : end)];
+    const where = { tabindex: -1, "--level": level, "--from": share(since), "--to": share(until) };
+    return "claim" in item ? barNode(item, where, view, since, until) : blockNode(item, where);
+  });
   return make(
     "div.lane",
-    { role: "group", "aria-label": holder },
-    make("span", { title: holder }, holder),
-    make("div.track"),
+    { "data-key": holder, role: "group", "aria-label": holder },
+    make("span", {}, holder),
+    make("div.track", { "--rows": freeFrom.length }, nodes),
   );
 }
 
-function barNode(bar) {
-  const attributes = {
-    tabindex: -1,
-    "data-ticket": bar.ticket,
-    "data-claim": bar.claim,
-    "--epic": colour(bar.parent),
-  };
-  const node = make("button", attributes, make("span", {}, make("bdi", {}, bar.ticket)));
-  node.onclick = () => go({ ticket: bar.ticket, claim: bar.claim, not: "" });
-  return node;
-}
-
-function describeBar(node, bar, titles) {
-  const start = bar.parent ? (bar.warm ? "warm" : "cold") : "loose";
+function barNode(bar, where, { chosen, titles, withStages }, since, until) {
+  const cost = bar.cost_usd !== null && money(bar.cost_usd);
+  const repairs = bar.repairs.length;
   const text = [
     `${bar.ticket}: ${titles.get(bar.ticket) ?? ""}`,
-    `${bar.agent}, ${bar.parent ? `${start} start in ${bar.parent}` : "in no epic"}`,
-    `${clock(bar.since)}${bar.until ? ` to ${clock(bar.until)}` : ""}, ${OUTCOMES[bar.outcome]}`,
-  ].join("\n");
-  set(node, { class: `bar ${start} ${bar.outcome}`, title: text, "aria-label": text });
-  const marked = bar.outcome !== "working" && bar.outcome !== "done";
-  if (marked && !node.querySelector(".mark")) node.append(make(`i.mark.${bar.outcome}`));
-  return node;
+    `${bar.agent}, ${bar.parent ? `${bar.start} start in ${bar.parent}` : "in no epic"}`,
+    `${clock(bar.since)}${bar.until ? ` to ${clock(bar.until)}` : ""}, ${OUTCOMES[bar.outcome]?.meaning ?? "under way"}`,
+    joined(
+      cost,
+      bar.context && `context: ${bar.context}`,
+      repairs > 0 && `repairs: ${bar.repairs.join(", ")}`,
+    ),
+  ]
+    .join("\n")
+    .trim();
+  const attributes = {
+    ...where,
+    "data-key": bar.claim,
+    "data-ticket": bar.ticket,
+    "aria-current": bar.claim === chosen,
+    "aria-label": text,
+    title: text,
+    "--epic": colour(bar.parent),
+    onclick: () => go({ ticket: bar.ticket, claim: bar.claim }),
+  };
+  return make(
+    `button.bar.${bar.start}.${bar.outcome ?? "working"}`,
+    attributes,
+    make(
+      "span.label",
+      {},
+      make("span.id", {}, make("bdi", {}, bar.ticket)),
+      repairs > 0 && make("span.repairs", {}, `↻${repairs}`),
+      make("span.extra", {}, joined(cost, bar.context)),
+    ),
+    withStages && stageStrip(bar.stages, since, until),
+    badge(bar.outcome),
+  );
 }
 
-function blockNode(block) {
-  const text = `${clock(block.since)}: ${counted(block.claims, "claim")}, ${block.warm} warm, ${block.setbacks} released or lost. Zoom in.`;
+function blockNode(block, where) {
+  const text = `${clock(block.since)}: ${counted(block.claims, "attempt")}, ${block.warm} warm, ${block.setbacks} failed or lost. Zoom in.`;
   const attributes = {
-    tabindex: -1,
-    title: text,
+    ...where,
+    "data-key": `${block.holder} ${block.since}`,
     "aria-label": text,
+    title: text,
     "--warmth": block.warm / block.claims,
+    onclick: () => go({ since: stamp(block.since), until: stamp(block.until) }),
   };
-  const node = make("button.block", attributes, block.setbacks > 0 && make("i.mark"));
-  node.onclick = () => go({ since: stamp(block.since), until: stamp(block.until) });
-  return node;
+  return make("button.block", attributes, block.setbacks > 0 && make("i.mark.bad"));
 }
 
 // The timeline is one stop for Tab; arrow keys move within it.
 lanes.addEventListener("focusin", ({ target }) => {
   if (!target.matches("button")) return;
   lanes.querySelector("[tabindex='0']")?.setAttribute("tabindex", -1);
-  target.setAttribute("tabindex", 0);
+  target.tabIndex = 0;
+  stop = target.dataset.key;
 });
 
 lanes.addEventListener("keydown", (event) => {

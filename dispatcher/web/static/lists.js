@@ -1,95 +1,112 @@
-// The lists under the timeline, and their countdowns.
+// The lists under the timeline, which the slider replays.
 
 import { chooser } from "./chooser.js";
-import { byId, make, redraw, set } from "./dom.js";
-import { colour, dot } from "./epics.js";
-import { link, ticketLink } from "./place.js";
+import { colour, dot } from "./colours.js";
+import { byId, make, show, tag } from "./dom.js";
+import { link, moreButton, ticketLink } from "./place.js";
 import { duration, number, timeOfDay } from "./words.js";
 
 const drawViewer = chooser("viewer", "agent");
+const pointing = matchMedia("(hover: hover)");
 
-export function drawLists(board, holders) {
-  const { counts, settings } = board;
+// `now` is the time of the moment shown, which runs on between answers.
+export function drawLists(board, holders, now) {
+  const { counts, settings, waiting, unknown_agent: stranger } = board;
   drawViewer(holders);
-  list("ready", board.ready, counts.ready, "Nothing is ready.", readyRow);
-  list("affinities", board.affinities, board.warm, "Nobody is warm.", (each) =>
-    affinityRow(each, settings),
+  show(
+    byId("stranger"),
+    stranger &&
+      `Nobody called ${stranger} has claimed a ticket here. This is what a newcomer sees.`,
   );
-  list("holds", board.holds, board.holds.length, "No ticket is held.", (each) =>
-    holdRow(each, settings),
-  );
-  list("parked", board.parked, counts.parked, "Nothing has failed too often.", stuckRow);
+  list("ready", board.ready, counts.ready, "Nothing is ready.", (each) => readyRow(each, now));
+  list("parked", waiting.parked, counts.parked, "Nothing has failed too often.", stuckRow);
+  list("blocked", waiting.blocked, counts.blocked, "Nothing is blocked.", stuckRow);
+  list("resting", waiting.resting, null, "Nothing is waiting to be tried again.", stuckRow);
   list(
     "withheld",
-    board.withheld,
+    waiting.withheld,
     counts.withheld,
-    "Nothing waits under a closed parent.",
+    "Nothing is under a closed parent.",
     stuckRow,
   );
-  list("latest", board.latest, null, "Nothing has happened yet.", eventRow);
+  list(
+    "affinities",
+    unexpired(board.affinities, "expires_at", now),
+    null,
+    "Nobody is warm.",
+    (each) => affinityRow(each, settings, now),
+  );
+  list("holds", unexpired(board.holds, "until", now), null, "No ticket is held.", (each) =>
+    holdRow(each, settings, now),
+  );
+  drawLatest(board.latest);
 }
 
-export function drawCountdowns(now) {
-  for (const node of document.querySelectorAll(".countdown")) {
-    const left = Date.parse(node.dataset.until) - now;
-    set(node.firstChild, { "--share": Math.max(0, left / node.dataset.whole) });
-    node.lastChild.textContent = duration(left);
-  }
+function unexpired({ rows, more }, end, now) {
+  return { rows: rows.filter((row) => Date.parse(row[end]) > now), more };
 }
 
-function list(id, items, total, empty, row) {
-  if (total !== null) {
-    const part = items.length && total > items.length ? `${items.length} of ` : "";
-    byId(`${id}-count`).textContent = part + number(total);
-  }
-  redraw(byId(id), items, () =>
-    items.length ? items.map((item) => make("li", {}, row(item))) : [make("li.quiet", {}, empty)],
+function list(id, { rows, more }, total, empty, row) {
+  show(
+    byId(`${id}-count`),
+    total === null ? `${number(rows.length)}${more ? "+" : ""}` : number(total),
+  );
+  show(
+    byId(id),
+    rows.length ? rows.map(row) : make("li.quiet", {}, empty),
+    more && make("li", { "data-key": " more" }, moreButton(id)),
   );
 }
 
+const row = (key, ...parts) => make("li", { "data-key": key }, parts);
 const title = (text) => make("span.grow", { title: text }, text);
 
-function countdown(until, whole, tint) {
-  return make(
-    "span.countdown",
-    { "data-until": until, "data-whole": whole },
-    make("i.meter", { "--epic": tint }),
-    make("span"),
-  );
+function countdown(until, whole, tint, now) {
+  const left = Date.parse(until) - now;
+  const meter = make("span.meter", { "--epic": tint }, make("i.own", { "--share": left / whole }));
+  return make("span.countdown", {}, meter, make("span", {}, duration(left)));
 }
 
-function readyRow(ticket) {
-  return [
+function readyRow(ticket, now) {
+  return row(
+    ticket.id,
     dot(ticket.parent_id),
     ticketLink(ticket.id),
     title(ticket.title),
-    ticket.urgent && make("span.tag.urgent", {}, "urgent"),
-    ticket.warm && make("span.tag.warm", {}, "warm"),
-    ticket.held_by && make("span.tag.held", {}, `held for ${ticket.held_by}`),
-    make("span.tag", {}, `P${ticket.priority}`),
-  ];
+    ticket.urgent && tag("urgent", "bad"),
+    ticket.warm && tag("warm", "ask"),
+    Date.parse(ticket.held_until) > now && tag(`held for ${ticket.held_by}`, "live"),
+    tag(`P${ticket.priority}`),
+  );
 }
 
-function affinityRow({ agent_id: holder, parent_id: epic, expires_at: until }, { ttl }) {
-  return [
-    dot(epic),
-    make("b", {}, holder),
-    make("span.grow", {}, "in ", ticketLink(epic)),
-    countdown(until, ttl, colour(epic)),
-  ];
+function affinityRow({ agent_id: holder, parent_id: epic, expires_at: until }, { ttl }, now) {
+  const who = make("span.who", {}, make("b", {}, holder), " in ", ticketLink(epic));
+  return row(`${holder} ${epic}`, dot(epic), who, countdown(until, ttl, colour(epic), now));
 }
 
-function holdRow({ id, held_by: holder, until }, { hold }) {
-  return [ticketLink(id), title(`for ${holder}`), countdown(until, hold, "var(--accent)")];
+function holdRow({ id, held_by: holder, until }, { hold }, now) {
+  const who = make("span.who", {}, ticketLink(id), " for ", make("b", {}, holder));
+  return row(id, who, countdown(until, hold, "var(--accent)", now));
 }
 
-function stuckRow(ticket) {
-  return [ticketLink(ticket.id), title(ticket.title), make("span.below.quiet", {}, ticket.reason)];
+function stuckRow({ id, title: text, reason }) {
+  return row(id, ticketLink(id), title(text), make("span.below.quiet", {}, reason));
 }
 
-function eventRow({ event, at, text }) {
-  return [
-    link({ at: event }, timeOfDay(at), { title: `Replay to event ${event}` }),
-    make("span", {}, text),
-  ];
+// Every event pushes the rest down, so the list stands still while it is being pointed at.
+function drawLatest(events) {
+  const node = byId("latest");
+  const held = node.matches(":has(:focus-visible)") || (pointing.matches && node.matches(":hover"));
+  show(byId("latest-count"), held && "held still for you");
+  if (held && node.children.length) return;
+  show(
+    node,
+    events.length ? events.map(eventRow) : make("li.quiet", {}, "Nothing has happened yet."),
+  );
+}
+
+export function eventRow({ event, at, text }) {
+  const time = link({ at: event }, timeOfDay(at), { title: `Replay to event ${event}` });
+  return row(event, time, make("span", {}, text));
 }

@@ -1,97 +1,131 @@
 // Keeps the page in step with its address and with the queue.
 
+import { drawAnswers } from "./answers.js";
 import { drawAxis } from "./axis.js";
 import { suggest } from "./chooser.js";
 import { drawControls } from "./controls.js";
+import { drawEpics } from "./epics.js";
 import { ask, Feed } from "./feed.js";
 import { drawFigures } from "./figures.js";
 import { drawHeader } from "./header.js";
+import { drawKey } from "./key.js";
 import { drawLanes } from "./lanes.js";
-import { drawCountdowns, drawLists } from "./lists.js";
+import { drawLists } from "./lists.js";
+import { drawLog } from "./log.js";
+import { drawNeeds } from "./needs.js";
 import { place } from "./place.js";
-import { drawWhy } from "./why.js";
+import { drawTicket, shownTicket } from "./ticket.js";
 import { naturally } from "./words.js";
 
 const POLL = 1000;
-const TICK = 200;
+const LISTS = ["ready", "parked", "blocked", "resting", "withheld", "affinities", "holds"];
 
-const board = new Feed("board", heard);
-const timeline = new Feed("timeline", draw);
-const why = new Feed("why", draw);
+const feeds = Object.fromEntries(
+  ["board", "overview", "timeline", "ticket", "log"].map((path) => [path, new Feed(path, follow)]),
+);
+const { board, overview, timeline, ticket, log } = feeds;
 let site = null;
-let centre = place().at; // the moment that the timeline was fetched around, in a replay
+let around = null; // what the timeline was moved to, because it lay outside the latest work
+let revealed = null; // the claim whose bar was last scrolled into view
 let present = 0; // the queue's time when the page was last live
-let explainedAt = null;
+let isLinked = Boolean(place().ticket); // the page was opened on a ticket, and has not moved since
+let frame = null;
 
+const part = (...names) => Object.fromEntries(["queue", ...names].map((n) => [n, place()[n]]));
+const chosenWork = () => {
+  const found = shownTicket(ticket);
+  return found?.claims.find(({ work }) => work.claim === found.chosen)?.work;
+};
+const linkedWork = () => (place().claim || isLinked ? chosenWork() : null);
+const loggedWork = () => (chosenWork()?.report.log_file ? chosenWork() : null);
+
+// Tells each feed what to ask. It is called whenever the address or an answer may change that.
 function follow() {
-  const { queue, at, agent, since, until, ticket, claim, not } = place();
-  if (!at) centre = undefined;
-  board.want({ queue, at, agent });
-  timeline.want(since || until ? { queue, since, until } : { queue, at: centre });
-  if (ticket) why.want({ queue, ticket, claim, not });
+  const { since, until, ticket: id } = place();
+  board.want(part("at", "agent", ...LISTS));
+  overview.want(part("needs", "epics"));
+  ticket.want(id ? part("at", "ticket", "claim", "not") : null);
+  log.want(loggedWork() && { ...part("ticket"), claim: loggedWork().claim });
+  moveTimeline();
+  timeline.want(since || until ? part("since", "until") : { ...part(), around });
+
+  // The board is cheap, and tells whether the others are worth fetching again.
+  if (board.data?.head > overview.data?.events) overview.refresh();
+  if (board.data?.head > timeline.data?.head) timeline.refresh();
   draw();
 }
 
-// The board is cheap, and tells whether anything else is worth fetching again.
-function heard() {
-  const { at, until, ticket } = place();
-  const [now, shown] = [board.data, timeline.data];
-  if (!board.failure && shown) {
-    const over = until && shown.through < shown.head;
-    if (!at && !over && now.head !== shown.head) timeline.refresh();
-    if (at && (now.events > shown.through || now.events < shown.through - shown.events)) {
-      centre = at;
-      follow();
-    }
-    if (ticket && explainedAt !== now.head) why.refresh();
-    explainedAt = now.head;
-  }
-  draw();
+function moveTimeline() {
+  const moment = place().at ? board.data?.at : linkedWork()?.started_at;
+  if (!place().at && !place().ticket) around = null;
+  if (!moment || !timeline.data || board.waited) return;
+  const [time, { since, until }] = [Date.parse(moment), range()];
+  if (time < since || time > until) around = moment;
 }
 
 function poll() {
   if (document.hidden) return;
-  board.refresh();
-  for (const feed of [timeline, why]) if (feed.failure?.away) feed.refresh();
+  for (const feed of [board, ticket, log]) feed.refresh();
+  for (const feed of [overview, timeline]) if (feed.failure?.away || board.failure) feed.refresh();
   if (!site) ask("site").then(({ data }) => data && ((site = data), draw()));
+  draw();
 }
 
 function now() {
-  const moving = !place().at && !board.failure;
-  return Date.parse(board.data.at) + (moving ? performance.now() - board.receivedAt : 0);
+  const elapsed = board.failure ? 0 : performance.now() - board.receivedAt;
+  return board.data ? Date.parse(board.data.now_at) + elapsed : Date.now();
 }
 
+// A replay stops the timeline from growing, so that the slider's scale stands still.
 function range() {
   const { since, until, growing } = timeline.data;
-  if (!place().at) present = Math.max(present, now());
+  if (!place().at && board.data) present = now();
   return { since: Date.parse(since), until: Math.max(Date.parse(until), growing ? present : 0) };
 }
 
-function tick() {
-  drawHeader(site, board.data, board.failure ?? timeline.failure, board.slow || timeline.slow);
-  if (board.data) drawCountdowns(now());
-}
-
 function draw() {
-  if (board.data && timeline.data) {
-    const shown = range();
-    const warm = board.data.affinities.map((each) => each.agent_id);
-    const holders = [...new Set([...timeline.data.lanes, ...warm])].sort(naturally);
-    drawAxis(shown);
-    drawLanes(timeline.data, shown);
-    drawControls(timeline.data, board.data, shown);
-    drawFigures(board.data, timeline.data);
-    drawLists(board.data, holders);
-    drawWhy(why, holders);
-    suggest([...new Set([...holders, ...timeline.data.bars.map((bar) => bar.agent)])]);
-  }
-  tick();
+  frame ??= requestAnimationFrame(() => {
+    frame = null;
+    drawPage();
+  });
 }
 
-addEventListener("moved", follow);
+function drawPage() {
+  const warm = board.data?.affinities.rows.map((each) => each.agent_id) ?? [];
+  const holders = [...new Set([...(timeline.data?.lanes ?? []), ...warm])].sort(naturally);
+  drawHeader(site, feeds);
+  drawTicket(ticket, holders, now());
+  drawLog(loggedWork(), log);
+  if (overview.data) {
+    drawEpics(overview.data.progress);
+    drawAnswers(overview.data, now());
+    drawNeeds(overview.data);
+  }
+  if (board.data) drawLists(board.data, holders, place().at ? Date.parse(board.data.at) : now());
+  if (timeline.data) drawTimeline(holders);
+}
+
+function drawTimeline(holders) {
+  const shown = range();
+  drawAxis(shown);
+  drawLanes(timeline.data, shown, now(), chosenWork()?.claim);
+  drawKey(timeline.data);
+  drawFigures(timeline.data.figures);
+  if (board.data) drawControls(timeline.data, board.data, shown, now());
+  suggest([...new Set([...holders, ...timeline.data.bars.map((bar) => bar.agent)])]);
+
+  const bar = document.querySelector(".bar[aria-current='true']");
+  if (bar && overview.data && linkedWork() && revealed !== bar.dataset.key) {
+    revealed = bar.dataset.key;
+    bar.scrollIntoView({ block: isLinked ? "center" : "nearest" });
+  }
+}
+
+addEventListener("moved", () => ((isLinked = false), follow()));
+addEventListener("acted", poll);
+addEventListener("changed", draw);
 addEventListener("resize", draw);
 document.addEventListener("visibilitychange", poll);
 setInterval(poll, POLL);
-setInterval(tick, TICK);
 follow();
 poll();

@@ -3,6 +3,8 @@
 import { make } from "./dom.js";
 
 const SETTLE = 150;
+const ROWS = 10;
+const MOST_ROWS = 2000;
 const addressed = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 let current = addressed();
 let writing = null;
@@ -44,3 +46,10 @@ export function link(changes, text, attributes = {}) {
 }
 
 export const ticketLink = (id, text = id) => link({ ticket: id, claim: "" }, text, { title: id });
+
+// The address holds the length of each list that has been made longer, under the list's name.
+export function moreButton(name) {
+  const rows = Number(current[name]) || ROWS;
+  if (rows >= MOST_ROWS) return make("span.quiet", {}, "For the rest, use warp list.");
+  return make("button.more", { onclick: () => glide({ [name]: rows * 3 }) }, "Show more");
+}

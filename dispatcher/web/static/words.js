@@ -5,6 +5,15 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 export const percent = (share) => `${Math.round(share * 100)}%`;
 export const stamp = (time) => new Date(time).toISOString();
 export const naturally = new Intl.Collator("en", { numeric: true }).compare;
+export const joined = (...parts) => parts.flat().filter(Boolean).join(" · ");
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function money(dollars) {
+  const maximumFractionDigits = dollars < 0.1 ? 4 : 2;
+  return `$${dollars.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits })}`;
+}
+
+export const shortRef = (ref) => (/^[0-9a-f]{40,64}$/.test(ref) ? ref.slice(0, 7) : ref);
 
 export const timeOfDay = (time) => new Date(time).toLocaleTimeString("en-GB");
 export const day = (time) =>
@@ -21,5 +30,5 @@ export function duration(millis) {
   if (millis < 9950) return `${(Math.max(0, millis) / 1000).toFixed(1)} s`;
   if (seconds < 60) return `${seconds} s`;
   if (seconds >= 3600) return `${(seconds / 3600).toFixed(1)} h`;
-  return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+  return `${Math.floor(seconds / 60)} min${seconds % 60 ? ` ${seconds % 60} s` : ""}`;
 }

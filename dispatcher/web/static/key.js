@@ -1,0 +1,46 @@
+// The key to the timeline: its epics, and what each fill, strip and badge means.
+
+import { dot, PALETTE } from "./colours.js";
+import { byId, make, show } from "./dom.js";
+import { badge, OUTCOMES, STAGE_KINDS } from "./outcomes.js";
+import { ticketLink } from "./place.js";
+
+const STARTS = {
+  warm: "warm start: its agent had just finished a ticket in this epic",
+  cold: "cold start: it had not",
+  no_parent: "in no epic",
+};
+const entry = (...parts) => make("li", {}, parts);
+
+export function drawKey({ bars, titles }) {
+  const named = new Map(titles);
+  const epics = [...new Set(bars.map((bar) => bar.parent).filter(Boolean))];
+  const shown = epics.slice(-PALETTE.length);
+  const more = epics.length - shown.length;
+  show(
+    byId("epic-key"),
+    shown.map((id) => make("li", { "data-key": id }, dot(id), ticketLink(id, named.get(id) || id))),
+    more > 0 && entry(`and ${more} more, so colours repeat`),
+  );
+}
+
+const swatches = (meanings, kind) =>
+  Object.entries(meanings).map(([name, text]) => entry(make(`i.${kind}.${name}`), text));
+const badges = Object.entries(OUTCOMES).filter(([, outcome]) => outcome.badge);
+
+show(
+  byId("key"),
+  make("ul.legend", {}, swatches(STARTS, "swatch")),
+  make(
+    "ul.legend",
+    {},
+    entry("Stages:"),
+    swatches(STAGE_KINDS, "stage"),
+    entry(make("b", {}, "↻2"), "sent back twice for repair"),
+  ),
+  make(
+    "ul.legend",
+    {},
+    badges.map(([name, { meaning }]) => entry(badge(name), meaning)),
+  ),
+);

@@ -1,0 +1,139 @@
+"""How far each epic has come, and what waits for what inside it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain, islice
+
+from msgspec import Struct
+
+from events.values import TERMINAL, Millis, Status, TicketId
+from projections import lists
+from projections.model import Ticket
+from projections.queries.attempts import attempts_of, last_attempts
+from projections.queries.source import Source
+from projections.queries.tickets import claimed, listed, stopped
+from projections.readiness import obstacle, waits_for
+
+_BLOCKERS_NAMED = 5
+_LINES_PER_EPIC = 25
+"""A larger `limit` reads this many more of the newest tickets for each epic that it adds."""
+
+
+class Line(Struct, frozen=True, kw_only=True):
+    """One ticket of an epic. `not_ready` is as in `show`, and `stage` is its live claim's."""
+
+    id: TicketId
+    title: str
+    status: Status
+    finished: bool
+    stopped: bool
+    not_ready: str | None
+    waits_for: list[TicketId]
+    more_blockers: int
+    agent: str | None
+    stage: str | None
+    ref: str
+    cost_usd: float
+
+
+class Epic(Struct, frozen=True, kw_only=True):
+    """A parent and its children, of which `lines` may be a part. With no `id`, loose tickets."""
+
+    id: TicketId | None
+    title: str
+    status: Status | None
+    children: int
+    finished: int
+    lines: list[Line]
+
+
+class Progress(Struct, frozen=True, kw_only=True):
+    """`counts` is by status, and leaves epics out if the queue is small enough to read `whole`."""
+
+    counts: dict[str, int]
+    whole: bool
+    epics: list[Epic]
+    more_epics: bool
+
+
+def progress(source: Source, now: Millis, limit: int) -> Progress:
+    """The cost ignores the queue's size: it reads the newest tickets and those lately worked on.
+
+    Where there are more than `limit` epics, those with the latest work are the ones given.
+    """
+    most = limit * _LINES_PER_EPIC
+    newest = list(islice(listed(source, lists.EVERY_TICKET, newest_first=True), most + 1))
+    worked = source.fetch_tickets(each.ticket for each in last_attempts(source, 4 * limit)[::-1])
+    active = chain(claimed(source), stopped(source)[:most], worked.values())
+    found = {each.id: each for each in chain(active, newest)}
+    by_parent: dict[TicketId | None, list[Ticket]] = {}
+    for ticket in found.values():
+        if ticket.parent is not None or not ticket.epic:
+            by_parent.setdefault(ticket.parent, []).append(ticket)
+
+    whole = len(newest) <= most
+    shown = list(by_parent)[:limit]
+    source.preload(filter(None, shown))
+    shown.sort(key=lambda id: source.tickets[id].seq if id else source.summary.seq + 1)
+    epics = [_epic(source, parent, by_parent[parent], whole, now) for parent in shown]
+    counts: Counter[str] = Counter(each.status for each in newest if not each.epic)
+    return Progress(
+        counts=dict(counts if whole else source.summary.counts),
+        whole=whole,
+        epics=epics,
+        more_epics=len(by_parent) > limit or not whole,
+    )
+
+
+def child_lines(source: Source, parent: TicketId, now: Millis, limit: int) -> list[Line]:
+    return _lines(source, islice(listed(source, lists.CHILDREN + parent), limit), now)
+
+
+def _epic(
+    source: Source, parent: TicketId | None, found: list[Ticket], whole: bool, now: Millis
+) -> Epic:
+    if not whole:
+        first = islice(listed(source, lists.CHILDREN + parent), _LINES_PER_EPIC) if parent else ()
+        found = list({each.id: each for each in chain(found[:_LINES_PER_EPIC], first)}.values())
+    lines = _lines(source, found, now)
+    if parent is None:
+        done = sum(line.finished for line in lines)
+        return Epic(id=None, title="", status=None, children=len(lines), finished=done, lines=lines)
+    ticket, family = source.tickets[parent], source.fetch_families([parent])[parent]
+    return Epic(
+        id=parent,
+        title=ticket.title,
+        status=ticket.status,
+        children=family.children,
+        finished=family.children - family.unsettled,
+        lines=lines,
+    )
+
+
+def _lines(source: Source, found: Iterable[Ticket], now: Millis) -> list[Line]:
+    tickets = sorted(found, key=lambda each: each.seq)
+    attempts = attempts_of(source, tickets)
+    families = source.fetch_families(each.id for each in tickets)
+    source.preload(id for each in tickets if each.by_blockers for id in each.after)
+    lines = []
+    for ticket in tickets:
+        claim = ticket.claim
+        kept_by = obstacle(source.tickets, ticket, families.get(ticket.id), now)
+        blockers = list(waits_for(source.tickets, ticket)) if ticket.by_blockers else []
+        reports = [*attempts.get(ticket.id, ()), *([claim.report] if claim else ())]
+        line = Line(
+            id=ticket.id,
+            title=ticket.title,
+            status=ticket.status,
+            finished=ticket.status in TERMINAL or ticket.settled_below,
+            stopped=lists.STOPPED in lists.of(ticket, lists.shelf(ticket)),
+            not_ready=kept_by.reason if kept_by else None,
+            waits_for=blockers[:_BLOCKERS_NAMED],
+            more_blockers=len(blockers[_BLOCKERS_NAMED:]),
+            agent=claim.caller.agent if claim else None,
+            stage=claim.report.stages[-1].name if claim and claim.report.stages else None,
+            ref=ticket.ref if ticket.status == "done" else "",
+            cost_usd=sum(each.cost_usd or 0 for each in reports),
+        )
+        lines.append(line)
+    return lines
