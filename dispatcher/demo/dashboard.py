@@ -1,9 +1,7 @@
 """The dashboard, opened on the demo's queues."""
 
-import webbrowser
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from threading import Thread
 
 from dispatcher.client.sync_client import Client
 from dispatcher.web.serving import PATIENCE, serving
@@ -15,7 +13,5 @@ def dashboard(queues: Iterable[str], speed: int) -> Iterator[str]:
     note = f"A demo: scripted agents, with time sped up {speed} times. The costs are modelled."
     with ExitStack() as stack:
         clients = [stack.enter_context(Client(queue=name, timeout=PATIENCE)) for name in queues]
-        site = stack.enter_context(serving(clients, note=note))
-        # `open` does not return until some browsers are closed.
-        Thread(target=webbrowser.open, args=(site.url,), daemon=True).start()
+        site = stack.enter_context(serving(clients, note=note, browse=True))
         yield site.url
