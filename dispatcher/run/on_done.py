@@ -91,7 +91,9 @@ class OnDone(Hooks):
 
     async def _deliver_all(self, due_by: float) -> None:
         """One at a time, since trackers do not like more, and oldest first."""
-        for file in _oldest_first(self._folder):
+        files = _oldest_first(self._folder)
+        self._retries = {file: self._retries[file] for file in files if file in self._retries}
+        for file in files:
             when, delay = self._retries.get(file, (0.0, _FIRST_DELAY / 2))
             if when > due_by:
                 continue

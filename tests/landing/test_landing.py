@@ -112,6 +112,26 @@ def test_configuration_that_applies_only_to_this_repository_applies(night, repo,
     assert repo.git("rev-list", "--count", "main") == "1"
 
 
+def test_commits_are_signed_if_the_user_signs(night, repo):
+    signer = night.folder / "sign"
+    signer.write_text(
+        "#!/bin/sh\ncat > /dev/null; printf '\\n[GNUPG:] SIG_CREATED ' >&2; echo mark"
+    )
+    signer.chmod(0o755)
+    repo.git("config", "gpg.program", signer)
+    repo.git("config", "commit.gpgSign", "true")
+    night.add("1", "2")
+    assert night.run(f"{together(2)}; {WRITE}", jobs=2).ok
+    assert all("gpgsig mark" in repo.git("cat-file", "commit", each) for each in repo.tips()[1:])
+
+
+def test_a_branch_that_is_behind_the_checkout_is_pointed_out(night, repo):
+    repo.git("branch", "night")
+    repo.commit({"newer": ""})
+    night.run()
+    assert night.hears("night, which lacks 1 commit of yours")
+
+
 def test_checks_overlap_each_on_top_of_those_ahead(night, repo):
     night.add("1", "2", "3")
     verify = f"""[ -n "$WARP_TICKET" ] || exit 0
@@ -225,6 +245,8 @@ def test_a_worker_whose_setup_fails_stops_no_other(night, repo):
         ("", {"land": "origin/night"}, "git remote add"),
         ("git remote add origin ../nowhere", {"land": "origin/night"}, "cannot be reached"),
         ("git branch night/old", {}, "beside night/old"),
+        ("touch review.sh", {"review": "sh review.sh"}, "review.sh is not on night"),
+        ("git config commit.gpgSign true; git config gpg.program false", {}, "sign commits"),
     ],
 )
 def test_nothing_is_claimed_until_landing_can_work(night, repo, spoil, options, words):

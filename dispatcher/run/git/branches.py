@@ -1,9 +1,13 @@
 """The branch to land on: reading its tip, and moving it by compare-and-swap."""
 
+import contextlib
+import fcntl
+import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from pathlib import Path
 
-from dispatcher.run.git.program import Git
+from dispatcher.run.git.program import Answer, Git
 from dispatcher.run.git.repository import Repository
 from events.errors import BadInput
 
@@ -62,17 +66,15 @@ class LocalBranch(Branch):
         return self._look()[0]
 
     def move(self, old: str | None, new: str) -> None:
-        tip, checkout = self._look()
-        if tip != old:
-            raise Obstructed(f"{self.name} has moved")
-        if checkout is not None and tip is not None:
-            self._fast_forward(checkout, new)
-            return
-        if self._is_being_rebased():
-            raise Obstructed(f"{self.name} is being rebased")
-        swapped = self._git.ask("update-ref", "-m", "warp: land", self._ref, new, old or "")
-        if swapped.status:
-            raise Obstructed(swapped.complaint)
+        # Two fast-forwards at once would leave the loser's files in the checkout.
+        with _one_run_at_a_time(self._repository.common):
+            tip, checkout = self._look()
+            if tip != old:
+                raise Obstructed(f"{self.name} has moved")
+            if checkout is not None and tip is not None:
+                self._fast_forward(checkout, new)
+            else:
+                self._swap(old, new)
 
     def check_movable(self, commit: str) -> None:
         for line in self._repository.refs().splitlines():
@@ -87,6 +89,13 @@ class LocalBranch(Branch):
         if found[0] != self._ref:
             return None, None
         return found[1], Path(found[2]) if found[2] and Path(found[2]).exists() else None
+
+    def _swap(self, old: str | None, new: str) -> None:
+        if self._is_being_rebased():
+            raise Obstructed(f"{self.name} is being rebased")
+        swapped = self._git.ask("update-ref", "-m", "warp: land", self._ref, new, old or "")
+        if swapped.status:
+            raise Obstructed(swapped.complaint)
 
     def _fast_forward(self, checkout: Path, new: str) -> None:
         # git names a submodule's or a separated checkout by its git folder.
@@ -103,6 +112,16 @@ class LocalBranch(Branch):
         common = self._repository.common
         marks = [*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name")]
         return any(mark.read_text().strip() == self._ref for mark in marks)
+
+
+@contextlib.contextmanager
+def _one_run_at_a_time(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 class RemoteBranch(Branch):
@@ -126,11 +145,21 @@ class RemoteBranch(Branch):
         # that somebody has just taken off, so look first.
         if self.tip() != old:
             raise Obstructed(f"{self.name} has moved")
-        self._push(new, self._ref)
+        pushed = self._push(new)
+        said = f"{pushed.out}\n{pushed.error}".strip()
+        by_pre_push = pushed.status == 1 and "\n!\t" not in said and "fatal:" not in said
+        # Hosts refuse a protected branch through a hook too, and no repair can help with that.
+        by_remote = "hook declined" in pushed.out and "protected" not in said.lower()
+        if by_pre_push or by_remote:
+            raise Rejected(said)
+        if pushed.status:
+            raise Obstructed(f"the push failed: {' '.join(said.split())}")
         self._fetched = new
 
     def check_movable(self, commit: str) -> None:
-        self._push(commit, "refs/heads/warp-dry-run", "--dry-run", "--no-verify")
+        tried = self._push(commit, "--dry-run", "--no-verify")
+        if tried.status > 1:  # 1 only says that somebody has just pushed
+            raise Obstructed(f"it cannot be pushed to: {tried.complaint}")
 
     def _fetch(self, tip: str) -> None:
         only = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
@@ -140,15 +169,7 @@ class RemoteBranch(Branch):
             raise Obstructed(f"{self.name} cannot be fetched: {fetched.complaint}")
         self._fetched = tip
 
-    def _push(self, commit: str, ref: str, *options: str) -> None:
+    def _push(self, commit: str, *options: str) -> Answer:
         only = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no", *options)
-        words = ("push", *only, self._remote, f"{commit}:{ref}")
-        pushed = self._git.ask(*words, timeout=_TRANSFER_TIMEOUT)
-        if not pushed.status:
-            return
-        said = f"{pushed.out}\n{pushed.error}".strip()
-        by_pre_push = pushed.status == 1 and "\n!\t" not in said and "fatal:" not in said
-        # Hosts refuse a protected branch through a hook too, and no repair can help with that.
-        if by_pre_push or ("hook declined" in said and "protected" not in said.lower()):
-            raise Rejected(said)
-        raise Obstructed(f"the push failed: {' '.join(said.split())}")
+        words = ("push", *only, self._remote, f"{commit}:{self._ref}")
+        return self._git.ask(*words, timeout=_TRANSFER_TIMEOUT)

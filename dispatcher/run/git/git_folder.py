@@ -45,8 +45,15 @@ class GitFolder:
         )
         self._write("packed-refs", refs)
         self._write(_GIVEN_REFS, refs)
-        self._write("HEAD", head)
+        self.move_head(head)
         self.mend()
+
+    def head(self) -> str:
+        """A commit, unless an agent has checked out a branch."""
+        return _read(self.path / "HEAD").strip()
+
+    def move_head(self, commit: str) -> None:
+        self._write("HEAD", commit)
 
     def mend(self) -> None:
         """Undo what would stop git, and leave what an agent did with it. No process may be here."""
@@ -61,8 +68,7 @@ class GitFolder:
 
     def was_used(self, head: str) -> bool:
         """Whether git has done more than stage files here since it was renewed with this HEAD."""
-        moved = _read(self.path / "HEAD").strip() != head
-        return moved or any((self.path / name).exists() for name in _TRACES)
+        return self.head() != head or any((self.path / name).exists() for name in _TRACES)
 
     def is_rebasing(self) -> bool:
         return (self.path / "rebase-merge").exists()
@@ -138,7 +144,7 @@ def remove(path: Path) -> None:
 
 
 def _read(path: Path) -> str:
-    return os.fsdecode(path.read_bytes()) if path.exists() else ""
+    return os.fsdecode(path.read_bytes()) if path.is_file() else ""
 
 
 def _quoted(path: Path) -> str:

@@ -5,6 +5,8 @@ from pathlib import Path
 from dispatcher.run.git.program import Git
 from events.errors import BadInput
 
+_SIGN_TIMEOUT = 60.0
+
 
 class Repository:
     """The repository that holds a folder. `top` is the checkout, and `common` its `.git`."""
@@ -23,6 +25,8 @@ class Repository:
         self.subfolder = Path(here("rev-parse", "--show-prefix"))
         self.common = (self.top / self.git("rev-parse", "--git-common-dir")).resolve()
         self.hooks = self.top / self.git("rev-parse", "--git-path", "hooks")
+        self.signs_commits = self.git.ask("config", "--type=bool", "commit.gpgSign").out == "true"
+        self._configures_hooks = not self.git.ask("config", "--get-regexp", r"^hook\.").status
 
     def head(self) -> str:
         commit = self.commit("HEAD")
@@ -37,7 +41,7 @@ class Repository:
     def commit(self, name: str) -> str | None:
         return self.git.ask("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}").out or None
 
-    def check_identity(self) -> None:
+    def check_can_commit(self, parent: str) -> None:
         for role in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
             if self.git.ask("var", role).status:
                 raise BadInput(
@@ -45,6 +49,20 @@ class Repository:
                     "git does not know whose name to put on a commit.",
                     "Set it: git config user.name NAME && git config user.email ADDRESS",
                 )
+        trial = ("commit-tree", "--gpg-sign", f"{parent}^{{tree}}")
+        if self.signs_commits and (signed := self.git.ask(*trial, timeout=_SIGN_TIMEOUT)).status:
+            raise BadInput(
+                "cannot_sign",
+                f"git is set to sign commits, and cannot: {signed.complaint}.",
+                "Unlock the key for the night, or run: git config commit.gpgSign false",
+            )
+
+    def has_hooks(self) -> bool:
+        if self._configures_hooks:
+            return True
+        if not self.hooks.is_dir():  # a relative core.hooksPath may name a folder in a worktree
+            return self.hooks.resolve() != self.common / "hooks"
+        return any(file.suffix != ".sample" for file in self.hooks.iterdir())
 
     def refs(self) -> str:
         """Its branches and tags, a line each: the object, a space and the name."""

@@ -4,7 +4,6 @@ The files are replaced only once the ref has all that was in them, and the slot'
 of the two is ahead. So a run that is killed at any point loses nothing.
 """
 
-import os
 from pathlib import Path
 
 from msgspec import Struct
@@ -55,15 +54,16 @@ class Work:
 
     def save(self) -> None:
         """Bring the ref up to date with the files."""
-        if self.occupant.unsaved_on is not None:
+        if not self.worktree.folder.is_dir():
+            self._note(unsaved_on=None)
+        elif self.occupant.unsaved_on is not None:
             changes = self._read_changes()
             self._save(changes.staged(), changes.set_aside() + _trees(changes.in_submodules))
 
     def rescue(self) -> kept.Kept | None:
         """Save it for a run that was killed. Returns what the attempt has left, if anything."""
         self.worktree.wait_until_unused()
-        if self.worktree.folder.is_dir():
-            self.save()
+        self.save()
         found = kept.list_kept(self._repository.git, self.occupant.ref)
         return min(found, key=lambda each: each.ref, default=None)
 
@@ -105,14 +105,12 @@ class Work:
         commit, parents, message = entry.split("\n", 2)
         if parents != self.base or f"{trailers.KEY}: {self.occupant.key}" not in message:
             subject, _, body = trailers.without_ours(message).partition("\n")
-            self._git("reset", "--soft", self.base)
-            again = ("commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
-            self._git(*again, stdin=self.message(subject, body))
-            commit = self._git("rev-parse", "HEAD")
-        self._keep(self.occupant.ref, commit)
-        self.commit = commit
-        self._files_are = None if self._has_hooks() else commit
-        self._note(unsaved_on=None)
+            commit = self.worktree.commit(self.base, self.message(subject, body))
+        self._keep_finished(commit)
+
+    def commit_without_hooks(self, message: str) -> None:
+        self._keep_finished(self.worktree.commit(self.base, message))
+        self._files_are = self.commit
 
     def message(self, subject: str, body: str) -> str:
         ours = {trailers.TICKET: self.occupant.ticket, trailers.KEY: self.occupant.key}
@@ -168,6 +166,11 @@ class Work:
         words = ("commit-tree", "--no-gpg-sign", "-p", change.origin, change.tree)
         return self._git(*words, stdin=message)
 
+    def _keep_finished(self, commit: str) -> None:
+        self._keep(self.occupant.ref, commit)
+        self.commit = commit
+        self._note(unsaved_on=None)
+
     def _keep(self, ref: str, commit: str) -> None:
         kept.keep(self._repository.git, ref, commit)
         self.refs = sorted({*self.refs, ref})
@@ -175,13 +178,6 @@ class Work:
     def _note(self, unsaved_on: str | None) -> None:
         self.occupant = replace(self.occupant, unsaved_on=unsaved_on)
         self._slot.occupant.write(self.occupant)
-
-    def _has_hooks(self) -> bool:
-        """Whether committing may have changed the files."""
-        hooks = self._repository.hooks
-        if not hooks.is_dir():  # then a relative path may name one in the worktree
-            return hooks != self._repository.common / "hooks"
-        return any(not name.endswith(".sample") for name in os.listdir(hooks))
 
 
 def _trees(inside: list[InSubmodule]) -> list[Change]:

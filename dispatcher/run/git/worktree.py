@@ -53,8 +53,11 @@ class Worktree:
     def reset(self, commit: str, refs: str | None = None) -> None:
         """Hold this commit's files and no others, but for those that git ignores."""
         self.folder.mkdir(exist_ok=True)
+        was_there = self.git_folder.head() == commit
         self.git_folder.renew(commit, refs)
-        self.git("read-tree", "--reset", "-u", commit)
+        # Looking costs a third as much as resetting, and after a landing there is seldom a need.
+        if not was_there or self.git.ask("diff-index", "--quiet", commit, "--").status:
+            self.git("read-tree", "--reset", "-u", commit)
         self.git("clean", "-ffdq")
         submodules.check_out(self.folder, self.repository.top)
 
@@ -69,6 +72,15 @@ class Worktree:
         if self._pick(work, onto, "--keep-redundant-commits", "--cleanup=verbatim"):
             return None
         return self.git("rev-parse", "HEAD")
+
+    def commit(self, parent: str, message: str) -> str:
+        """Commit the index with no hook, and without the second look at every file that
+        `git commit` takes."""
+        signing = ["--gpg-sign"] if self.repository.signs_commits else []
+        tree = self.git("write-tree")
+        commit = self.git("commit-tree", *signing, "-p", parent, tree, stdin=message)
+        self.git_folder.move_head(commit)
+        return commit
 
     def exclude_untracked(self) -> None:
         """Treat the files that are untracked now as ignored: never cleaned, never committed."""

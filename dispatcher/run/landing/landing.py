@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import os
 from pathlib import Path
 
 from msgspec import Struct
 
+from dispatcher.presenting import counted
 from dispatcher.run.attempt import Attempt
 from dispatcher.run.git.branches import Obstructed, Rejected, branch_named
 from dispatcher.run.git.program import REPOSITORY_VARIABLES
@@ -19,7 +21,7 @@ from dispatcher.run.landing.threads import in_thread
 from dispatcher.run.landing.worktrees import Worktrees
 from dispatcher.run.stage import EndAttempt, Hooks
 from events.attempts import Outcome
-from events.errors import WarpError
+from events.errors import BadInput, WarpError
 
 
 class Job(Struct, kw_only=True):
@@ -56,7 +58,7 @@ class Landing(Hooks):
         except (Obstructed, Rejected) as cause:
             message = f"Nothing can land on {options.land}: {cause}"
             raise WarpError("cannot_land", message, "Mend that, or name another branch.") from None
-        self._advise()
+        await self._advise()
 
     async def close(self) -> None:
         if self._opened is not None:
@@ -80,7 +82,7 @@ class Landing(Hooks):
         branch = branch_named(repository, self.run.options.land)
         found = branch.tip()
         tip = found or repository.head()
-        repository.check_identity()
+        repository.check_can_commit(tip)
         branch.check_movable(tip)
         paths = map(repository.path_of, self.run.backlog.paths)
         self.backlog = [path for path in paths if path is not None]
@@ -89,6 +91,7 @@ class Landing(Hooks):
     async def _check_tip(self) -> None:
         tip = self.target.tip
         slot = await self.worktrees.prepare(0, tip)
+        self._check_scripts(slot.worktree.directory())
         fault = await self.tip_check.fault_of(tip, lambda _: slot.worktree.directory())
         if fault is None:
             return
@@ -102,9 +105,27 @@ class Landing(Hooks):
         self.run.at_once = 1
         self.run.notice(f"{fault}. One ticket is worked at a time until it passes.")
 
-    def _advise(self) -> None:
+    def _check_scripts(self, directory: Path) -> None:
+        """A script that is not committed would fail every ticket, and a review's at some cost."""
+        commands = [list(agent.command) for agent in self.run.agents]
+        for words in (*commands, (self.run.options.review or "").split()):
+            for word in words[:2]:
+                if os.path.isfile(word) and not (directory / word).exists():
+                    raise BadInput(
+                        "bad_usage",
+                        f"{word} is not on {self.target.name}, so warp's worktrees do not have it.",
+                        f"Commit it there, or give its full path: {os.path.abspath(word)}",
+                    )
+
+    async def _advise(self) -> None:
+        name, lacking = self.target.name, f"{self.target.tip}..HEAD"
+        answer = await in_thread(self.repository.git.ask, "rev-list", "--count", lacking)
+        if behind := int(answer.out or 0):
+            self.run.notice(
+                f"Agents start from {name}, which lacks {counted(behind, 'commit')} of yours."
+            )
         reading = self.run.options.reading
-        if self.run.backlog.format == "Spec Kit" and not (getattr(reading, "by_section", False)):
+        if self.run.backlog.format == "Spec Kit" and not (reading and reading.by_section):
             self.run.notice(
                 "A Spec Kit plan has tasks that write failing tests, and those cannot land alone. "
                 "--by-section makes one ticket of each section."

@@ -64,6 +64,11 @@ class TipCheck:
         assert command is not None
         async with self._verifying:
             failure = await failure_of(
-                self._run, "--verify", command, directory=directory, log_name=log_name
+                self._run,
+                "--verify",
+                command,
+                directory=directory,
+                log_name=log_name,
+                env={"WARP_BASE": tip},
             )
         return failure and f"{self._target.name} fails at its tip, {tip[:7]}: {failure}"

@@ -51,9 +51,13 @@ class CommitStage(LandingStage):
                 raise NeedsRepair("unchanged", "nothing was changed", _UNCHANGED)
             return await in_thread(work.save)
         attempt.record(no_change="")
-        message = self._message(attempt, job, staged).encode(errors="replace")
+        message = self._message(attempt, job, staged)
+        if not self.landing.repository.has_hooks():
+            return await in_thread(work.commit_without_hooks, message)
         command, folder = work.commit_command(), work.worktree.folder
-        ended = await attempt.execute(command, directory=folder, stdin=message)
+        ended = await attempt.execute(
+            command, directory=folder, stdin=message.encode(errors="replace")
+        )
         if ended.status:
             reason = failure_reason("the commit was refused", ended.output)
             raise NeedsRepair("hook", reason, f"{ended.output}\n{_OWN_SUBJECT}")
