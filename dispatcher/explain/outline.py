@@ -72,7 +72,7 @@ def _markdown_line(item: Item) -> str:
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~|$!#]|^[-+=]|(?<=[0-9])[.)](?= |$)")
 # GitHub and chat programs make links, mentions and emoji of these, even when they are escaped.
-_LINKED = re.compile(r"@\w|#\d|://|www\.|:\w+:|GH-\d", re.IGNORECASE)
+_LINKED = re.compile(r"@\w|#\d|://|www\.|:[a-z]\w*:|GH-\d", re.IGNORECASE)
 
 
 def _escaped(text: str) -> str:
