@@ -30,15 +30,15 @@ EPIC = 8
 QUESTIONS = 100
 
 
-def fill(url, queue, events):
+def fill(url, queue, events, pace=5000):
     """A fleet working through epics as they are added. Returns its claims: (ticket, holder)."""
     redis, keys, ledger = Server(url).connect(), Keys(queue), Ledger()
     layout.start_tracking(ledger.state)
-    chance, now = random.Random(1), time.time_ns() // 1_000_000 - events * 2000
+    chance, now = random.Random(1), time.time_ns() // 1_000_000 - events * pace * 2 // 5
     callers = [Caller(f"sub-{n}", f"loop-{n}") for n in range(AGENTS)]
     working, claims = {}, []
     while ledger.state.seq < events:
-        now += 5000
+        now += pace
         request = f"{chance.getrandbits(64):016x}:1"
         if ledger.state.counts["ready"] < 4 * AGENTS:
             epic = ledger.submit(requests.Add("An epic", epic=True), now, request, "operator").id
@@ -47,7 +47,9 @@ def fill(url, queue, events):
                 ledger.submit(child, now, request, "operator")
         caller = chance.choice(callers)
         if caller in working:
-            ledger.submit(requests.Complete(caller, working.pop(caller)), now, request)
+            ledger.submit(
+                requests.Complete(caller, working.pop(caller), cost_usd=0.5), now, request
+            )
         else:
             working[caller] = ledger.submit(requests.Next(caller), now, request).id
             claims.append((working[caller], caller.holder))
