@@ -117,6 +117,7 @@ class Ticket(Struct, omit_defaults=True, gc=False):
     waits: bool = False  # it or an ancestor has an unfinished blocker
     by_blockers: bool = False  # its status is blocked for that reason alone
     awaited: bool = False  # it is another's blocker
+    needed: bool = False  # it or an ancestor is awaited
     settled_below: bool = False  # an epic with children, none of which has work left
     shipped_below: bool = False  # warp finished a ticket under it
 

@@ -18,7 +18,7 @@ from events.values import NO_FILTERS, TERMINAL, Caller, Filters, SourceTicket
 from projections.ranking.rank import rank
 from projections.redis import layout
 from projections.redis.stored import Stored
-from projections.state import State
+from tests.counting import CountingState
 
 AGENTS = ["ada", "bob", "cy", "di", "ed"]
 EPICS = [f"e{n}" for n in range(7)]
@@ -43,6 +43,12 @@ def plainly_sorted(state, holder, filters, now):
 
     ready = list(filter(is_ready, tickets))
     awaited = {blocker for ticket in tickets for blocker in ticket.after}
+
+    def is_awaited(ticket):
+        return ticket.id in awaited or bool(
+            ticket.parent and is_awaited(state.tickets[ticket.parent])
+        )
+
     stock = Counter(ticket.parent for ticket in ready)
 
     def crowding(ticket):
@@ -60,7 +66,7 @@ def plainly_sorted(state, holder, filters, now):
         favoured = policy != "cold" and (holder, ticket.parent) in warm
         crowd = crowding(ticket) if policy == "spread" and not favoured else (0, 0)
         natural = [int(part) if part.isdigit() else part for part in re.split(r"(\d+)", ticket.id)]
-        first = policy == "spread" and not favoured and ticket.id in awaited
+        first = policy == "spread" and not favoured and is_awaited(ticket)
         ties = (not first, ticket.created_at, natural, ticket.id)
         return held, not urgent, not favoured, ticket.priority, crowd, *ties
 
@@ -140,8 +146,8 @@ class Night:
         return self.random.choice(list(self.state.tickets)[len(EPICS) :])
 
     def blockers(self):
-        waits = len(self.state.tickets) > len(EPICS) and self.random.random() < 0.25
-        return (self.any_ticket(),) if waits else ()
+        waits = self.random.random() < 0.2
+        return (self.random.choice(list(self.state.tickets)),) if waits else ()
 
     def labels(self):
         return tuple(self.random.sample(LABELS, self.random.choice([0, 0, 1, 2])))
@@ -271,6 +277,26 @@ def test_only_under_spread_a_ticket_that_others_wait_for_beats_an_older_one(poli
     assert backlog.next("ada") == first
 
 
+def test_the_children_of_an_awaited_epic_go_first_however_many_they_are():
+    backlog = Backlog(a=2, b=2500)
+    backlog.wait_for("b")
+    while backlog.ledger.state.cascading:
+        backlog.ledger.catch_up(START)
+    ranking = [each.ticket.id for each in rank(backlog.ledger.state, "ada", NO_FILTERS, START)]
+    assert (ranking[0], *ranking[-3:]) == ("b0", "b2499", "a0", "a1")
+
+
+def test_a_ticket_is_not_handed_out_before_the_cascade_of_a_reopened_blocker_reaches_it():
+    backlog = Backlog(loose=1)
+    ledger = backlog.ledger
+    ledger.submit(requests.Edit("loose0", status="closed", priority=4), START)
+    waiters = (SourceTicket(f"w{n}", "Waiter", after=("loose0",)) for n in range(2500))
+    ledger.submit(requests.Import((*waiters, SourceTicket("x", "Free"))), START)
+    ledger.submit(requests.Edit("loose0", status="open"), START)
+    assert ledger.state.cascading
+    assert [backlog.next(agent)[0] for agent in ("ada", "bob")] == ["x", "loose0"]
+
+
 def test_an_empty_epic_beats_an_awaited_ticket_in_a_crowded_one():
     backlog = Backlog(a=2, b=3)
     backlog.wait_for("b1", "b2")
@@ -282,15 +308,6 @@ def test_a_warm_agent_takes_siblings_by_age_whoever_waits():
     backlog.ledger.submit(requests.Complete(Caller("ada"), backlog.next("ada")[0]), START)
     backlog.wait_for("a2")
     assert backlog.next("ada") == ("a1", "warm")
-
-
-class CountingState(State):
-    entries_read = 0
-
-    def _order(self, name):
-        for entry in super()._order(name):
-            self.entries_read += 1
-            yield entry
 
 
 def test_a_claim_reads_no_more_of_a_large_backlog_than_of_a_small_one():

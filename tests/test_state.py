@@ -3,12 +3,13 @@ from events import requests
 from events.values import Caller, Filters, SourceTicket
 from projections.model import Ticket
 from projections.readiness import terminal_at_or_above
+from tests.counting import CountingState
 
 ADA = Caller("ada")
 
 
 def with_tickets(rows):
-    ledger = Ledger()
+    ledger = Ledger(CountingState())
     ledger.submit(requests.Import(tuple(rows)), 0)
     return ledger
 
@@ -22,7 +23,7 @@ def test_going_cold_and_warm_all_night_leaves_few_expiries_behind():
     assert len(ledger.state.expiries) <= 11
 
 
-def test_a_holder_warm_in_many_parents_does_not_open_each(monkeypatch):
+def test_a_holder_warm_in_many_parents_does_not_open_each():
     rows = []
     for n in range(200):
         rows.append(SourceTicket(f"e{n}", "Epic", epic=True))
@@ -32,11 +33,10 @@ def test_a_holder_warm_in_many_parents_does_not_open_each(monkeypatch):
         claim = ledger.submit(requests.Next(ADA, Filters(("a",))), 1)
         ledger.submit(requests.Complete(ADA, claim.id), 1)
 
-    opened, entries = [], ledger.state.entries
-    monkeypatch.setattr(ledger.state, "entries", lambda name: opened.append(name) or entries(name))
+    ledger.state.orders_opened = 0
     assert ledger.submit(requests.Next(ADA, Filters(("a",))), 1).id == "a199"
     assert ledger.submit(requests.Next(ADA), 1).id == "b0"
-    assert len(opened) < 15
+    assert 0 < ledger.state.orders_opened < 15
 
 
 def test_a_reader_that_sees_two_tickets_as_each_others_parent_gets_an_answer():

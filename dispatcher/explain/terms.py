@@ -71,7 +71,8 @@ def _spread(history: History, claim: ClaimRecord) -> Grounds:
 
 
 def _awaited(history: History, claim: ClaimRecord) -> Grounds:
-    return Grounds(f"another ticket waited for it, and none for the runner-up, {_rival(claim)}")
+    what = "it or its epic" if claim.event.parent else "it"
+    return Grounds(f"another ticket waited for {what}, and none for the runner-up, {_rival(claim)}")
 
 
 def _age(history: History, claim: ClaimRecord) -> Grounds:

@@ -49,14 +49,17 @@ def review(state: State, parent: TicketId | None) -> None:
 
 
 def arrived(state: State, ticket: Ticket) -> None:
-    """An import may name a blocker before it brings it."""
+    """An import may name a blocker before it brings it. A needed parent's child is needed."""
     if ticket.id in state.waiters:
         _set_awaited(state, ticket, True)
         progressed(state, ticket, (*progress(ticket)[:2], False))
+    elif ticket.parent is not None and state.waiters:
+        _check_needed(state, ticket)
 
 
 def set_blockers(state: State, ticket: Ticket, after: tuple[TicketId, ...]) -> None:
-    """Also takes up the waiting of a new parent."""
+    """Also takes up the waiting of a new parent, and the need for it."""
+    height = len(state.rechecks)
     for blocker in set(ticket.after).difference(after):
         del state.waiters[blocker][ticket.id]
         _check_edge(state, ticket.id, blocker)
@@ -68,7 +71,7 @@ def set_blockers(state: State, ticket: Ticket, after: tuple[TicketId, ...]) -> N
         state.waiters.setdefault(blocker, {})[ticket.id] = None
         _check_edge(state, ticket.id, blocker)
         _set_awaited(state, state.tickets.get(blocker), True)
-    height = len(state.rechecks)
+    _check_needed(state, ticket)
     _check_waiting(state, ticket)
     _recheck(state, height)
 
@@ -110,7 +113,9 @@ def _recheck(state: State, height: int) -> None:
         ticket_id = ids.pop()
         if not ids:
             stack.pop()
-        if blocker is not None:
+        if blocker is None:
+            _check_needed(state, state.tickets[ticket_id])
+        else:
             _check_edge(state, ticket_id, blocker)
         _check_waiting(state, state.tickets[ticket_id])
 
@@ -132,18 +137,31 @@ def _check_waiting(state: State, ticket: Ticket) -> None:
         state.touch(ticket.id).waits = waits
         if ticket.given_status == "open":
             set_status(state, ticket, "open")
-        if children := state.children.get(ticket.id):
-            state.rechecks.append((None, list(reversed(children))))
+        _recheck_children(state, ticket)
 
 
 def _set_awaited(state: State, ticket: Ticket | None, awaited: bool) -> None:
+    if ticket is not None and ticket.awaited != awaited:
+        state.touch(ticket.id).awaited = awaited
+        _check_needed(state, ticket)
+
+
+def _check_needed(state: State, ticket: Ticket) -> None:
     """The ranking reads it, so a ready ticket leaves the index and enters it again."""
-    if ticket is None or ticket.awaited == awaited:
+    parent = ticket.parent
+    needed = ticket.awaited or (parent is not None and state.tickets[parent].needed)
+    if needed == ticket.needed:
         return
     state.touch(ticket.id)
     offered = ticket.ready_since is not None
     if offered:
         count_offered(state, ticket, -1)
-    ticket.awaited = awaited
+    ticket.needed = needed
     if offered:
         count_offered(state, ticket, 1)
+    _recheck_children(state, ticket)
+
+
+def _recheck_children(state: State, parent: Ticket) -> None:
+    if children := state.children.get(parent.id):
+        state.rechecks.append((None, list(reversed(children))))

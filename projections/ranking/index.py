@@ -6,8 +6,8 @@ its label set. Each kind's best stands in the *lane* of each of its labels, and 
 The buckets of *loose* tickets, which have no parent, stand directly in lanes of their own.
 A holder's *stock* lists the parents in which it is warm and that have a ticket on offer.
 
-Tickets that others wait for also stand in a second tournament, so that they can be put first.
-`walk.py` has a worked example.
+Tickets that others wait for, themselves or through an epic, also stand in a second tournament, so
+that they can be put first. `walk.py` has a worked example.
 """
 
 import re
@@ -137,14 +137,14 @@ class ReadyIndex:
 
     def add(self, ticket: Ticket, withheld: bool) -> None:
         self._every.add(ticket, withheld)
-        if ticket.awaited:
+        if ticket.needed:
             self._awaited.add(ticket, withheld)
         if ticket.priority == 0:
             self.orders.add(EMERGENCIES, _emergency(ticket))
 
     def remove(self, ticket: Ticket, withheld: bool) -> None:
         self._every.remove(ticket, withheld)
-        if ticket.awaited:
+        if ticket.needed:
             self._awaited.remove(ticket, withheld)
         if ticket.priority == 0:
             self.orders.remove(EMERGENCIES, _emergency(ticket))

@@ -232,7 +232,7 @@ class Walk:
     def _visit_ticket(self, step: _Step, ticket: Ticket) -> Ranked | None:
         if ticket.ready_since is None:
             return None  # claimed under a reader's eyes
-        if step.cold and self._spreads and ticket.awaited == step.unawaited:
+        if step.cold and self._spreads and ticket.needed == step.unawaited:
             return None  # it comes by way of the other tournament
         held = ticket.held_by(self._now, self._settings) not in (None, self._holder)
         can_wait = step.can_wait or not self._is_urgent(ticket)

@@ -9,21 +9,19 @@ from dispatcher.rules.ledger import Ledger, folded
 from events import requests
 from events.keys import Keys
 from events.values import NO_FILTERS, Caller, Filters, SourceTicket
-from projections.fold import tree
-from projections.ranking import rank, walk
+from projections.fold.tree import CASCADE_SLICE
+from projections.ranking import rank
 from projections.redis import layout
 from projections.redis.stored import Stored
-from projections.state import State
+from tests.counting import CountingState
 
-SLICE, SIZE = 10, 600
-SHAPES = {"flat": SIZE, "sub-epics": 4}
+SIZE = 8 * CASCADE_SLICE
+SHAPES = {"flat": SIZE, "sub-epics": 20}
 
 
 @pytest.fixture(params=SHAPES)
-def ledger(request, monkeypatch):
+def ledger(request):
     """An epic in which no two tickets have the same labels, with lesser work outside it."""
-    monkeypatch.setattr(tree, "CASCADE_SLICE", SLICE)
-    monkeypatch.setattr(State, "detour_limit", lambda _: SLICE)
     rows = [SourceTicket(id, id, epic=True) for id in ("huge", "other", "warm")]
     for n in range(SIZE):
         parent = f"sub-{n // SHAPES[request.param]}"
@@ -33,7 +31,7 @@ def ledger(request, monkeypatch):
     rows += [SourceTicket(f"w{n}", "Warm", parent="warm", priority=4) for n in range(2)]
     rows += [SourceTicket("o", "Other", parent="other", priority=3, labels=("api",))]
     rows += [SourceTicket("loose", "Loose", priority=4)]
-    ledger = Ledger()
+    ledger = Ledger(CountingState())
     layout.start_tracking(ledger.state)
     ledger.submit(requests.Import(tuple(rows)), 1)
     ledger.submit(requests.Take(Caller("ada"), "w0"), 1)
@@ -55,28 +53,26 @@ def test_no_step_of_closing_or_reopening_changes_much_of_the_index(ledger):
             orders.journal = {}
             ledger.catch_up(2)
             changes.append(len(orders.journal))
-        assert max(changes) <= 2 * SLICE * 4  # a kind and three lanes for each bucket
+        assert max(changes) <= 2 * CASCADE_SLICE * 4  # a kind and three lanes for each bucket
         assert len(ranking(state)) == state.counts["ready"] == ready
 
 
-def test_a_ranking_meanwhile_does_not_visit_every_withheld_ticket(ledger, monkeypatch):
+def test_a_ranking_meanwhile_does_not_visit_every_withheld_ticket(ledger):
     ledger.submit(requests.Edit("huge", status="closed"), 2)
-    looks, look = [], walk.terminal_at_or_above
-    monkeypatch.setattr(walk, "terminal_at_or_above", lambda *at: looks.append(at) or look(*at))
+    ledger.state.entries_read = 0
     assert ranking(ledger.state) == ["w1", "o", "loose"]
-    assert len(looks) < SIZE * 0.6
+    assert ledger.state.entries_read < SIZE / 4
     assert ranking(ledger.state, Filters(labels=("api",))) == ["o"]
     assert ranking(ledger.state, Filters(parent="sub-0")) == []
 
 
-def test_a_crowded_epic_is_passed_over_without_a_look_at_each_label_set(ledger, monkeypatch):
-    for n in range(0, SIZE, 4):
+def test_a_crowded_epic_is_passed_over_without_a_look_at_each_label_set(ledger):
+    for n in range(0, SIZE, 20):
         ledger.submit(requests.Take(Caller("bob"), f"t{n}"), 2)
     ledger.submit(requests.Edit("o", priority=2), 2)
-    looks, look = [], walk.id_at
-    monkeypatch.setattr(walk, "id_at", lambda entry: looks.append(entry) or look(entry))
+    ledger.state.entries_read = 0
     assert ledger.submit(requests.Next(Caller("cy")), 2).id == "o"
-    assert len(looks) < SIZE / 4
+    assert ledger.state.entries_read < SIZE / 4
 
 
 def test_a_reader_of_the_projections_ranks_alike_meanwhile(ledger, redis_url):
@@ -93,7 +89,7 @@ def test_a_reader_of_the_projections_ranks_alike_meanwhile(ledger, redis_url):
 
 def test_a_standby_that_joins_half_way_builds_the_same_index(ledger):
     ledger.submit(requests.Edit("huge", status="closed"), 2)
-    for n in range(0, SIZE, SIZE // 10):
+    for n in range(0, SIZE, SIZE // 4):
         ledger.submit(requests.Edit(f"t{n}", labels=(f"new-{n}",)), 2)
         ledger.submit(requests.Add("Late", parent="sub-0", labels=("api", f"topic-{n}")), 2)
         ledger.catch_up(2)
