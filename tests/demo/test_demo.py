@@ -60,7 +60,7 @@ def test_a_plan_lands_through_a_conflict_and_a_repair_and_ends_with_the_report(s
 def test_a_demo_that_fails_names_the_cause_and_no_log(shell, tmp_path_factory):
     programs = tmp_path_factory.mktemp("bin")
     (programs / "git").write_text(
-        f'#!/bin/sh\ncase "$*" in *"worktree"*" add "*|*checkout*) echo "fatal: no room" >&2; exit 1;; esac\n'
+        '#!/bin/sh\ncase "$*" in *"worktree"*" add "*) echo "fatal: no room" >&2; exit 1;; esac\n'
         f'exec {shutil.which("git")} "$@"\n'
     )
     (programs / "git").chmod(0o755)
