@@ -167,11 +167,10 @@ def simulate(
     """Estimate what a plan will cost, and compare the policies on it or on last night's log.
 
     Modelled agents work through each FILE, or else the current queue's tickets, routed by warp's
-    own rules. Every ticket counts as open, whatever its status, and waits for its blockers.
-    Nothing is changed, and files
-    need no Redis.
+    own rules. The estimate is for the unfinished tickets; in the tables every ticket counts as
+    open. Nothing is changed, and files need no Redis.
     """
-    from dispatcher.simulation import study, table
+    from dispatcher.simulation import costs, study, table
 
     given = {name: value for name, value in given.items() if value is not None}
     _check_combination(given)
@@ -183,7 +182,7 @@ def simulate(
     chosen = [policy for policy in get_args(Policy) if policy in policies or not policies]
     if settings.policy not in chosen:
         settings = replace(settings, policy=chosen[-1])
-    subject, world = replace(subject, settings=settings), _world(subject, given)
+    subject = replace(subject, settings=settings, world=_world(subject, given))
     with ProgressBar(long=True) as bar:
 
         def progress(label: str, each_run: int, runs: int) -> Callable[[], object]:
@@ -192,18 +191,20 @@ def simulate(
 
         routing = progress("Routing", len(chosen), runs or 1)
         found = study.study(subject, assumed, chosen, runs or 1, routing)
-        nights = runs or study.runs_for_an_estimate(found.tickets)
+        nights = runs or costs.enough_runs(found.tickets)
         costing = progress("Costing", len(STRATEGIES), nights)
-        estimate = study.estimate(subject, assumed, world, nights, advance=costing)
+        bills = costs.bills(subject, assumed, nights, advance=costing)
+        estimate = costs.estimate(subject, assumed, bills, found.tickets, runs)
     if plot is not None:
         from dispatcher.simulation.plot import draw
 
         draw(found.first, plot)
     results = table.Results(
         found=found,
+        bills=bills,
         estimate=estimate,
         assumed=assumed,
-        world=world,
+        world=subject.world,
         settings=settings,
         runs=runs or 1,
     )
@@ -219,15 +220,14 @@ def tickets_in(path: Path, given: dict[str, Any]) -> list[SourceTicket]:
 def _subject(given: dict[str, Any]) -> "Subject":
     from dispatcher.simulation import study
 
-    unfinished = given["unfinished"]
     if given["files"]:
-        return study.of_files(given["files"], unfinished, lambda path: tickets_in(path, given))
+        return study.of_files(given["files"], lambda path: tickets_in(path, given))
 
     from dispatcher.explain.moments import parse_time
 
     with open_client(given.get("url"), given.get("queue")) as client:
         if not given["from_log"]:
-            return client.read(lambda stored, _: study.of_queue(stored, unfinished))
+            return client.read(lambda stored, _: study.of_queue(stored))
         since = given.get("since")
         return client.read(
             lambda stored, seen: study.of_log(stored, parse_time(since, seen.now) if since else 0)

@@ -22,6 +22,7 @@ class Assumptions(Struct, frozen=True):
     gap_max: Millis = 180_000
     arrive_every: Millis = 0
     seed: int = 0
+    unfinished: bool = False
     ignore_blockers: bool = False
 
 
@@ -89,15 +90,13 @@ def _ancestors(
     return found
 
 
-def modelled(
-    name: str, tickets: Collection[SourceTicket], assumed: Assumptions, unfinished: bool = False
-) -> Workload:
+def modelled(name: str, tickets: Collection[SourceTicket], assumed: Assumptions) -> Workload:
     """Every ticket that is neither an epic nor a parent is work to do, whatever its status."""
     if assumed.ignore_blockers:
         tickets = [replace(ticket, after=()) for ticket in tickets]
     parents = {ticket.parent for ticket in tickets}
     leaves = [ticket for ticket in tickets if not ticket.epic and ticket.id not in parents]
-    if unfinished:
+    if assumed.unfinished:
         leaves = [ticket for ticket in leaves if ticket.status not in TERMINAL]
     leaves.sort(key=lambda ticket: ticket.created_at or 0)
     jobs = (drawn(ticket, assumed, n * assumed.arrive_every) for n, ticket in enumerate(leaves))

@@ -9,11 +9,10 @@ from msgspec.structs import replace
 
 from dispatcher.imports import read_tickets
 from dispatcher.rules.ledger import folded
-from dispatcher.run.context import Strategy
 from dispatcher.simulation import history
-from dispatcher.simulation.conversations import STRATEGIES, Conversations, World
+from dispatcher.simulation.conversations import World
 from dispatcher.simulation.model import Assumptions, Workload, modelled
-from dispatcher.simulation.scoring import Bill, Runs, Score, bill, score, total
+from dispatcher.simulation.scoring import Runs, Score, score, total
 from dispatcher.simulation.simulator import simulate
 from events.errors import BadInput
 from events.values import Millis, Policy, Settings, SourceTicket
@@ -23,8 +22,6 @@ from projections.redis.stored import Stored
 Source = Callable[[Assumptions], Workload]
 
 _ATTEMPTS_TO_LEARN_FROM = 1000
-_MOST_RUNS = 30
-_TICKETS_IN_ALL_RUNS = 2000
 
 
 class Subject(Struct, frozen=True):
@@ -55,17 +52,16 @@ class Findings(Struct, frozen=True):
 
 def of_files(
     paths: Sequence[Path],
-    unfinished: bool,
     read: Callable[[Path], list[SourceTicket]] = read_tickets,
 ) -> Subject:
     backlogs = ((path.name, read(path)) for path in paths)
-    return Subject([partial(modelled, *backlog, unfinished=unfinished) for backlog in backlogs])
+    return Subject([partial(modelled, *backlog) for backlog in backlogs])
 
 
-def of_queue(stored: Stored, unfinished: bool) -> Subject:
+def of_queue(stored: Stored) -> Subject:
     state = folded(stored.log.records())
     tickets = list(map(history.as_source, state.tickets.values()))
-    source = partial(modelled, f"queue {stored.keys.queue}", tickets, unfinished=unfinished)
+    source = partial(modelled, f"queue {stored.keys.queue}", tickets)
     return Subject([source], state.settings, world=_measured(stored))
 
 
@@ -108,38 +104,3 @@ def study(
         raise BadInput("bad_input", "There is no ticket to work on, so nothing to simulate.")
     actual = score(first[0][0], history.as_it_went(subject.shipped)) if subject.shipped else None
     return Findings({policy: total(each, runs) for policy, each in scores.items()}, first, actual)
-
-
-class Estimate(Struct, frozen=True):
-    """Bills summed over the workloads and averaged over the seeds, and each seed's own."""
-
-    bills: dict[Strategy, Bill]
-    nights: list[dict[Strategy, Bill]]
-
-
-def runs_for_an_estimate(tickets: int) -> int:
-    """A small plan's cost turns on a few draws, so it gets more seeds, in about a second."""
-    return max(1, min(_MOST_RUNS, _TICKETS_IN_ALL_RUNS // tickets))
-
-
-def estimate(
-    subject: Subject,
-    assumed: Assumptions,
-    world: World,
-    runs: int = 1,
-    strategies: Collection[Strategy] = STRATEGIES,
-    advance: Callable[[], object] = lambda: None,
-) -> Estimate:
-    """What `warp run` would spend under each `--context`. Each workload is a new queue."""
-    nights = []
-    for seed in range(assumed.seed, assumed.seed + runs):
-        bills: dict[Strategy, list[Bill]] = {strategy: [] for strategy in strategies}
-        for source in subject.sources:
-            workload = source(replace(assumed, seed=seed))
-            for strategy in strategies:
-                conversations = Conversations(world, strategy, seed)
-                bills[strategy].append(bill(simulate(workload, subject.settings, conversations)))
-                advance()
-        nights.append({strategy: total(each) for strategy, each in bills.items()})
-    means = {each: total([night[each] for night in nights], runs) for each in strategies}
-    return Estimate(means, nights)

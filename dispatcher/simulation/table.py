@@ -1,7 +1,6 @@
 """The findings of a simulation, as lines and as data, each with what was assumed."""
 
 from collections.abc import Iterator
-from statistics import quantiles
 from typing import Any
 
 from msgspec import Struct
@@ -10,18 +9,18 @@ from msgspec.structs import asdict
 from dispatcher.presenting import counted, money
 from dispatcher.run.context import Strategy
 from dispatcher.simulation.conversations import World
+from dispatcher.simulation.costs import Bills, Estimate, mean
 from dispatcher.simulation.model import Assumptions
 from dispatcher.simulation.scoring import Bill, Score
-from dispatcher.simulation.study import Estimate, Findings
+from dispatcher.simulation.study import Findings
 from events.times import roughly
 from events.times import spell_duration as spell
 from events.values import Settings
 
 _POLICY_ROW = "{:<10}{:>11}{:>9}{:>11}{:>15}{:>11}"
 _CONTEXT_ROW = "{:<9}{:>11}{:>9}{:>10}{:>7}{:>9}{:>12}{:>12}"
-_NOT_DURATIONS = ("agents", "sigma", "seed", "ignore_blockers")
+_NOT_DURATIONS = ("agents", "sigma", "seed", "unfinished", "ignore_blockers")
 _FROM_THE_LOG = ("work", "sigma", "arrive_every")
-_NIGHTS_FOR_A_RANGE = 10
 _CACHES = {
     "prefix": "a conversation stays cached for {}",
     "end": "only a conversation's end stays cached, for {}",
@@ -33,6 +32,7 @@ class Results(Struct, frozen=True, kw_only=True):
     """What `warp simulate` found, and what it was asked."""
 
     found: Findings
+    bills: Bills
     estimate: Estimate
     assumed: Assumptions
     world: World
@@ -49,13 +49,15 @@ def lines(results: Results) -> Iterator[str]:
     if cyclic := results.found.blockers_in_cycles:
         yield f"Ignored {counted(cyclic, 'blocker')} in a cycle, at which a real run would stop."
     yield ""
+    yield from _estimate(results.estimate, results.found.tickets)
+    yield ""
     yield from _costs(results)
     yield ""
     yield from _routing(results)
 
 
 def data(results: Results) -> dict[str, Any]:
-    found, world, estimate = results.found, results.world, results.estimate
+    found, world = results.found, results.world
     tuned = {name: getattr(results.settings, name) for name in ("ttl", "hold", "urgent_after")}
     given = {
         name: value if name in _NOT_DURATIONS else value / 1000
@@ -70,15 +72,9 @@ def data(results: Results) -> dict[str, Any]:
         "forks": world.forks,
         "shapes": world.shapes.name,
     }
-    auto = estimate.bills["auto"]
     return {
-        "estimate": {
-            "cost_usd": auto.cost_usd,
-            "cost_usd_range": _cost_range(estimate),
-            "makespan": auto.makespan,
-            "runs": len(estimate.nights),
-        },
-        "contexts": estimate.bills,
+        "estimate": results.estimate,
+        "contexts": {strategy: mean(runs) for strategy, runs in results.bills.items()},
         "policies": found.scores,
         "actual": found.actual,
         "tickets": found.tickets,
@@ -87,21 +83,30 @@ def data(results: Results) -> dict[str, Any]:
     }
 
 
+def _estimate(estimate: Estimate, tickets: int) -> Iterator[str]:
+    left = counted(estimate.tickets, "unfinished ticket")
+    subject = f" for the {left}" if estimate.tickets < tickets else ""
+    if estimate.tickets:
+        yield f"Estimate{subject}: {money(estimate.cost_usd)}, done in {_time(estimate.makespan)}."
+    else:
+        yield "Every ticket is finished, so there is nothing left to pay for."
+    if estimate.tickets and (usual := estimate.cost_usd_range):
+        yield f"Eight simulated runs in ten cost {money(usual[0])} to {money(usual[1])}."
+    if subject:
+        yield "The tables count finished tickets too, unless you give --unfinished."
+
+
 def _costs(results: Results) -> Iterator[str]:
-    estimate, world = results.estimate, results.world
-    auto, fresh = estimate.bills["auto"], estimate.bills["fresh"]
-    headline = f"Estimate: {money(auto.cost_usd)}, done in {_time(auto.makespan)}."
-    if usual := _cost_range(estimate):
-        headline += f" Eight simulated runs in ten cost {money(usual[0])} to {money(usual[1])}."
-    yield headline
-    yield ""
+    world, fresh = results.world, results.bills["fresh"]
     headings = ("context", "cost", "÷ fresh", "in epics", "forks", "resumes", "makespan", "work")
     yield _CONTEXT_ROW.format(*headings)
-    yield from (_context_row(name, bill, fresh) for name, bill in estimate.bills.items())
+    yield from (_context_row(name, mean(runs), mean(fresh)) for name, runs in results.bills.items())
     yield ""
-    seeds = _seeds(results.assumed.seed, len(estimate.nights))
+    seeds = _seeds(results.assumed.seed, len(fresh))
     yield f"Modelled: `warp run` with each --context, under {results.settings.policy}; {seeds}."
-    yield f"No attempt fails. Turns and tokens are those of {world.shapes.name}."
+    yield "Only a ticket in an epic can start warm. No attempt fails."
+    drawn = "Turns, tokens and times" if world.shapes_give_times else "Turns and tokens"
+    yield f"{drawn} are those of {world.shapes.name}."
     yield (
         f"The program sends {world.base_tokens:,} tokens before the prompt;"
         f" a warm start reads {world.reread:.0%} again;"
@@ -122,14 +127,6 @@ def _context_row(name: Strategy, bill: Bill, fresh: Bill) -> str:
         _time(bill.makespan),
         _time(bill.work),
     )
-
-
-def _cost_range(estimate: Estimate) -> tuple[float, float] | None:
-    if len(estimate.nights) < _NIGHTS_FOR_A_RANGE:
-        return None
-    costs = [night["auto"].cost_usd for night in estimate.nights]
-    tenths = quantiles(costs, n=10, method="inclusive")
-    return round(tenths[0], 2), round(tenths[-1], 2)
 
 
 def _dollars(world: World) -> dict[str, float]:

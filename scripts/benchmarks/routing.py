@@ -42,11 +42,11 @@ def main() -> None:
     heading("backlog", "agents", "floor", *POLICIES, "makespan", "work", "P0-P1 done in")
     if given.backlogs:
         for agents in (6, 16):
-            compare("all files, summed", of_files(given.backlogs, False), agents, given)
+            compare("all files, summed", of_files(given.backlogs), agents, given)
     if given.summed:
         return
     for path in given.backlogs:
-        compare(path.stem, of_files([path], False), 6, given)
+        compare(path.stem, of_files([path]), 6, given)
     for shape in SHAPES:
         for agents in (6, 16):
             compare(shape, Subject([partial(generated, shape)]), agents, given)

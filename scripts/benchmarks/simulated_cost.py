@@ -13,9 +13,10 @@ from rig import PUBLIC_BACKLOGS, heading, row, spread
 
 from dispatcher.run.context import Prices
 from dispatcher.simulation.conversations import World
+from dispatcher.simulation.costs import Bills, bills
 from dispatcher.simulation.model import Assumptions
 from dispatcher.simulation.shapes import read_shapes
-from dispatcher.simulation.study import estimate, of_files
+from dispatcher.simulation.study import of_files
 
 WARM = ("resume", "fork", "auto")
 # Each world, and the most that `auto` may cost in it.
@@ -38,15 +39,15 @@ def main() -> None:
     given = parser.parse_args()
     if not given.backlogs:
         parser.error("name the backlogs to work")
-    subject, missed = of_files(given.backlogs, unfinished=False), []
+    subject, missed = of_files(given.backlogs), []
     print(f"Tickets in epics, against fresh. The median of {given.seeds} seeds, and the range.")
     heading("world", "resume", "fork", "auto", "limit", "auto's time")
     for name, (world, limit) in WORLDS.items():
         if given.shapes:
             world = replace(world, shapes=read_shapes(given.shapes))
-        nights = estimate(subject, Assumptions(given.agents), world, given.seeds).nights
-        costs = {each: ratios(nights, each, "cost_usd_in_epics") for each in WARM}
-        times = ratios(nights, "auto", "work_in_epics")
+        found = bills(replace(subject, world=world), Assumptions(given.agents), given.seeds)
+        costs = {each: ratios(found, each, "cost_usd_in_epics") for each in WARM}
+        times = ratios(found, "auto", "work_in_epics")
         row(name, *map(spread, costs.values()), limit, spread(times))
         if median(costs["auto"]) > limit:
             missed.append(name)
@@ -54,8 +55,9 @@ def main() -> None:
         sys.exit(f"Over the limit: {'; '.join(missed)}.")
 
 
-def ratios(nights: list[dict], strategy: str, figure: str) -> list[float]:
-    return [getattr(each[strategy], figure) / getattr(each["fresh"], figure) for each in nights]
+def ratios(found: Bills, strategy: str, figure: str) -> list[float]:
+    pairs = zip(found[strategy], found["fresh"], strict=True)
+    return [getattr(warm, figure) / getattr(fresh, figure) for warm, fresh in pairs]
 
 
 if __name__ == "__main__":

@@ -95,7 +95,8 @@ def test_the_current_queue_is_costed_by_what_its_own_attempts_measured(real_queu
     measures = Measures(sent=5_000, cached=0, work=Phase(turns=1, output=1_000, took=7_000))
     for _ in range(5):
         real_queue.client("ada").complete(real_queue.next(by="ada"), measures=measures)
-    found = real_queue.shell.json("simulate", "--unfinished")
+    found = real_queue.shell.json("simulate")
+    assert (found["tickets"], found["estimate"]["tickets"]) == (6, 1)
     assert found["assumptions"]["shapes"] == "this queue's last 5 fresh starts"
     assert found["estimate"]["makespan"] == 7
     assert found["estimate"]["cost_usd"] == pytest.approx(5_000 * 3.75e-6 + 1_000 * 15e-6, 0.01)

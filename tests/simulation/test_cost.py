@@ -6,10 +6,11 @@ from msgspec.structs import replace
 
 from dispatcher.run.context import Prices
 from dispatcher.simulation.conversations import Conversations, World
+from dispatcher.simulation.costs import bills
 from dispatcher.simulation.model import Assumptions, modelled
 from dispatcher.simulation.shapes import Shapes
 from dispatcher.simulation.simulator import simulate
-from dispatcher.simulation.study import Subject, estimate
+from dispatcher.simulation.study import Subject
 from events.measures import Phase
 from events.values import Settings, SourceTicket
 
@@ -41,9 +42,9 @@ def stints(world, strategy, size=2, **assumed):
 
 
 def against_fresh(sizes, world, agents=6, runs=1):
-    subject = Subject([lambda assumed: modelled("test", epics(sizes), assumed)])
-    nights = estimate(subject, Assumptions(agents), world, runs, ("fresh", "auto")).nights
-    return [night["auto"].cost_usd / night["fresh"].cost_usd for night in nights]
+    subject = Subject([lambda assumed: modelled("test", epics(sizes), assumed)], world=world)
+    found = bills(subject, Assumptions(agents), runs, ("fresh", "auto"))
+    return [auto.cost_usd / fresh.cost_usd for fresh, auto in zip(*found.values(), strict=True)]
 
 
 def test_a_fresh_start_pays_for_the_reading_and_a_fork_only_for_carrying_it():

@@ -69,7 +69,7 @@ def test_every_leaf_is_work_whatever_its_status_unless_only_the_unfinished_are_w
         SourceTicket("blocked", "x", parent="parent", status="blocked"),
     ]
     assert {stint.ticket for stint in run(tickets)[0]} == {"done", "blocked"}
-    assert list(modelled("test", tickets, CLOCKWORK, unfinished=True).jobs) == ["blocked"]
+    assert list(modelled("test", tickets, replace(CLOCKWORK, unfinished=True)).jobs) == ["blocked"]
 
 
 def test_draws_follow_the_assumptions_and_the_seed():
@@ -109,7 +109,7 @@ def test_nothing_waits_for_a_ticket_that_is_not_simulated():
         SourceTicket("empty", "x", epic=True),
         SourceTicket("t", "x", after=("done", "empty", "elsewhere")),
     ]
-    workload = modelled("test", tickets, CLOCKWORK, unfinished=True)
+    workload = modelled("test", tickets, replace(CLOCKWORK, unfinished=True))
     assert [stint.ticket for stint in simulate(workload, Settings())] == ["t"]
 
 
