@@ -28,10 +28,9 @@ def kept(names: tuple[str, ...], as_json: bool) -> None:
     def lines() -> Iterator[str]:
         width = max((len(each.ticket) for each in found), default=0)
         for each in found:
-            state = "finished  " if each.finished else "unfinished"
-            yield f"{each.ticket:{width}}  {clock(each.kept_at)}  {state}  {each.ref}"
+            yield f"{each.ticket:{width}}  {clock(each.kept_at)}  {each.ref}"
         if found:
-            yield "Read one with `git show REF`, take it with `git cherry-pick REF`, "
+            yield "Read one with `git show REF`, take it with `git cherry-pick REF`,"
             yield "or delete it with `warp discard REF`."
         else:
             yield "No work is kept."

@@ -15,6 +15,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+import structlog
+
 from tests.harness import ROOT, LiveQueue, RedisServer, Shell, eventually
 from tests.landing.checkout import ISOLATED, Checkout
 
@@ -116,7 +118,8 @@ class Campaign:
     def play_round(self, kill):
         round = self.folder / f"r{len(self.tickets) // 2:02}"
         round.mkdir()
-        if len(self.tickets) % 4:  # otherwise this run starts while the killed one's claims live
+        # Every other run starts while the killed one's claims are still live.
+        if len(self.tickets) % 4 or kill is None:
             self.queue.advance(seconds=5)
         for ticket in (f"{round.name}-a", f"{round.name}-b"):
             self.queue.add(ticket)
@@ -170,6 +173,7 @@ class Campaign:
 
 
 if __name__ == "__main__":
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())  # the projector's log
     for seed in range(int(sys.argv[1]) if sys.argv[1:] else 10):
         for schedule in (at_every_stage, anywhere):
             faults = faults_after(schedule(seed))

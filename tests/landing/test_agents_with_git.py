@@ -105,6 +105,17 @@ def test_submodules_are_checked_out_and_their_pointers_can_move(night, repo, lib
     assert repo.git("status", "--porcelain") == ""
 
 
+def test_every_worktree_follows_a_pointer_that_has_moved(night, repo, library):
+    night.add("1")
+    night.run(land="main")
+    library.commit({"lib.txt": "two\n"})
+    repo.git("-C", "vendor/lib", "pull", "origin", "main")
+    repo.git("commit", "-am", "Bump")
+    night.add("2")
+    assert night.run("cp vendor/lib/lib.txt copy", land="main").ok
+    assert repo.read("copy", "main") == "two"
+
+
 @pytest.mark.parametrize("then", ["true", "git -c user.name=a -c user.email=a@b commit -am A"])
 def test_work_inside_a_submodule_goes_back_and_is_kept(night, repo, library, then):
     night.add("1")

@@ -41,11 +41,16 @@ def test_a_ticket_is_one_commit_which_is_its_ref(night, repo):
 
 
 def test_a_fleet_and_the_runtime_land_too(night, repo):
-    night.add("1")
+    night.add("fleet")
+    repo.write({"write": f"#!/bin/sh\n{WRITE}", "one.mty": 'agent ada() { run = "./write" }'})
+    (repo.folder / "write").chmod(0o755)
+    night.warp("fleet", "run", "one.mty", "--land", "night", "--verify", "true", "--until-empty")
+
+    night.add("runtime")
     runtime = Runtime(workers=2, land="night", verify="true", until_empty=True)
     runtime.spawn("ada", ["sh", "-c", WRITE])
     assert runtime.run().ok
-    assert repo.landed() == ["1"]
+    assert repo.landed() == ["fleet", "runtime"]
 
 
 @pytest.mark.parametrize(

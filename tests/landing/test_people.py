@@ -87,7 +87,7 @@ def test_a_branch_that_somebody_breaks_pauses_the_run_and_charges_nobody(night, 
     # It is broken just after the first ticket lands, so the second begins on it.
     repo.hook("post-merge", f"if {once('break')}; then {BREAK}; fi")
     run = night.begin(f"{LOG}; {WRITE}", land="main", verify=UNBROKEN, repairs=0)
-    night.hears("main fails at its tip")
+    night.hears("The tip of main")
     assert night.lines() == ["1", "2"]
 
     repo.git("revert", "--no-edit", "HEAD")
@@ -98,7 +98,7 @@ def test_a_branch_that_somebody_breaks_pauses_the_run_and_charges_nobody(night, 
 def test_a_run_whose_time_is_up_stops_waiting_for_a_red_tip(night, repo):
     night.add("1")
     run = night.begin(f"{WRITE}; {BREAK}", land="main", verify=UNBROKEN, duration=3600)
-    night.hears("main fails at its tip")
+    night.hears("The tip of main")
     night.clock.ahead += 3600
     assert night.hurry(run).ended == "time"
     assert not run.result().ok

@@ -60,9 +60,11 @@ def test_markers_never_land(night, repo, neglect):
     assert repo.git("grep", "<<<<<<<", "night", check=False) == ""
 
 
-def test_markers_that_are_a_files_own_text_do_land(night, repo):
+@pytest.mark.parametrize("then", ["true", "git add .; git commit -m Mine"])
+def test_markers_that_are_a_files_own_text_do_land(night, repo, then):
     night.add("1")
-    assert night.run("printf '<<<<<<< ours\\n=======\\n>>>>>>> theirs\\n' > example", repairs=0).ok
+    agent = f"printf '<<<<<<< ours\\n=======\\n>>>>>>> theirs\\n' > example; {then}"
+    assert night.run(agent, repairs=0).ok
 
 
 def test_after_the_last_repair_the_attempt_fails_with_the_cause_and_its_work_kept(night, repo):

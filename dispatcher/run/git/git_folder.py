@@ -15,7 +15,8 @@ from dispatcher.run.git.repository import Repository
 
 _COSTLY = ("index", "sharedindex.*", "modules")
 _COPIED = ("shallow", "info/attributes")
-_TRACES = ("logs", "MERGE_MSG", "rebase-apply")
+_MERGING = ("MERGE_MSG", "rebase-apply")
+_TRACES = ("logs", *_MERGING)
 _GIVEN_REFS = "warp-refs"
 
 
@@ -69,6 +70,12 @@ class GitFolder:
     def was_used(self, head: str) -> bool:
         """Whether git has done more than stage files here since it was renewed with this HEAD."""
         return self.head() != head or any((self.path / name).exists() for name in _TRACES)
+
+    def may_have_merged(self) -> bool:
+        """Whether git has done more here than make plain commits."""
+        deeds = [line.partition("\t")[2] for line in _read(self.path / "logs/HEAD").splitlines()]
+        is_plain = all(deed.startswith(("commit:", "commit (amend):")) for deed in deeds)
+        return not is_plain or any((self.path / name).exists() for name in _MERGING)
 
     def is_rebasing(self) -> bool:
         return (self.path / "rebase-merge").exists()

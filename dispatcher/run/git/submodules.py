@@ -19,23 +19,20 @@ def listed(folder: Path) -> dict[str, str]:
 def check_out(folder: Path, users: Path) -> None:
     """Put each submodule at its recorded commit, with no changes.
 
-    One that the user has checked out is copied from there, which needs no network. Any other is
-    fetched if it can be, and otherwise stays empty, as it is for the user.
+    One that the user has checked out is copied from there, which needs no network. One that they
+    have left empty stays so, unless --setup fills it. A new one is fetched, if it can be.
     """
-    git = Git(folder)
     for name, path in listed(folder).items():
-        update = ("submodule", "update", "--init", "--force", "--checkout", "--", path)
         inside, theirs = folder / path, users / path
-        if (theirs / ".git").exists() and not (inside / ".git").exists():
+        if not _is_checked_out(inside) and _is_checked_out(theirs):
             source = ("-c", "protocol.file.allow=always", "-c", f"submodule.{name}.url={theirs}")
-            git.ask(*source, *update)
-            if (inside / ".git").exists():
+            _update(Git(folder, *source), path)
+            if _is_checked_out(inside):
                 Git(inside).ask("remote", "set-url", "origin", _origin_of(theirs))
-        if git.ask("submodule", "update", "--no-fetch", *update[2:]).status:
-            if (theirs / ".git").exists() and (inside / ".git").exists():
-                Git(inside).ask("fetch", str(theirs), "HEAD", "+refs/remotes/*:refs/remotes/*")
-            git.ask(*update, timeout=_FETCH_TIMEOUT)
-        if (inside / ".git").exists():
+        elif not _is_checked_out(inside) and not theirs.exists():
+            _update(Git(folder), path)
+        if _is_checked_out(inside):
+            _move_to_recorded(folder, path, theirs)
             Git(inside)("clean", "-ffdq")
             check_out(inside, theirs)
 
@@ -55,3 +52,24 @@ def is_edited(inside: Path, recorded: str | None) -> bool:
 
 def _origin_of(checkout: Path) -> str:
     return Git(checkout).ask("remote", "get-url", "origin").out or str(checkout)
+
+
+def _update(git: Git, path: str) -> None:
+    words = ("submodule", "update", "--init", "--force", "--checkout", "--", path)
+    git.ask(*words, timeout=_FETCH_TIMEOUT)
+
+
+def _move_to_recorded(folder: Path, path: str, theirs: Path) -> None:
+    """Raises GitError if the commit is nowhere, since a check would then see other files."""
+    recorded = Git(folder).ask("rev-parse", "--quiet", "--verify", f":{path}").out
+    if not recorded:  # the pointer is in conflict
+        return
+    git = Git(folder / path)
+    for source in (str(theirs), "origin"):
+        if git.ask("cat-file", "-e", recorded).status:
+            git.ask("fetch", "--quiet", source, recorded, timeout=_FETCH_TIMEOUT)
+    git("checkout", "--quiet", "--force", "--detach", recorded)
+
+
+def _is_checked_out(folder: Path) -> bool:
+    return (folder / ".git").exists()

@@ -31,6 +31,8 @@ class Work:
         self.base = occupant.unsaved_on or ""
         self.commit: str | None = None
         self.refs: list[str] = []
+        self.stacked: set[str] = set()  # every form in which it has been offered to the branch
+        self.conflicts: list[str] = []  # the paths that last stopped that
         self._slot, self._git = slot, slot.worktree.git
         self._repository = slot.worktree.repository
         self._has_merged = False
@@ -79,9 +81,10 @@ class Work:
             change = changes.staged()
             if change is None and aside and take_aside:
                 change = aside.pop()
+            self._has_merged |= self.worktree.git_folder.may_have_merged()
             self._save(change, aside + _trees(inside))
             conflicts = self._lay_out(self.base)
-            changes, self._has_merged = self._read_changes(), True
+            changes = self._read_changes()
             is_empty = not changes.paths
         # Markers that no merge can have made are somebody's test data or documentation.
         marked = changes.with_markers() if self._has_merged else []
@@ -121,9 +124,13 @@ class Work:
         assert self.commit is not None
         if onto == self.base:
             self.check_out(self.commit)
-            return self.commit
-        self._files_are = None
-        return self.worktree.rebase(self.commit, onto)
+        else:
+            self._files_are = None
+            self.conflicts = self.worktree.rebase(self.commit, onto)
+            if self.conflicts:
+                return None
+        self.stacked.add(commit := self.worktree.git_folder.head())
+        return commit
 
     def check_out(self, commit: str) -> Path:
         """Have exactly this commit's files for a command, and return where it is to run."""

@@ -67,11 +67,9 @@ class Worktree:
         self.git_folder.renew(onto)
         return conflicts
 
-    def rebase(self, work: str, onto: str) -> str | None:
-        """The same change and message on top of another commit, or None if they conflict."""
-        if self._pick(work, onto, "--keep-redundant-commits", "--cleanup=verbatim"):
-            return None
-        return self.git("rev-parse", "HEAD")
+    def rebase(self, work: str, onto: str) -> list[str]:
+        """The same, but committed with its message, unless there is a conflict."""
+        return self._pick(work, onto, "--keep-redundant-commits", "--cleanup=verbatim")
 
     def commit(self, parent: str, message: str) -> str:
         """Commit the index with no hook, and without the second look at every file that

@@ -7,8 +7,6 @@ from dispatcher.run.git.kept import Kept, stem_for
 from events.attempts import Attempt, Outcome
 from events.values import Millis, TicketId
 
-_GOES_ON = (Outcome.SPLIT, Outcome.DEFERRED, Outcome.ASKED)
-
 
 class History:
     """`key` is the same for every attempt until the ticket is done, and new once it is reopened."""
@@ -37,9 +35,15 @@ class History:
             work = by_ref.get(self.ref_for(attempt.token))
             if attempt.outcome is Outcome.FAILED:
                 found = [each for each in found if not each[1].finished]
-            elif work is not None and (work.finished or attempt.outcome in _GOES_ON):
+            elif work is not None and (work.finished or _goes_on(attempt)):
                 found.append((attempt, work))
         return found
+
+
+def _goes_on(attempt: Attempt) -> bool:
+    """A run hands an attempt back, unforced, when it cannot wait for the branch any longer."""
+    is_handed_back = attempt.outcome is Outcome.RETURNED and not attempt.forced
+    return is_handed_back or attempt.outcome in (Outcome.SPLIT, Outcome.DEFERRED, Outcome.ASKED)
 
 
 def _digest(*words: str) -> str:

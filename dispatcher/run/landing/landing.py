@@ -31,7 +31,7 @@ class Job(Struct, kw_only=True):
     work: Work
     taken_up: list[str]  # the refs of earlier attempts whose work is part of this one's
     message: str | None = None
-    landed: bool = False
+    landed: str | None = None  # the ticket's commit on the branch, whichever attempt made it
 
 
 class Landing(Hooks):
@@ -73,7 +73,7 @@ class Landing(Hooks):
             raise EndAttempt(Outcome.DONE)
 
     def note_landed(self, attempt: Attempt, commit: str) -> None:
-        self.jobs[attempt].landed = True
+        self.jobs[attempt].landed = commit
         attempt.record(ref=commit, branch=self.target.name, no_change="")
 
     def _open(self) -> Target:

@@ -71,4 +71,4 @@ class TipCheck:
                 log_name=log_name,
                 env={"WARP_BASE": tip},
             )
-        return failure and f"{self._target.name} fails at its tip, {tip[:7]}: {failure}"
+        return failure and f"{self._target.describe(tip)} fails: {failure}"

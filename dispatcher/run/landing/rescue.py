@@ -12,7 +12,7 @@ from dispatcher.run.landing.threads import in_thread
 from dispatcher.run.run import Run
 from events.attempts import Outcome
 from events.errors import BadInput, Refused
-from events.requests import AddToReport, Settle
+from events.requests import Settle
 
 
 async def rescue(run: Run, pool: Pool, target: Target) -> None:
@@ -33,16 +33,13 @@ async def rescue(run: Run, pool: Pool, target: Target) -> None:
 
 
 async def _report(run: Run, occupant: Occupant, kept: Kept | None, landed: str | None) -> None:
-    """Finished work need not wait for its lease. An agent at work may have been the cause."""
-    claim = (occupant.caller, occupant.ticket, occupant.claim)
+    """The claim is ended now, if it has not lapsed: a restarted run should not wait for that."""
     ref = kept.ref if kept and not landed else ""
     if ref:
         run.notice(f"A run was killed while on {occupant.ticket}. Its work is kept as {ref}.")
-    if landed or (kept and kept.finished):
-        settle = Settle(*claim, Outcome.RETURNED, reason="its run was killed", kept=ref)
-        await patiently(lambda: run.client.send(settle))
-    elif ref:
-        await patiently(lambda: run.client.send(AddToReport(*claim, kept=ref)))
+    claim = (occupant.caller, occupant.ticket, occupant.claim)
+    release = Settle(*claim, Outcome.RELEASED, reason="its run was killed", kept=ref)
+    await patiently(lambda: run.client.send(release))
     if landed:
         ticket = await patiently(lambda: run.client.show(occupant.ticket))
         if ticket.status == "parked" and ticket.attempts[-1].token == occupant.claim:

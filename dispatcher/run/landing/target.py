@@ -33,6 +33,10 @@ class Target:
         """As last seen."""
         return self._queue.tip
 
+    def describe(self, tip: str) -> str:
+        what = f"The tip of {self.name}" if self._exists else f"HEAD, where {self.name} would start"
+        return f"{what} ({tip[:7]})"
+
     async def look(self) -> str:
         """Read the tip. Raises Obstructed."""
         async with self._looking:

@@ -6,7 +6,7 @@ from dispatcher.run.attempt import Attempt
 from dispatcher.run.failing_line import failure_reason
 from dispatcher.run.git.work import Staged
 from dispatcher.run.landing.landing import Job
-from dispatcher.run.landing.stage import LandingStage, describe_conflict
+from dispatcher.run.landing.stage import LandingStage, conflict
 from dispatcher.run.landing.threads import in_thread
 from dispatcher.run.stage import NeedsRepair
 
@@ -29,6 +29,7 @@ class CommitStage(LandingStage):
 
     async def work(self, attempt: Attempt) -> None:
         job = self.landing.jobs[attempt]
+        attempt.repair = None  # the agent has made it, so it is not in mid-repair if it stops now
         while True:
             try:
                 return await self._commit(attempt, job)
@@ -36,13 +37,13 @@ class CommitStage(LandingStage):
                 if refusal.cause != "hook" or not await self._is_excused(attempt, job):
                     raise
             if conflicts := await in_thread(job.work.put_on, self.landing.target.tip):
-                raise _conflict(conflicts)
+                raise conflict(conflicts)
 
     async def _commit(self, attempt: Attempt, job: Job) -> None:
         work, no_change = job.work, bool(attempt.report.no_change)
         staged = await in_thread(work.stage, take_aside=not no_change)
         if staged.conflicts:
-            raise _conflict(staged.conflicts)
+            raise conflict(staged.conflicts)
         if staged.edited_submodules:
             reason = f"it changed the submodule {', '.join(staged.edited_submodules)}"
             raise NeedsRepair("hook", reason, f"{reason}. {_IN_SUBMODULE}")
@@ -78,8 +79,3 @@ class CommitStage(LandingStage):
         """A hook that runs the tests fails on a red tip too."""
         with attempt.untimed():
             return await self.landing.tip_check.excuses(job.work.base, job.work.check_out)
-
-
-def _conflict(paths: list[str]) -> NeedsRepair:
-    reason = f"a conflict is left in {', '.join(paths)}"
-    return NeedsRepair("conflict", reason, describe_conflict(paths))

@@ -7,7 +7,7 @@ from dispatcher.run.failing_line import failure_reason
 from dispatcher.run.git.branches import Rejected
 from dispatcher.run.git.work import Work
 from dispatcher.run.landing.merge_queue import Candidate
-from dispatcher.run.landing.stage import LandingStage
+from dispatcher.run.landing.stage import LandingStage, conflict
 from dispatcher.run.landing.threads import in_thread
 from dispatcher.run.stage import EndAttempt, NeedsRepair
 from dispatcher.run.stages.verify import check
@@ -34,7 +34,7 @@ class LandStage(LandingStage):
                     await in_thread(work.check_out, onto)
                     return await self._verify(attempt, onto)
                 if candidate is None:
-                    raise NeedsRepair("conflict", f"it conflicts with {target.name}")
+                    raise conflict(work.conflicts)
                 if await self._try_to_land(attempt, candidate):
                     return None
             except NeedsRepair as failure:

@@ -8,7 +8,7 @@ from dispatcher.run.git.work import Work
 from dispatcher.run.landing.history import History
 from dispatcher.run.landing.landing import Job
 from dispatcher.run.landing.rescue import rescue
-from dispatcher.run.landing.stage import LandingStage, describe_conflict
+from dispatcher.run.landing.stage import LandingStage, conflict
 from dispatcher.run.landing.threads import in_thread
 from dispatcher.run.stage import EndAttempt
 from events.attempts import Outcome, Repair
@@ -103,16 +103,17 @@ class WorktreeStage(LandingStage):
 
     def _note_conflicts(self, attempt: Attempt, paths: list[str]) -> None:
         if paths:
-            repair, output = attempt.repair, describe_conflict(paths)
+            repair, output = attempt.repair, conflict(paths).output
             if repair is not None and repair.cause != "conflict":
                 output = f"{repair.output}\n\nThat is from {repair.cause}. Since then:\n{output}"
-            attempt.repair = Repair("conflict", output)
+            attempt.repair = Repair("conflict", attempt.fit(output))
 
     def _keep(self, job: Job) -> list[str]:
         """Returns the refs of what has not landed, and clears away the rest."""
         work = job.work
         work.save()
-        if not job.landed:
-            return work.refs
-        kept.discard(self.landing.repository.git, [work.occupant.ref, *job.taken_up])
-        return [ref for ref in work.refs if ref != work.occupant.ref]
+        cleared = [*job.taken_up] if job.landed else []
+        if job.landed in work.stacked:
+            cleared.append(work.occupant.ref)
+        kept.discard(self.landing.repository.git, cleared)
+        return [ref for ref in work.refs if ref not in cleared]
