@@ -7,18 +7,21 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 
 import rig
 
 from dispatcher import Client
+from events.requests import Configure
 
 FILTERS = {
     "no filter": {},
     "--label rare": {"labels": "rare"},
     "--without-label (7 areas of 8)": {"without_labels": [f"area-{n}" for n in range(1, 8)]},
 }
-CALLS = 200
+CALLS = 100
+DAY = 86_400_000
 OWN = ("--agent", "timer")
 
 # In this order, each leaves the queue as the next needs it. {n} is the round.
@@ -70,18 +73,27 @@ def time_ready(client: Client, filters: dict) -> float:
 
 
 def compare_ranking(url: str, rounds: int) -> None:
+    """Whether P0s are overdue is set, so that it does not turn on how long the filling took."""
     rig.heading("Python call", "small p50 / p99 ms", "large p50 / p99 ms", "ratio")
     with Client(url, "small", "ada") as small, Client(url, "large", "ada") as large:
-        for timer, (name, filters) in itertools.product((time_ready, time_next), FILTERS.items()):
-            runs = [
-                [[timer(client, filters) for _ in range(CALLS)] for client in (small, large)]
-                for _ in range(rounds)
-            ]
-            sides = list(zip(*runs, strict=True))
-            low, high = ([statistics.median(run) for run in side] for side in sides)
-            spreads = (rig.percentiles(list(itertools.chain(*side))) for side in sides)
-            call = timer.__name__.removeprefix("time_")
-            rig.row(f"`{call}`, {name}", *spreads, rig.ratios(high, low))
+        for urgent_after, cases in ((DAY, FILTERS), (0, {"every P0 overdue": {}})):
+            for client in (small, large):
+                client.send(Configure("urgent_after", urgent_after))
+            for timer, (name, filters) in itertools.product((time_ready, time_next), cases.items()):
+                call = timer.__name__.removeprefix("time_")
+                sides = [partial(timer, client, filters) for client in (small, large)]
+                rig.row(f"`{call}`, {name}", *compared(sides, rounds))
+
+
+def compared(sides: list[Callable[[], float]], rounds: int) -> tuple[str, ...]:
+    """The two sides take turns call by call, so that a noisy moment falls on both."""
+    pairs = [[side() for side in sides] for _ in range(rounds * CALLS)]
+    small, large = map(list, zip(*pairs, strict=True))
+    low, high = (
+        [statistics.median(times[at : at + CALLS]) for at in range(0, len(times), CALLS)]
+        for times in (small, large)
+    )
+    return rig.percentiles(small), rig.percentiles(large), rig.ratios(high, low)
 
 
 def time_process(command: list, url: str, queue: str) -> float:
