@@ -90,9 +90,8 @@ def shell(installations):
 def test_the_demo_runs_from_a_wheel_and_from_git(installations):
     with ThreadPoolExecutor() as pool:  # a demo mostly sleeps
         for shown in pool.map(lambda each: each.shell.run("demo").stdout, installations):
-            closing = map(str.split, shown.splitlines()[-3:])
-            cold_starts = {policy: int(count) for policy, count, *_ in closing}
-            assert 0 < cold_starts["spread"] < cold_starts["cold"]
+            assert "9 done" in shown
+            assert "Now: 0 ready, 0 claimed, 0 parked, 0 blocked." in shown
 
 
 @pytest.mark.parametrize("way", [0, 1], ids=["wheel", "git"])

@@ -29,10 +29,11 @@ _ENTRIES = {
 class Looks:
     """Reads Redis and keeps `expected` and `now` in step with what was read."""
 
-    def __init__(self, stored: Stored, expected: Expected) -> None:
+    def __init__(self, stored: Stored, expected: Expected, page: int) -> None:
         self.redis = stored.redis
         self.keys = stored.keys
         self.expected = expected
+        self.page = page
         self.now: Millis = 0
 
     def take(self, *commands: tuple[Any, ...]) -> list[Any]:
@@ -101,12 +102,12 @@ def _entries(looks: Looks, key: str, is_hash: bool) -> Iterator[tuple[bytes, byt
     unmet = set(looks.expected.collections[key])
     cursor = None
     while cursor != 0:
-        scan = ("HSCAN" if is_hash else "ZSCAN", key, cursor or 0, "COUNT", PAGE)
+        scan = ("HSCAN" if is_hash else "ZSCAN", key, cursor or 0, "COUNT", looks.page)
         ((cursor, found),) = looks.take(scan)
         page = found if is_hash else {name: _score(score) for name, score in found}
         unmet.difference_update(page)
         yield from page.items()
-    for names in contents.in_groups(unmet, PAGE):
+    for names in contents.in_groups(unmet, looks.page):
         (values,) = looks.take(("HMGET" if is_hash else "ZMSCORE", key, *names))
         yield from zip(names, values if is_hash else map(_score, values), strict=True)
 

@@ -18,18 +18,18 @@ from projections.redis.stored import Stored
 GROUP = "drift"
 
 _CONSUMER = "drift"  # one name, so that a run inherits whatever a killed one had in hand
-_PAGE = 2000
 _MARK = "started"  # a field that shows that the hash of findings has not been lost
 
 
 class Consumer:
     """Findings are kept in a hash, in one step with the acknowledgement, until a repair."""
 
-    def __init__(self, stored: Stored, expected: Expected, progress: Progress) -> None:
+    def __init__(self, stored: Stored, expected: Expected, progress: Progress, page: int) -> None:
         self._redis = stored.redis
         self._keys = stored.keys
         self._expected = expected
         self._progress = progress
+        self._page = page
         self._watch = CascadeWatch(expected.state)
         self._in_hand: list[bytes] = []
         self.examined = 0
@@ -41,10 +41,10 @@ class Consumer:
         state = self._expected.state
         resumed = self._resume_point()
         while state.seq < resumed:
-            self._expected.advance(min(resumed, state.seq + 10 * _PAGE))
+            self._expected.advance(min(resumed, state.seq + 10 * self._page))
             self._progress("Reading the log", state.seq, length)
         self._examine_pending()
-        while self._examine(self._read(">")) == _PAGE:
+        while self._examine(self._read(">")) == self._page:
             self._progress("Reading the log", state.seq, length)
         # A commit is atomic, so the log's end is the end of a request.
         end: Any = self._redis.xlen(self._keys.events)
@@ -81,7 +81,9 @@ class Consumer:
             past = entries[-1][0]
 
     def _read(self, past: str | bytes) -> Any:
-        streams: Any = self._redis.xreadgroup(GROUP, _CONSUMER, {self._keys.events: past}, _PAGE)
+        streams: Any = self._redis.xreadgroup(
+            GROUP, _CONSUMER, {self._keys.events: past}, self._page
+        )
         return streams[0][1] if streams else []
 
     def _examine(self, entries: list[tuple[bytes, dict[bytes, bytes]]]) -> int:
@@ -112,7 +114,7 @@ class Consumer:
         self._watch.found, self._in_hand = [], []
 
     def _outstanding(self) -> list[Finding]:
-        kept = dict(self._redis.hscan_iter(self._keys.drift, count=_PAGE))
+        kept = dict(self._redis.hscan_iter(self._keys.drift, count=self._page))
         kept.pop(_MARK.encode(), None)
         outstanding = []
         for name in sorted(kept, key=_event_of):

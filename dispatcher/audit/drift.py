@@ -5,7 +5,7 @@ from collections import Counter
 from msgspec import Struct
 
 from dispatcher.audit.affinity_keys import compare_affinities
-from dispatcher.audit.comparison import Looks, compare_projections
+from dispatcher.audit.comparison import PAGE, Looks, compare_projections
 from dispatcher.audit.consumer import Consumer
 from dispatcher.audit.expected import Expected
 from dispatcher.audit.findings import Finding
@@ -32,14 +32,17 @@ class Drift(Struct, frozen=True):
         return [*self.in_log, *self.in_affinities.values(), *self.in_projections]
 
 
-def find_drift(client: Client, progress: Progress = unseen) -> Drift:
-    """It needs no projector, and writes nothing but its own place and findings."""
+def find_drift(client: Client, progress: Progress = unseen, page: int = PAGE) -> Drift:
+    """It needs no projector, and writes nothing but its own place and findings.
+
+    `page` is how many events or entries it asks Redis for at once.
+    """
     try:
         client.read(lambda stored, _: stored.check_whole())  # waits for a mending under way
     except Unreachable as error:
         if error.code != "projections_damaged":
             raise
-    return client.read(lambda stored, _: _find(stored, progress))
+    return client.read(lambda stored, _: _find(stored, progress, page))
 
 
 def repair(client: Client, drift: Drift, progress: Progress = unseen) -> None:
@@ -50,13 +53,13 @@ def repair(client: Client, drift: Drift, progress: Progress = unseen) -> None:
     ask_patiently(client, requests.Repair(drift.events, found), drift.events)
 
 
-def _find(stored: Stored, progress: Progress) -> Drift:
+def _find(stored: Stored, progress: Progress, page: int) -> Drift:
     expected = Expected(stored.log, stored.keys)
-    consumer = Consumer(stored, expected, progress)
+    consumer = Consumer(stored, expected, progress, page)
     in_log = consumer.run(whole_length(stored))
     events = expected.state.seq
     progress("Comparing", 0, None)
     expected.fill()
-    looks = Looks(stored, expected)
+    looks = Looks(stored, expected, page)
     in_projections = list(compare_projections(looks, progress))
     return Drift(events, consumer.examined, in_log, dict(compare_affinities(looks)), in_projections)

@@ -32,9 +32,10 @@ _STOP_PATIENCE = 10.0
 
 
 class EmbeddedServer(Server):
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Folder, version: str = __version__) -> None:
         super().__init__("unix://" + quote(os.fsencode(folder.socket())))
         self.folder = folder
+        self._version = version
         self._upgraded = False
 
     def __str__(self) -> str:
@@ -114,7 +115,7 @@ class EmbeddedServer(Server):
 
         And only once: what is installed now may be older than this running process.
         """
-        older = leader.version != __version__ and _order(leader.version) < _order(__version__)
+        older = leader.version != self._version and _order(leader.version) < _order(self._version)
         return leader.embedded and older and not self._upgraded
 
     def _replace(self, leader: Leader, lock: Path, start: Callable[[], None]) -> None:

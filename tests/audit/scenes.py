@@ -66,8 +66,8 @@ def outlook(queue):
     return lists, queue.operator.affinities(), queue.operator.tickets()
 
 
-def kinds(queue):
-    return sorted(finding.kind for finding in find_drift(queue.operator).findings)
+def kinds(queue, **options):
+    return sorted(finding.kind for finding in find_drift(queue.operator, **options).findings)
 
 
 def append(queue, event):

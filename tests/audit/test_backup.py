@@ -10,7 +10,7 @@ from dispatcher.audit import backup
 from dispatcher.audit.drift import find_drift
 from dispatcher.audit.rebuild import rebuild
 from events.keys import Keys
-from tests.audit.scenes import dump, evening, exported, kinds, outlook, read_export
+from tests.audit.scenes import bulk, dump, evening, exported, kinds, outlook, read_export
 from tests.harness import LiveQueue
 
 
@@ -99,12 +99,14 @@ def test_a_ticket_added_during_the_copy_wins(real_queue, export):
     assert real_queue.ready() == ["mine"]
 
 
-def test_half_a_copy_is_never_the_log(real_queue, export, monkeypatch):
+def test_half_a_copy_is_never_the_log(real_queue):
     queue = real_queue
-    monkeypatch.setattr(backup, "_EVENTS_PER_STEP", 5)
+    with LiveQueue(queue.url, uuid.uuid4().hex) as source:
+        bulk(source, epics=30, children=100)
+        export = exported(source)
 
-    def die_half_way(doing, done, _):
-        if (doing, done) == ("Copying", 10):
+    def die_half_way(doing, done, total):
+        if doing == "Copying" and done < total:
             (draft,) = queue.redis.scan_iter(Keys.pattern(queue.keys.draft("")))
             assert queue.redis.ttl(draft) > 0  # so even a kill leaves nothing for good
             assert (queue.next(by="ada"), queue.records()) == (None, [])

@@ -157,7 +157,6 @@ def test_a_run_that_dies_before_any_acknowledgement_loses_nothing(real_queue, mo
     evening(queue)
     miss_a_cascade(queue)
     queue.add("later")
-    monkeypatch.setattr(consumer, "_PAGE", page)
     acknowledge, deaths = consumer.Consumer._acknowledge, []
 
     def dies_at_its_second_step(self):
@@ -171,7 +170,7 @@ def test_a_run_that_dies_before_any_acknowledgement_loses_nothing(real_queue, mo
         mortal.setattr(consumer.Consumer, "_acknowledge", dies_at_its_second_step)
         while True:
             try:
-                found = kinds(queue)
+                found = kinds(queue, page=page)
                 break
             except SystemExit:
                 assert queue.redis.xpending(queue.keys.events, "drift")["pending"]
@@ -199,14 +198,13 @@ def test_random_histories_leave_no_drift(real_queue, seed):
             assert find_drift(real_queue.operator).findings == []
 
 
-def test_nothing_is_found_while_agents_work(real_queue, monkeypatch):
-    monkeypatch.setattr("dispatcher.audit.comparison.PAGE", 20)
+def test_nothing_is_found_while_agents_work(real_queue):
     bulk(real_queue, epics=30, children=10)
     real_queue.set(ttl=300)
     ends = set()
     with agents_at_work(real_queue, seed=1):
         while len(ends) < 8:
-            drift = find_drift(real_queue.operator)
+            drift = find_drift(real_queue.operator, page=20)
             assert drift.findings == []
             ends.add(drift.events)
 

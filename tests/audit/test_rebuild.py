@@ -22,12 +22,6 @@ from tests.audit.scenes import (
 from tests.harness import eventually
 
 
-@pytest.fixture
-def thin_slices(monkeypatch):
-    monkeypatch.setattr(maintenance, "_WORK_PER_SLICE", 1)
-    monkeypatch.setattr("projections.redis.contents._PIECE", 5)
-
-
 def drafts(queue):
     return list(queue.redis.scan_iter(Keys.pattern(queue.keys.draft(""))))
 
@@ -98,9 +92,9 @@ def test_a_reader_that_meets_damage_says_what_to_do(real_queue, damage):
     assert queue.shell.json("ready", expect=5)["error"] == "projections_damaged"
 
 
-def test_work_done_between_slices_is_in_the_result(real_queue, thin_slices):
+def test_work_done_between_slices_is_in_the_result(real_queue):
     queue = real_queue
-    bulk(queue, epics=20, children=10)
+    bulk(queue, epics=30, children=100)
     for number in range(600):  # enough for one order to become a tree
         queue.add(f"flat-{number}", priority=number % 3)
     with agents_at_work(queue, seed=2):
@@ -110,9 +104,9 @@ def test_work_done_between_slices_is_in_the_result(real_queue, thin_slices):
             assert kinds(queue) == []
 
 
-def test_readers_see_whole_lists_throughout(real_queue, thin_slices):
+def test_readers_see_whole_lists_throughout(real_queue):
     queue = real_queue
-    bulk(queue, epics=20, children=10)
+    bulk(queue, epics=30, children=100)
     before, looks = queue.ready(), 0
     while isinstance(queue.operator.send(requests.Rebuild("job", FORMAT)), Rebuilding):
         assert queue.ready() == before

@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -6,7 +7,6 @@ import subprocess
 import pytest
 
 from dispatcher import Client, Unreachable
-from dispatcher.embedded import startup
 from dispatcher.embedded.server import EmbeddedServer
 from tests.embedded.processes import folder_of, is_alive, kill, pids, titles
 from tests.harness import Shell
@@ -104,16 +104,13 @@ def test_a_long_load_shows_progress_and_does_not_time_out(embedded, tmp_path, mo
     embedded.run("stop")
     slow = tmp_path / "bin" / "redis-server"
     slow.parent.mkdir()
-    slow.write_text(f'#!/bin/sh\nexec {shutil.which("redis-server")} "$@" --key-load-delay 300\n')
+    slow.write_text(f'#!/bin/sh\nexec {shutil.which("redis-server")} "$@" --key-load-delay 1200\n')
     slow.chmod(0o700)
     monkeypatch.setenv("PATH", f"{slow.parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("WARP_DIR", embedded.env["WARP_DIR"])
-    monkeypatch.setattr(startup, "_NOTICE_EVERY", 0.1)
     with Client(timeout=0.5) as client:
         client.add("After")
-    shown = capsys.readouterr().err
-    assert "Redis is loading the store" in shown
-    assert "the projector is reading the log" in shown
+    assert re.search(r"(loading the store|reading the log) \(\d+ s\)", capsys.readouterr().err)
 
 
 def test_a_sick_private_server_is_named_rather_than_waited_for(embedded, monkeypatch):

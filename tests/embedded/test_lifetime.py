@@ -8,6 +8,7 @@ import pytest
 
 from dispatcher import Client
 from dispatcher.embedded import server as embedded_server
+from events.keys import Keys
 from tests.embedded.processes import await_exit, folder_of, is_alive, kill, pids, titles
 from tests.harness import eventually
 
@@ -88,18 +89,14 @@ def test_serve_stands_by_and_takes_over_from_the_embedded_projector(embedded):
 
 
 @pytest.mark.parametrize(("version", "replaces"), [("99.0.0", True), ("0.0.1", False)])
-def test_only_a_newer_warp_replaces_the_projector_and_only_once(
-    embedded, monkeypatch, version, replaces
-):
+def test_only_a_newer_warp_replaces_the_projector_and_only_once(embedded, version, replaces):
     """This process poses as another version; the projectors that it starts are the real one."""
     embedded.run("add", "Before")
     before = pids(embedded)
-    monkeypatch.setenv("WARP_DIR", embedded.env["WARP_DIR"])
-    monkeypatch.setattr(embedded_server, "__version__", version)
-    with Client() as client:
-        client.add("After")
-        after = pids(embedded)
-        assert len(client.tickets()) == 2
+    server = embedded_server.EmbeddedServer(folder_of(embedded), version)
+    assert server.revive(Keys("default"))
+    after = pids(embedded)
+    assert server.revive(Keys("default"))
     assert pids(embedded) == after
     assert after["redis"] == before["redis"]
     assert (after["projector"] != before["projector"]) == replaces

@@ -202,6 +202,6 @@ def test_a_server_that_quotes_the_password_back_is_not_repeated(rig):
     with (node.folder / "conf").open("a") as settings:
         settings.write('rename-command AUTH ""\n')
     node.start()
-    with pytest.raises(Unreachable, match="unknown command") as refused:
+    with pytest.raises(Unreachable, match="lacks the command AUTH") as refused:
         rig.client(f"redis://:hunter2@{node.address}").tickets()
     assert "hunter2" not in str(refused.value)
