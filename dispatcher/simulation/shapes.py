@@ -110,14 +110,20 @@ class _Row(Struct, frozen=True):
 
 def read_shapes(path: Path) -> Shapes:
     """A CSV file with a row for each measured task."""
-    hint = f"It needs the columns {', '.join(_Row.__struct_fields__)}, with commas between."
+    hint = f"It needs the columns {', '.join(_Row.__struct_fields__)}, with plain numbers."
     with naming(str(path)), path.open("rb") as file:
         data = file.read(_LARGEST_FILE + 1)
     if len(data) > _LARGEST_FILE:
         raise BadInput("too_large", f"{path} is larger than {_LARGEST_FILE >> 20} MB.")
-    text = io.StringIO(data.decode("utf-8-sig", "replace"), newline="")
-    table = csv.DictReader(text, restkey="", skipinitialspace=True)
+    text = data.decode("utf-8-sig", "replace")
+    delimiter = max(",;\t", key=text.count)
+    table = csv.DictReader(
+        io.StringIO(text, newline=""), restkey="", delimiter=delimiter, skipinitialspace=True
+    )
     try:
+        table.fieldnames = ["_".join(name.lower().split()) for name in table.fieldnames or ()]
+        if missing := [name for name in _Row.__struct_fields__ if name not in table.fieldnames]:
+            raise BadInput("bad_input", f"The first line of {path} lacks {missing[0]}.", hint)
         rows = [msgspec.convert(row, _Row, strict=False) for row in table if any(row.values())]
     except (msgspec.ValidationError, csv.Error) as error:
         raise BadInput("bad_input", f"{path}, line {table.line_num}: {error}.", hint) from None

@@ -153,7 +153,8 @@ def test_a_plan_gets_an_estimate_that_follows_the_prices(shell):
 def test_shapes_come_from_a_file_as_a_spreadsheet_saves_it(shell):
     columns = ("turns", "tokens", "output", "seconds")
     header = ",".join(f"{phase}_{name}" for phase in ("prime", "work") for name in columns)
-    (shell.cwd / "s.csv").write_text(f"\ufeff{header},note\r\n0,0,0,0,1,500,200,90,x\r\n,,,\r\n")
+    saved = f"\ufeff{header.title()},note\r\n0,0,0,0,1,500,200,90,x\r\n,,,\r\n"
+    (shell.cwd / "s.csv").write_text(saved.replace(",", ";"))
     fresh = shell.json("simulate", SAMPLE, "--shapes", "s.csv", "--runs", 1)["contexts"]["fresh"]
     assert fresh["work"] == 30 * 90
     assert fresh["cost_usd"] == pytest.approx(30 * (1_000 + 5_000 + 1_000) * 3e-6)
