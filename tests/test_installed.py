@@ -129,7 +129,7 @@ def test_scripts_warp_installs_an_extra_only_when_it_is_used(installations, tmp_
 
 def test_every_file_and_executable_ships(installations):
     sources = files_under(ROOT)
-    assert {".lua", ".lark", ".html", ".js", ".css", ".csv"} <= {path.suffix for path in sources}
+    assert {".lua", ".lark", ".html", ".js", ".css", ".md"} <= {path.suffix for path in sources}
     for each in installations:
         assert files_under(each.packages) == sources
         assert {path.name for path in each.folder.glob("bin/warp*")} == set(PROJECT["scripts"])
