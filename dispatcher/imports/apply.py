@@ -4,25 +4,25 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from dispatcher.imports.plan import Plan
+from dispatcher.imports.plan import REST_OF_THE_IMPORT, Plan
 from dispatcher.imports.report import Report
 from dispatcher.progress import Progress
 from events.limits import BLOCKERS, REQUEST_BYTES
 from events.replies import Imported
 from events.requests import Import
-from events.values import TERMINAL, SourceTicket, TicketId
+from events.values import TERMINAL, Millis, SourceTicket, TicketId
 
 SLICE_TICKETS = 1000  # about 50 ms of the projector and Redis
 _SLICE_CHARACTERS = REQUEST_BYTES // 16  # JSON may take six bytes for one, and ids come on top
 
 
 def apply(
-    plan: Plan, ask: Callable[[Import], Imported], report: Report, progress: Progress
+    plan: Plan, ask: Callable[[Import], Imported], report: Report, progress: Progress, now: Millis
 ) -> None:
     """Adds to `report` what the queue answers."""
-    batches = list(_batches(plan.tickets))
+    batches = list(_batches(_dated(plan, now)))
     if len(batches) > 1:
-        for batch in _batches(list(_with_new_blockers(plan))):
+        for batch in _batches(list(_held_back(plan))):
             ask(Import(batch))
     sent = 0
     for request in _slices(plan, batches):
@@ -34,11 +34,26 @@ def apply(
     report.updated = max(0, sent - report.added - len(report.faults) - len(plan.only_placed))
 
 
-def _with_new_blockers(plan: Plan) -> Iterator[SourceTicket]:
-    """Every new edge goes in before any old one comes out, or any blocker is finished."""
+def _dated(plan: Plan, now: Millis) -> list[SourceTicket]:
+    """The oldest goes first among equals, so a plan's new tasks are dated a moment apart."""
+    return [
+        replace(ticket, created_at=at) if ticket.origin and ticket.created_at is None else ticket
+        for at, ticket in enumerate(plan.tickets, now - len(plan.tickets))
+    ]
+
+
+def _held_back(plan: Plan) -> Iterator[SourceTicket]:
+    """What makes others wait goes in before anything that opens them. A ticket that is reopened,
+    moved or given a blocker waits, with all under it, until its own slice takes the wait away."""
     for source in plan.tickets:
-        if (said := plan.said.get(source.id)) and not set(source.after) <= set(said.after):
-            yield replace(said, after=tuple(dict.fromkeys(source.after + said.after))[:BLOCKERS])
+        if (said := plan.said.get(source.id)) is None:
+            continue
+        reopens = said.status in TERMINAL and source.status not in TERMINAL
+        if reopens or said.parent != source.parent or not set(source.after) <= set(said.after):
+            # The blockers that an operator has set stay.
+            is_ours = plan.queued[source.id].after == said.after or source.after != said.after
+            after = (REST_OF_THE_IMPORT, *said.after)[:BLOCKERS] if is_ours else said.after
+            yield replace(said, after=after, status=source.status if reopens else said.status)
 
 
 def _slices(plan: Plan, batches: list[tuple[SourceTicket, ...]]) -> Iterator[Import]:
@@ -74,7 +89,7 @@ def _last_slices(plan: Plan, batches: list[tuple[SourceTicket, ...]]) -> dict[Ti
             last[source.parent] = number
             if (queued := plan.queued.get(source.id)) is not None:
                 last[queued.parent] = number
-                if source.id in last or (unveils and queued.status == "open"):
+                if source.id in last or (unveils and queued.given_status == "open"):
                     last[source.id] = number
     # A new epic is never ready, and with none of warp's work in it never counts as finished.
     never_ready = {t.id for t in plan.tickets if t.epic and t.id not in plan.queued}

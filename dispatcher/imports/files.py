@@ -7,6 +7,7 @@ import select
 import stat
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -69,14 +70,14 @@ class Source:
                 texts[name] = _text(data)
         return texts
 
-    @property
+    @cached_property
     def root(self) -> Path:
-        """The project that it lies in, so that a plan is the same plan in a moved checkout."""
-        above = (self.path or Path()).resolve().parents
-        marked = (up for up in above if (up / ".git").exists() or (up / ".warp").exists())
-        return next(marked, Path("/"))
+        """The repository that it lies in, so that a plan is the same plan in any checkout."""
+        marks = (up / ".git" for up in (self.path or Path()).resolve().parents)
+        real = (mark for mark in marks if os.path.isfile(mark) or os.path.isfile(mark / "HEAD"))
+        return next(real, Path("/")).parent
 
-    @property
+    @cached_property
     def plan_name(self) -> str:
         """Empty for a stream, which has no lasting name."""
         if self.path is None or self.is_stream:

@@ -5,6 +5,7 @@ its title and its surroundings, and keeps the id that it was given when it first
 """
 
 import hashlib
+import os
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
@@ -25,6 +26,8 @@ from projections.queries.source import Source
 GONE = 2
 """A task that is missing from this many readings has left its plan."""
 
+_PLANS_COMPARED = 3
+_SIBLINGS_COMPARED = 10
 _SAME_PLACE: tuple[tuple[str, ...], ...] = (
     ("title", "path", "follows", "body", "ticked"),
     ("title", "path", "follows"),
@@ -59,7 +62,7 @@ class _Task(Struct, frozen=True, kw_only=True, gc=False):
 
 
 def identify(
-    backlog: Backlog, queue: Source, prefix: str, taken: set[TicketId], among_others: bool
+    backlog: Backlog, queue: Source, prefix: str, taken: set[TicketId], alone: bool, settled: bool
 ) -> Identified:
     """`taken` has the ids of the import's other files, and gains this one's."""
     folder = slug(backlog.source.short_name) + "/"
@@ -68,14 +71,18 @@ def identify(
     bodies = queue.fetch_bodies(queued)
     said = {id: last_said(ticket, bodies.get(id, "")) for id, ticket in queued.items()}
     backlog = replace(backlog, tickets=dict(_with_origins(backlog, plan)))
-    ids = _Matcher(backlog, said, queued).match() if said else {}
-    if said and backlog.unterminated and backlog.unterminated not in ids:
-        backlog = _without_stump(backlog, [said[id] for id in said.keys() - ids.values()])
+    ids: dict[TicketId, TicketId] = {}
+    if said:
+        matcher = _Matcher(backlog, said, queued)
+        matcher.match_by_title()
+        stump = matcher.drop_stump(settled)
+        ids = matcher.match_the_rest()
+        backlog = _without(backlog, stump) if stump else backlog
 
     bases = {id: _base(backlog, id) for id in backlog.tickets if id not in ids}
     if said:
         folder = "".join(next(iter(said)).removeprefix(prefix).rpartition("/")[:2])
-    elif not (among_others or queue.fetch_tickets(prefix + base for base in bases.values())):
+    elif alone and not queue.fetch_tickets(prefix + base for base in bases.values()):
         folder = ""
     taken.update(said)
     ids |= _unused({id: prefix + folder + base for id, base in bases.items()}, queue, taken)
@@ -103,20 +110,20 @@ def _digest(text: bytes) -> str:
 def _plan_name(backlog: Backlog, queue: Source, prefix: str, folder: str) -> tuple[str, str]:
     """Its name, and the name that the queue knows it by if it was moved or is piped in."""
     source = backlog.source
-    variant = f"#{backlog.part}#{prefix}" if backlog.part or prefix else ""
+    variant = f"\n{backlog.part}\n{prefix}" if backlog.part or prefix else ""
     name = (source.plan_name or "-" + _digest(source.contents[""])) + variant
     if next(queue.listed(lists.FROM_PLAN + name), None) is not None:
         return name, name
-    titles = {
-        prefix + front + _base(backlog, id): ticket.title
-        for id, ticket in backlog.tickets.items()
-        for front in ("", folder)
-    }
-    alike = (t for id, t in queue.fetch_tickets(titles).items() if t.title == titles[id])
-    for other, count in Counter(t.origin.plan for t in alike if t.origin).most_common(1):
-        moved = not (source.root / other.partition("#")[0]).exists()
-        if 2 * count >= len(backlog.tickets) and (moved or source.is_stream):
-            return other if source.is_stream else name, other
+    ids = (prefix + front + _base(backlog, id) for id in backlog.tickets for front in ("", folder))
+    others = Counter(t.origin.plan for t in queue.fetch_tickets(ids).values() if t.origin)
+    titles = {ticket.title for ticket in backlog.tickets.values()}
+    for other, _ in others.most_common(_PLANS_COMPARED):
+        path, _sign, its_variant = other.partition("\n")
+        moved = its_variant == variant[1:] and not os.path.exists(source.root / path)
+        if moved or source.is_stream:
+            known = queue.fetch_tickets(queue.listed(lists.FROM_PLAN + other)).values()
+            if 2 * len(titles.intersection(ticket.title for ticket in known)) > len(titles):
+                return other if source.is_stream else name, other
     return name, name
 
 
@@ -128,17 +135,13 @@ def _with_origins(backlog: Backlog, plan: str) -> Iterator[tuple[TicketId, Sourc
         yield id, replace(ticket, origin=Origin(plan, backlog.keys.get(id, ""), follows))
 
 
-def _without_stump(backlog: Backlog, missing: list[SourceTicket]) -> Backlog:
-    """A file cut in the middle of a line ends in the beginning of a task that is missing."""
-    stump = backlog.tickets[backlog.unterminated or ""]
-    start = stump.title.casefold()
-    for ticket in missing:
-        origin = _origin(ticket)
-        written = (ticket.title, f"{origin.key} {ticket.title}", f"{origin.key}. {ticket.title}")
-        if not origin.missed and any(each.casefold().startswith(start) for each in written):
-            tickets = {id: each for id, each in backlog.tickets.items() if each is not stump}
-            return replace(backlog, tickets=tickets, unterminated=None)
-    return backlog
+def _without(backlog: Backlog, id: TicketId) -> Backlog:
+    """A task, and the sections that held nothing else."""
+    tickets = dict(backlog.tickets)
+    parent = tickets.pop(id).parent
+    while parent in tickets and all(ticket.parent != parent for ticket in tickets.values()):
+        parent = tickets.pop(parent).parent
+    return replace(backlog, tickets=tickets, unterminated=None)
 
 
 def _unused(bases: dict[TicketId, str], queue: Source, taken: set[TicketId]) -> dict[str, TicketId]:
@@ -164,27 +167,43 @@ class _Matcher:
     def __init__(
         self, backlog: Backlog, said: dict[TicketId, SourceTicket], queued: dict[TicketId, Ticket]
     ) -> None:
-        self._backlog, self._queued = backlog, queued
+        self._unterminated, self._queued = backlog.unterminated, queued
         self._new = _tasks(backlog.tickets)
         self._old = dict(sorted(_tasks(said).items(), key=lambda each: each[1].missed >= GONE))
         self._old_parents = {id: task.parent for id, task in self._old.items()}
+        self._in_file = list(self._new.values())
         self._ids: dict[TicketId, TicketId] = {}
-
-    def match(self) -> dict[TicketId, TicketId]:
         # The next plan may be written over the last, with the same numbers and a few same titles.
-        revised = self._is_a_revision()
-        lasting = revised and self._backlog.traits.lasting_ids
-        children = list(self._new.values())
-        if lasting:
+        self._revised = self._is_a_revision()
+        self._lasting = self._revised and backlog.traits.lasting_ids
+
+    def match_by_title(self) -> None:
+        if self._lasting:
             self._pair(("title", "key"))
         for evidence in _SAME_PLACE:
             self._pair(evidence)
-        for evidence in _MOVED if revised else ():
+        for evidence in _MOVED if self._revised else ():
             self._pair(evidence, lambda old, new: old.missed < GONE)
-        self._pair(("key",), lambda old, new: bool(new.key) and (lasting or _reworded(old, new)))
+
+    def drop_stump(self, settled: bool) -> TicketId | None:
+        """A file cut in the middle of a line ends in the beginning of a task that is missing."""
+        last = self._new.get(self._unterminated or "")
+        for old in self._old.values() if last else ():
+            written = (old.title, f"{old.key} {old.title}", f"{old.key}. {old.title}")
+            in_doubt = old.missed < (1 if settled else GONE)
+            if last and in_doubt and any(each.startswith(last.title) for each in written):
+                return self._new.pop(last.id).id
+        return None
+
+    def match_the_rest(self) -> dict[TicketId, TicketId]:
+        self._pair(
+            ("key",) if self._revised else ("key", "path"),
+            lambda old, new: bool(new.key) and (self._lasting or _reworded(old, new)),
+        )
         self._pair(("path", "follows"), _reworded)
-        for child in reversed(children):
+        for child in reversed(self._in_file):
             self._pair_parents(child)
+        self._pair_reworded_siblings()
         return self._ids
 
     def _is_a_revision(self) -> bool:
@@ -213,6 +232,18 @@ class _Matcher:
             old = self._old.get(self._old_parents[self._ids[child.id]] or "")
             if old and old.epic and not self._would_withhold(old, self._new[child.parent]):
                 self._join(old.id, child.parent)
+
+    def _pair_reworded_siblings(self) -> None:
+        left: dict[TicketId | None, list[_Task]] = {}
+        for old in self._old.values():
+            left.setdefault(old.parent, []).append(old)
+        for new in list(self._new.values()):
+            siblings = left.get(new.parent and self._ids.get(new.parent, ""), [])
+            for old in siblings[:_SIBLINGS_COMPARED]:
+                if _reworded(old, new) and not self._would_withhold(old, new):
+                    siblings.remove(old)
+                    self._join(old.id, new.id)
+                    break
 
     def _would_withhold(self, old: _Task, new: _Task) -> bool:
         """Subtasks that are added to a finished task need a parent that is open."""
@@ -265,4 +296,6 @@ def _reworded(old: _Task, new: _Task) -> bool:
 def _alike(word: str, other: str) -> bool:
     if word == other or not (word.isalpha() and other.isalpha()):
         return word == other
-    return min(len(word), len(other)) > 3 and SequenceMatcher(None, word, other).ratio() >= 0.85
+    if min(len(word), len(other)) < 4 or word[0] != other[0]:
+        return False
+    return sorted(word) == sorted(other) or SequenceMatcher(None, word, other).ratio() >= 0.85

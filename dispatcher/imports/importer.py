@@ -76,7 +76,7 @@ class Importer:
             tree, plan, report = self._prepare()
             self._tree, self._is_stale = None, True  # until the plan has been carried out
             try:
-                apply(plan, self._client.send, report, progress)
+                apply(plan, self._client.send, report, progress, int(self._clock() * 1000))
             except Unreachable as error:
                 hint = f"{error.hint} Then import again: it goes on from where it stopped."
                 raise Unreachable(error.code, error.message, hint.strip()) from None

@@ -16,6 +16,8 @@ from events.values import TERMINAL, SourceTicket, TicketId
 from projections.model import Ticket
 from projections.redis.stored import Stored
 
+REST_OF_THE_IMPORT = "the rest of an import"
+"""A blocker that never arrives, which a long import gives a ticket until it reaches it."""
 _PAGE = 2000
 
 
@@ -114,6 +116,8 @@ def _filled_in(
     ours = said.status == "open" or said.reason.startswith((WAITS_FOR, ASSIGNED_TO))
     if "status" in absent and not ours:
         kept |= {"status": said.status, "reason": said.reason}
+    if "after" in absent and REST_OF_THE_IMPORT in said.after:
+        kept["after"] = tuple(id for id in said.after if id != REST_OF_THE_IMPORT)
     if "epic" in absent and source.epic:
         del kept["epic"]
     return replace(source, **kept)

@@ -63,7 +63,7 @@ class Rehearsal:
 
     def preview(self, tree: Tree, plan: Plan, report: Report, progress: Progress) -> Preview:
         ready_before = {ticket.id for ticket in self._ready()}
-        apply(plan, self._send, report, progress)
+        apply(plan, self._send, report, progress, self._now)
         while self._state.cascading:
             self._ledger.catch_up(self._now)
         ready = {ticket.id: ticket for ticket in self._ready()}

@@ -48,7 +48,7 @@ def resolve(backlogs: list[Backlog], queue: Source, options: Options, settled: b
     exports = _kept_apart([backlog for backlog in backlogs if not backlog.traits.plan], options)
     taken = {id for backlog in exports for id in backlog.tickets} if len(backlogs) > 1 else set()
     plans = [
-        identify(backlog, queue, options.prefix, taken, among_others=len(backlogs) > 1)
+        identify(backlog, queue, options.prefix, taken, alone=len(backlogs) == 1, settled=settled)
         for backlog in backlogs
         if backlog.traits.plan
     ]
@@ -88,7 +88,7 @@ def _apply_plan_rules(plan: Identified, tree: Tree, options: Options, settled: b
     tree.withdrawn |= withdrawn
     # What is missing, but not yet cancelled, keeps its epic from being done.
     progress = order.Progress(own | withdrawn, plan.queued)
-    tree.tickets |= {epic.id: epic for epic in tasks.as_epics(plan, own, progress)}
+    tree.tickets |= {epic.id: epic for epic in tasks.as_epics(plan, own | withdrawn, progress)}
     _add_order(plan.backlog, tree, options, progress)
     if (last := plan.backlog.unterminated) in plan.said:
         tree.tickets[last] = tasks.uncut(tree.tickets[last], plan.said[last], settled)

@@ -35,25 +35,24 @@ def as_epics(
 ) -> Iterator[SourceTicket]:
     """A task with subtasks is an epic. It is done if they all are, and never merely under way."""
     ticked: dict[TicketId | None, bool] = {}
-    for id, said in plan.said.items():
-        if id not in tickets and progress.is_unfinished(id):
-            ticked[said.parent] = False
+    dropped = {t.parent for t in tickets.values() if t.reason == _GONE}
     for id, ticket in reversed(tickets.items()):
-        if id not in plan.backlog.tickets:
-            continue
-        if id in ticked:
+        if id in ticked and id in plan.backlog.tickets:
             if ticket.status not in TERMINAL and (ticked[id] or id not in plan.backlog.deferred):
                 ticket = replace(ticket, status="done" if ticked[id] else "open", reason="")
             yield (ticket := replace(ticket, epic=True))
-        over = ticket.status in TERMINAL and not progress.is_unfinished(id)
+        over = not progress.is_unfinished(id)
+        if id in plan.backlog.tickets:
+            over = over and ticket.status in TERMINAL
+        elif ticket.parent in dropped and ticket.origin and ticket.origin.missed == GONE:
+            continue  # if all its subtasks are gone, and some undone, a task is work again
         ticked[ticket.parent] = over and ticked.get(ticket.parent, True)
 
 
 def uncut(last: SourceTicket, said: SourceTicket, settled: bool) -> SourceTicket:
     """A file's last task with no line break after it. What it has lost may be still to come."""
-    shortened = any(
-        before != now and (before.startswith(now) or now.startswith(before + " ("))
-        for before, now in ((said.title, last.title), (said.body, last.body))
+    shortened = last.title.startswith(said.title + " (") or (
+        last.body != said.body and said.body.startswith(last.body)
     )
     if last.origin is None or said.origin is None or (settled and said.origin.missed):
         return last

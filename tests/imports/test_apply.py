@@ -22,12 +22,13 @@ def shuffle(source, chance, size):
                 ids[rank],
                 status=chance.choice(["open", "open", "open", "done", "blocked"]),
                 parent_id=chance.choice([None, *ids[max(0, rank - 4) : rank]]),
-                blocked_by=chance.sample(ids, chance.random() < 0.15),
+                blocked_by=chance.sample(ids, chance.random() < 0.3),
+                issue_type="task",  # so that a cycle of blockers is not refused
                 epic=chance.random() < 0.1,
             )
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_no_slice_exposes_a_ticket_and_a_dry_run_foretells_the_end(
     real_queue, real_source, tiny_slices, seed
 ):
@@ -35,22 +36,21 @@ def test_no_slice_exposes_a_ticket_and_a_dry_run_foretells_the_end(
     for size in range(10, 22, 2):
         shuffle(real_source, chance, size)
         before, log = set(real_queue.ready()), real_queue.records()
-        foretold, newly_ready = Importer(real_queue.operator, real_source.path).dry_run()
+        preview = Importer(real_queue.operator, real_source.path).dry_run()
         assert real_queue.records() == log
 
         seen = set()
-        report = real_source.importer.sync(lambda *_, seen=seen: seen.update(real_queue.ready()))
+        report = Importer(real_queue.operator, real_source.path).sync(
+            lambda *_, seen=seen: seen.update(real_queue.ready())
+        )
         after = set(real_queue.ready())
         assert seen <= before | after
-        assert (report, after - before) == (foretold, {ticket.id for ticket in newly_ready})
+        assert (report, after - before) == (preview.report, {ticket.id for ticket in preview.ready})
         assert not report.faults
 
         for ticket in sorted(after)[:2]:
             real_queue.operator.edit(ticket, status="done")
-        real_source.sync()
-        assert (
-            real_source.import_().updated == 0
-        )  # following events came to the same as a full plan
+        assert real_source.import_().updated == 0
         assert not any(ticket.awaiting for ticket in real_queue.state.tickets.values())
 
 

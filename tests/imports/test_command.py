@@ -3,6 +3,9 @@
 import contextlib
 import os
 import pty
+import resource
+
+from tests.harness import Shell
 
 SHEET = "id,title,status,created_at\na,First,open,01/02/2026\nb,Second,Groomed,\n"
 DAY_FIRST = ("--date-order", "day-first")
@@ -11,6 +14,8 @@ DAY_FIRST = ("--date-order", "day-first")
 def test_stdin_a_dry_run_and_a_status_that_needs_mapping(real_queue):
     run = real_queue.shell.run
     assert run("import", "--dry-run", *DAY_FIRST, input=SHEET).stdout.splitlines() == [
+        "a  First  [ready]",
+        "b  Second  [unknown status 'groomed']",
         "2 added, 0 updated, 0 unchanged, 0 skipped (plain format).",
         "Blocked: 1 by their status at the source.",
         "Unknown statuses arrive as blocked: 'Groomed' (1). Map one with --map-status NAME=open.",
@@ -62,3 +67,53 @@ def test_a_long_import_shows_a_bar_on_a_terminal_and_nowhere_else(real_queue, tm
         os.close(screen)
         assert process.stdout.read().startswith("1200 added")
     assert b"Importing" in shown
+
+
+def test_a_dry_run_shows_the_tree_before_there_is_a_store(tmp_path):
+    plan = "# Bread\n1. [x] Weigh\n2. [ ] Mix\n3. [ ] Bake\n   - [ ] Rolls\n"
+    (tmp_path / "plan.md").write_text(plan)
+    shell = Shell({}, tmp_path)
+    assert shell.run("import", "plan.md", "--dry-run").stdout.splitlines()[:5] == [
+        "bread  Bread  [epic]",
+        "  weigh  Weigh  [done]",
+        "  mix  Mix  [ready]",
+        "  bake  Bake  [epic; waits for mix]",
+        "    rolls  Rolls  [waits with its parent]",
+    ]
+    answer = shell.json("import", "plan.md", "--dry-run", "--any-order")
+    assert [ticket["id"] for ticket in answer["ready"]] == ["mix", "rolls"]
+    assert [path.name for path in tmp_path.iterdir()] == ["plan.md"]
+
+
+def test_columns_are_mapped_on_the_command_line(real_queue):
+    run = real_queue.shell.run
+    run("import", "--map-column", "Nr=id", "--map-column", "Was=Title", input="Nr,Was\n7,Backen\n")
+    assert real_queue.show("7").title == "Backen"
+    assert "HEADING=FIELD" in run("import", "--map-column", "Was=name", expect=2).stderr
+
+
+def capped():
+    resource.setrlimit(resource.RLIMIT_AS, (1_000_000 * 1024,) * 2)
+
+
+def test_input_past_the_limit_is_refused_under_a_memory_cap(real_queue, tmp_path):
+    with open(huge := tmp_path / "huge.csv", "wb") as file:
+        file.truncate(2 << 30)
+    for name in (huge, "/dev/zero"):
+        refusal = real_queue.shell.run("import", name, expect=2, preexec_fn=capped).stderr
+        assert "passes the limit of 256 MB" in refusal
+
+
+def test_a_file_under_the_limit_that_memory_cannot_hold_is_refused(real_queue, tmp_path):
+    (path := tmp_path / "wide.json").write_bytes(
+        b'{"id":"a","title":"A","notes":[' + b"[]," * 20_000_000 + b'[]],"issue_type":"task"}'
+    )
+    refusal = real_queue.shell.run("import", path, expect=2, preexec_fn=capped).stderr
+    assert "not enough memory" in refusal
+
+
+def test_a_named_pipe_is_read_once(real_queue, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with real_queue.shell.start("import", pipe) as process:
+        pipe.write_text("- [ ] Mix\n")
+        assert process.stdout.read().startswith("1 added")

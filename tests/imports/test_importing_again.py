@@ -5,6 +5,8 @@ import json
 import pytest
 
 from events.errors import BadInput
+from events.requests import Import
+from events.values import SourceTicket
 
 
 def test_only_what_changed_at_the_source_changes(queue, source):
@@ -30,6 +32,10 @@ def test_what_warp_finished_is_never_reopened_but_what_the_source_did_is(queue, 
         source.put("theirs", status=status)
         source.sync()
     assert queue.ready() == ["theirs"]
+    assert (
+        "stay finished, as warp finished them, though the source has them open: ours."
+        in (source.import_().notes[0])
+    )
 
 
 def test_a_claim_is_not_disturbed_and_the_news_applies_once_it_ends(queue, source):
@@ -73,7 +79,8 @@ def test_a_chain_of_blockers_opens_link_by_link(queue, source):
     source.put("b", blocked_by="a")
     source.put("a")
     order = []
-    while source.sync() and (ready := queue.ready()):
+    source.sync()
+    while ready := queue.ready():
         order.append(ready)
         queue.ship(ready[0], by="ada")
     assert order == [["a"], ["b"], ["c1"], ["c"]]
@@ -84,26 +91,102 @@ def test_a_blocker_reopened_in_warp_blocks_again(queue, source):
     source.put("a", blocked_by=["by-hand"])
     source.sync()
     queue.ship("by-hand", by="ada")
-    source.sync()
     assert queue.ready() == ["a"]
     queue.operator.edit("by-hand", status="open")
-    source.sync()
     assert queue.ready() == ["by-hand"]
 
 
-def test_tickets_that_wait_for_each_other_are_reported(source):
-    source.put("parent")
-    source.put("child", parent_id="parent", blocked_by=["parent", "nobody"])
-    assert source.import_().notes == [
-        "Ignored blockers that are in neither the file nor the queue: nobody.",
-        "These wait for each other, so none of them will open: child, parent.",
-    ]
+def test_in_a_trackers_export_a_cycle_is_reported_and_only_its_members_wait(queue, source):
+    source.put("parent", issue_type="task")
+    source.put("child", parent_id="parent", blocked_by=["parent"])
+    source.put("other")
+    (note,) = source.import_().notes
+    assert note.endswith(("child -> parent -> child.", "parent -> child -> parent."))
+    assert queue.ready() == ["other"]
 
 
-def test_a_parent_may_be_in_the_queue_and_one_that_is_nowhere_is_dropped(queue, source):
+def test_a_cycle_of_blockers_by_way_of_the_queue_is_refused(queue, source):
+    source.put("a")
+    source.sync()
+    queue.add("by-hand", after=["a"])
+    source.put("a", blocked_by=["by-hand"])
+    with pytest.raises(BadInput, match="by-hand -> a"):
+        source.sync()
+
+
+def test_a_blocker_that_a_filter_left_out_is_waited_for(queue, source):
+    header = "Summary,Issue key,Inward issue link (Blocks)\n"
+    assert "--ignore-missing-blockers" in source.import_(f"{header}B,J-2,J-1\nC,J-3,J-9\n").notes[0]
+    assert "J-1, which is not in the queue" in queue.show("J-2").reason
+    source.import_("Summary,Issue key,Status\nA,J-1,Done\n")
+    assert queue.ready() == ["J-2"]
+    source.import_(f"{header}C,J-3,J-9\n", ignore_missing_blockers=True)
+    assert queue.ready() == ["J-2", "J-3"]
+
+
+def test_what_beads_keeps_for_people_is_never_handed_out(queue, source):
+    source.put("work", issue_type="task")
+    source.put("gate", issue_type="gate")
+    source.put("after", blocked_by=["gate"])
+    source.put("merge", issue_type="merge-request")
+    source.put("round", issue_type="molecule")
+    source.put("form", is_template=True)
+    source.put("form.1")
+    source.put("rules", pinned=True)
+    source.put("mail", labels=["gt:message"])
+    source.put("spare", dependencies=[{"type": "conditional-blocks", "depends_on_id": "work"}])
+    source.sync()
+    assert source.work() == [["Ticket work"]]
+    queue.operator.edit("gate", status="done")
+    queue.operator.edit("spare", status="open")
+    source.import_()
+    assert source.work() == [["Ticket after", "Ticket spare"]]
+
+
+SHEET = "id,title,priority,blocked_by\nA,Copy the table,1,\nB,Drop the old table,1,A\n"
+
+
+@pytest.mark.parametrize(
+    "cut", [SHEET[:-15], SHEET[:-15] + "\n", SHEET[:-2], SHEET + "C,Drop the"], ids=repr
+)
+def test_a_row_cut_short_during_a_run_changes_nothing(real_queue, real_source, cut):
+    real_source.sync(SHEET)
+    log = real_queue.records()
+    with pytest.raises(BadInput, match=r"If (it|the file) is whole"):
+        real_source.sync(cut)
+    assert (real_queue.records(), real_source.importer.unsettled) == (log, True)
+    assert (real_source.sync(SHEET), real_source.importer.unsettled) == ((0, 0), False)
+
+
+def test_a_short_row_is_taken_if_it_clears_nothing(queue, source):
+    source.import_(SHEET + "C,Sweep\n")
+    assert source.import_(SHEET + "C,Sweep up\n").updated == 1
+    with pytest.raises(BadInput, match=r"line 3: .* 'B' would lose its blockers and priority"):
+        source.import_(SHEET[:-15])
+
+
+def test_an_export_without_links_leaves_the_blockers_alone(queue, source):
+    source.import_(SHEET)
+    source.import_("id,title\nB,Drop it\n")
+    assert queue.show("B").after == ("A",)
+
+
+def test_what_the_first_release_held_back_opens_after_an_import(real_queue, real_source):
+    """It wrote blockers into a reason: five at most, and also on the tickets that inherit them."""
+    firsts = [f"b{n}" for n in range(7)]
+    held = {"status": "blocked", "reason": "waits for b0, b1, b2, b3, b4 and 2 more"}
+    tickets = [SourceTicket(id, id) for id in firsts]
+    tickets += [SourceTicket("e", "e", epic=True, **held), SourceTicket("c", "c", "", "e", **held)]
+    real_queue.operator.send(Import(tuple(tickets)))
+    rows = "".join(f"{id},{id},,,\n" for id in firsts) + f"e,e,yes,,{';'.join(firsts)}\nc,c,,e,\n"
+    real_source.import_("id,title,epic,parent_id,blocked_by\n" + rows)
+    assert real_source.work() == [firsts, ["c"]]
+
+
+def test_a_parent_may_be_in_the_queue_and_one_that_a_tracker_lacks_is_dropped(queue, source):
     queue.epic("known")
     source.put("a", parent_id="known")
-    source.put("b", parent_id="late")
+    source.put("b", parent_id="late", issue_type="task")
     assert source.importer.sync().dropped_parents == {"b": "late"}
     assert [queue.show(id).parent_id for id in "ab"] == ["known", None]
     queue.epic("late")
@@ -149,27 +232,26 @@ def test_a_second_repository_does_not_overwrite_the_first(queue, source):
     assert source.import_(issues("Renamed", 10)).updated == 1
 
 
-def test_a_deferral_runs_out_during_the_night(queue, source, monkeypatch):
+def test_a_deferral_runs_out_during_the_night(queue, source):
     source.put("a", issue_type="task", defer_until="2099-01-01T00:00:00Z")
     source.sync()
     assert queue.ready() == []
-    monkeypatch.setattr(importer, "wall_clock", lambda: 5 * 10**12)
+    source.ahead = 100 * 365 * 86_400
     source.sync()
     assert queue.ready() == ["a"]
 
 
-def test_an_unchanged_file_is_neither_read_nor_planned_again(queue, source, monkeypatch):
-    monkeypatch.setattr(files, "_SETTLED_SECONDS", -1)
-    source.put("a")
-    source.put("b", blocked_by=["a"])
-    source.sync()
-    queue.ship("a", by="ada")
-    with monkeypatch.context() as patch:
-        patch.setattr(importer.Planner, "everything", None)
-        patch.setattr(type(source.path), "read_bytes", None)
-        assert source.sync() == (0, 1)
-    source.put("c")
-    assert source.sync() == (1, 0)
+def test_the_queue_is_asked_only_about_the_rows_that_changed(real_queue, real_source):
+    def bytes_sent():
+        return real_queue.redis.info("stats")["total_net_output_bytes"]
+
+    rows = "".join(f"t{n},Ticket,open,{f't{n - 1}' * (n > 0)}\n" for n in range(5000))
+    sheet = "id,title,status,blocked_by\n" + rows
+    real_source.sync(sheet)
+    before = bytes_sent()
+    assert real_source.sync(sheet.replace("open", "done", 1)) == (0, 1)
+    assert bytes_sent() - before < len(sheet) / 10
+    assert real_queue.ready() == ["t1"]
 
 
 def test_a_file_caught_half_written_changes_nothing_and_is_read_again(queue, source):

@@ -5,20 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dispatcher.imports import Options, read_tickets
 from events.errors import BadInput
 from events.times import as_millis
 from events.values import SourceTicket
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "backlog"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return {ticket.id: ticket for ticket in read_tickets(path, Options(**options))}
-
-    return read
 
 
 def lines(*records):
@@ -43,6 +32,8 @@ RECORDS = [
 SAVED = {
     "clean": CLEAN,
     "byte-order mark": "\ufeff" + CLEAN,
+    "UTF-16, as PowerShell saves it": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "JSON in UTF-16": json.dumps(RECORDS).encode("utf-16"),
     "Windows line ends": CLEAN.replace("\n", "\r\n"),
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "semicolons": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -73,7 +64,7 @@ def test_a_file_reads_the_same_however_it_was_saved(read, content):
     ]
 
 
-CHAIN = "id,title,parent_id\n" + "".join(f"n{n},Step,n{n - 1}\n" for n in range(70))
+CHAIN = "id,title,parent_id\nn-1,Top,\n" + "".join(f"n{n},Step,n{n - 1}\n" for n in range(70))
 FAULTS = [
     ('{"warp_export":1,"events":0}', "line 1: This is a queue's log"),
     ('id,title,body\na,A,"two\nlines"\nb,,\n', "line 4: The title is empty"),
@@ -92,7 +83,14 @@ FAULTS = [
     ("id,title,created_at\na,A,March\n", "line 2: 'March' is not a date"),
     ("id,title,created_at\na,A,2026-01-02 10:00 EST\n", "line 2: '2026-01-02 10:00 EST' is not"),
     ("id,title\na,A\nb,Café\n".encode("cp1252"), "line 3: The file is not UTF-8"),
-    ("one,two\n1,2\n", "line 1: There is no header"),
+    ("one,two\n1,2\n", "line 1: There is no header .* --map-column"),
+    ("id,title,blocked_by\nF,A,\nb,B,f\n", "line 3: The blocker 'f' .* Did you mean F?"),
+    ("id,title,parent_id\nsite,A,\nb,B,sit\n", "line 3: The parent 'sit' .* Did you mean site?"),
+    ("id,title,after\na,A,b\nb,B,a\n", "for ever: (a -> b -> a|b -> a -> b)"),
+    (
+        "id,title,parent,after\ne,E,,x\na,A,e,\nx,X,,a\n",
+        "for ever: .*(a -> e -> x|e -> x -> a|x -> a -> e)",
+    ),
     (" \n", "line 1: The file is empty"),
     ('{"id":"a","title":"A"}\n\n{"id":"b","tit', "line 3: This is not valid JSON"),
     ('{"id":"a","title":"A"}\n<<<<<<< HEAD\n', "line 2: This is a merge conflict marker"),
@@ -156,8 +154,9 @@ def test_a_sheet_without_ids_gets_lasting_ones_and_names_parents_by_title(read):
 @pytest.mark.parametrize(
     "content", ["id,title,prority\na,A,0\n", '{"id": "a", "title": "A", "prority": 0}']
 )
-def test_a_misspelled_field_is_reported(content):
-    (note,) = read_backlog(content.encode()).notes
+def test_a_misspelled_field_is_reported(read, content):
+    read(content)
+    (note,) = read.notes
     assert "'prority'" in note
 
 
@@ -185,19 +184,36 @@ def test_a_beads_parent_is_the_first_edge_that_leads_somewhere_else_the_dotted_i
     assert [tickets[id].parent for id in ("a.1", "a.2", "c.1")] == ["b", "a", None]
 
 
-def test_an_unfinished_blocker_holds_back_a_ticket_and_all_below_it(read):
+def test_beads_edges(read):
     tickets = read(
         lines(
-            bead("e", ("blocks", "first")),
-            bead("e.1"),
-            bead("e.1.1"),
-            bead("first", ("blocks", "old"), ("blocks", "first.1")),
-            bead("first.1"),
-            bead("old", status="closed"),
+            bead("a", ("blocks", "a.1"), ("blocks", "deleted"), ("relates-to", "b")),
+            bead("a.1"),
+            bead("b", ("blocked-by", "a"), ("waits-for", "a.1"), ("inspired-by", "a")),
+            bead("c", ("conditional-blocks", "a")),
         )
     )
-    waiting = {id: ticket.reason for id, ticket in tickets.items() if ticket.status == "blocked"}
-    assert waiting == dict.fromkeys(["e", "e.1", "e.1.1"], "waits for first")
+    assert [tickets[id].after for id in "abc"] == [(), ("a", "a.1"), ()]
+    assert (tickets["c"].status, tickets["c"].reason) == ("blocked", "needed only if a fails")
+    assert read.notes == [
+        "Ignored edges of unknown types: 'inspired-by' (1).",
+        "Ignored blockers that are in neither the file nor the queue: deleted.",
+    ]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_the_envelope_around_bds_answers(read, indent):
+    def envelope(data):
+        return json.dumps({"schema_version": 1, "data": data}, indent=indent)
+
+    assert list(read(envelope([bead("a"), bead("b")]))) == ["a", "b"]
+    assert read(envelope(None)) == read(envelope([])) == {}
+
+
+@pytest.mark.parametrize("fields", [{"status": "deferred"}, {"defer_until": "2099-01-01"}])
+def test_a_deferred_parent_holds_back_all_below_it(read, fields):
+    tickets = read(lines(bead("a", **fields), bead("a.1"), bead("a.1.1"), bead("b")))
+    assert [id for id, ticket in tickets.items() if ticket.status == "open"] == ["b"]
 
 
 def test_beads_work_that_is_deferred_waits_until_its_date(read):
@@ -231,8 +247,9 @@ def test_jira(read):
         ("blocked", "with qa at the source"),
         ("done", ""),
         ("blocked", "assigned to ada"),
-        ("blocked", "waits for J-2"),
+        ("open", ""),
     ]
+    assert tickets["J-6"].after == ("J-2",)
     assert read(JIRA, include_assigned=True)["J-5"].status == "open"
     assert read(JIRA, statuses={"with-QA": "done"})["J-3"].status == "done"
 
@@ -250,7 +267,8 @@ def test_linear(read):
         "L-1", "One", "- a list", "L-2", 0, ("Bug", "UI", "Cycle 4")
     )
     statuses = [tickets[f"L-{n}"].status for n in (2, 3, 4, 5)]
-    assert statuses == ["open", "archived", "cancelled", "blocked"]
+    assert statuses == ["open", "archived", "cancelled", "open"]
+    assert tickets["L-5"].after == ("L-1", "L-4")
 
 
 def test_github(read):
@@ -273,7 +291,127 @@ def test_github(read):
     assert (tickets["1"].epic, tickets["1"].priority) == (True, 1)
     assert tickets["2"] == SourceTicket("2", "Page", parent="1", labels=("v1",))
     statuses = [tickets[id].status for id in "34567"]
-    assert statuses == ["cancelled", "done", "blocked", "blocked", "open"]
-    assert tickets["6"].parent is None
+    assert statuses == ["cancelled", "done", "blocked", "open", "open"]
+    assert (tickets["6"].parent, tickets["6"].after, tickets["7"].after) == (None, ("9",), ())
     assert read(lines(*issues), prefix="app#")["app#2"].parent == "app#1"
     assert read("[]") == {}
+
+
+def test_a_linear_issue_with_a_completed_date_is_done_whatever_its_status_is_called(read):
+    tickets = read(
+        "ID,Title,Status,Completed,Canceled,Parent issue\n"
+        "L-1,One,Shipped,2026-01-01,,\nL-2,Two,Dropped,,2026-01-01,\nL-3,Three,Todo,,,\n"
+    )
+    assert [ticket.status for ticket in tickets.values()] == ["done", "cancelled", "open"]
+
+
+def test_a_link_into_another_repository_is_no_local_issue_even_without_urls(read):
+    def link(repository, number, title):
+        url = f"https://example.com/{repository}/issues/{number}"
+        return {"number": number, "title": title, "url": url, "state": "OPEN"}
+
+    issues = [
+        {"number": 1, "title": "[Epic] Till", "parent": None},
+        {"number": 2, "title": "Cash", "parent": link("acme/app", 1, "[Epic] Till")},
+        {"number": 3, "title": "Epic: Cards", "parent": link("acme/plans", 1, "Roadmap")},
+        {"number": 4, "title": "Tax", "blockedBy": {"nodes": [link("acme/lib", 2, "Cash desk")]}},
+    ]
+    tickets = read(json.dumps(issues))
+    assert [(each.parent, each.epic, each.after) for each in tickets.values()] == [
+        (None, True, ()),
+        ("1", False, ()),
+        (None, True, ()),
+        (None, False, ("acme/lib#2",)),
+    ]
+
+
+def test_githubs_rest_api(read):
+    def issue(number, **fields):
+        url = f"https://example.com/repos/acme/app/issues/{number}"
+        known = {"id": number + 70, "node_id": "I_x", "number": number, "url": url}
+        return known | {"title": "T", "state": "open", "created_at": "2026-01-01"} | fields
+
+    issues = [
+        issue(1, state="closed", state_reason="not_planned"),
+        issue(2, pull_request={}),
+        issue(3, type={"name": "Epic"}),
+        issue(4, parent_issue_url=issue(3)["url"], issue_dependencies_summary={"blocked_by": 1}),
+    ]
+    tickets = read(json.dumps(issues))
+    assert [(id, t.status, t.epic, t.parent) for id, t in tickets.items()] == [
+        ("1", "cancelled", False, None),
+        ("3", "open", True, None),
+        ("4", "blocked", False, "3"),
+    ]
+    assert tickets["3"].created_at == utc(2026, 1, 1)
+    assert read(json.dumps(issues), ignore_missing_blockers=True)["4"].status == "open"
+
+
+@pytest.mark.parametrize(
+    ("header", "to_do", "done", "day", "month"),
+    [
+        ("Résumé,Clé de ticket,État,Personne assignée,Création", "À faire", "Terminé", "févr.", 2),
+        (
+            "Resumen,Clave de incidencia,Estado,Persona asignada,Creada",
+            "Por hacer",
+            "Finalizada",
+            "abr",
+            4,
+        ),
+        (
+            "Resumo,Chave da item,Status,Responsável,Criado",
+            "Tarefas pendentes",
+            "Concluído",
+            "out",
+            10,
+        ),
+    ],
+)
+def test_jira_in_other_languages(read, header, to_do, done, day, month):
+    tickets = read(
+        f"{header},Lien du ticket entrant (Blocks)\n"
+        f"A,J-1,{done},,,\nB,J-2,{to_do},,19/{day}/26 7:31 PM,J-3\nC,J-3,{to_do},ada,,\n"
+    )
+    assert [ticket.status for ticket in tickets.values()] == ["done", "open", "blocked"]
+    assert (tickets["J-2"].created_at, tickets["J-2"].after) == (
+        utc(2026, month, 19, 19, 31),
+        ("J-3",),
+    )
+
+
+def test_azure_devops_shows_depth_by_the_title_column(read):
+    tickets = read(
+        "ID,Work Item Type,Title 1,Title 2,Title 3,State,Assigned To\n"
+        "1,Epic,Shop,,,New,\n2,Feature,,Till,,Active,\n3,Task,,,Cash,Removed,\n"
+        "4,Task,,Door,,New,Ada\n5,Task,Van,,,Closed,\n"
+    )
+    assert [(t.title, t.parent, t.status) for t in tickets.values()] == [
+        ("Shop", None, "open"),
+        ("Till", "1", "blocked"),
+        ("Cash", "2", "cancelled"),
+        ("Door", "1", "blocked"),
+        ("Van", None, "done"),
+    ]
+
+
+def test_asana_names_a_parent_by_its_title(read):
+    tickets = read(
+        "Task ID,Completed At,Name,Section/Column,Notes,Parent task,Blocked By (Dependencies)\n"
+        "7,2026-03-02,Weigh,Kitchen,,,\n8,,Bread,Kitchen,Rye,,7\n"
+        "9,,Mix,,,Bread,Weigh (ID: 7)\n10,,Ice,In progress,,,\n"
+    )
+    assert [(t.status, t.body, t.parent, t.after) for t in tickets.values()] == [
+        ("done", "", None, ()),
+        ("open", "Rye", None, ("7",)),
+        ("open", "", "8", ("7",)),
+        ("blocked", "", None, ()),
+    ]
+
+
+def test_any_other_table_is_read_with_its_columns_mapped(read):
+    sheet = "Nr,Aufgabe,Nach,Title\n1,Wiegen,,Dr\n2,Mischen,1,Dr\n"
+    columns = {"nr": "id", "Aufgabe": "title", "Nach": "blocked_by", "Title": "ignore"}
+    assert read(sheet, columns=columns)["2"] == SourceTicket("2", "Mischen", after=("1",))
+    assert read.notes == []
+    with pytest.raises(BadInput, match=r"No column is headed 'Stand'. It has 'Nr', 'Aufgabe'"):
+        read(sheet, columns=columns | {"Stand": "status"})

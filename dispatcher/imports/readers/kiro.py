@@ -26,7 +26,7 @@ def is_kiro(outline: Outline) -> bool:
     boxes = list(outline.root.outer_boxes())
     found = [_NUMBER.match(box.title) for box in boxes]
     numbered = [bool(each and (each[2] or "." in each[1])) for each in found]
-    return 2 * sum(numbered) > len(boxes) or (numbered[0] and sum(numbered) > 1)
+    return 2 * sum(numbered) + numbered[0] > len(boxes) or (numbered[0] and sum(numbered) > 1)
 
 
 def read_kiro(outline: Outline, by_section: bool) -> Export:

@@ -16,7 +16,7 @@ _PHASE = re.compile(r"\W*phase\b", re.IGNORECASE)
 
 def is_spec_kit(outline: Outline) -> bool:
     found = [bool(_ID.match(box.title)) for box in outline.root.outer_boxes()]
-    return 2 * sum(found) > len(found) or sum(found) > 2
+    return 2 * sum(found) + found[0] > len(found) or sum(found) > 2
 
 
 def read_spec_kit(outline: Outline, by_section: bool) -> Export:
