@@ -9,6 +9,8 @@ A ticket's body holds its script, one step a line, split as a shell would:
     @mcp TOOL JSON
     @say TEXT                 the last message; without it, "Finished."
     @then                     the steps below answer the next prompt that has no script: a repair
+    @again                    the steps below replace those above, once the prompt tells of
+                              finished subtasks or of a person's note
 
 TOKENS is how much the agent says along with the step. A file that `@know` names starts with the
 line `heading(FILE)`, by which the agent sees that it has been read.
@@ -19,8 +21,9 @@ import shlex
 
 from tests.standin.conversation import Answer
 
-_STEP = re.compile(r"^@(?:know|read|write|sh|mcp|say|then)\b.*", re.MULTILINE)
+_STEP = re.compile(r"^@(?:know|read|write|sh|mcp|say|then|again)\b.*", re.MULTILINE)
 _COMPACTION = re.compile("detailed summary|CHECKPOINT COMPACTION")
+_SECOND_TIME = re.compile("subtasks are finished|A note from a person")
 _ARGUMENTS = {"know": 1, "read": 1, "write": 2, "sh": 1, "mcp": 2}
 
 
@@ -34,8 +37,10 @@ def answer(request):
     scripted = [n for n in prompts if _STEP.search(blocks[n].text)]
     if not scripted or not request.tools or _COMPACTION.search(blocks[prompts[-1]].text):
         return Answer("A title, or a summary.")
+    ticket = blocks[scripted[-1]].text.rpartition("# Your ticket")[2]  # not its parent's script
+    first, _, again = ticket.partition("\n@again\n")
     parts = [[]]
-    for line in _STEP.findall(blocks[scripted[-1]].text):
+    for line in _STEP.findall(again if _SECOND_TIME.search(again) else first):
         if line.strip() == "@then":
             parts.append([])
         else:

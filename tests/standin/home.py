@@ -18,6 +18,8 @@ name = "stand-in"
 base_url = "{url}/v1"
 env_key = "OPENAI_API_KEY"
 wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 2
 """
 
 

@@ -173,7 +173,7 @@ class AcpClient:
         if update.status in ("completed", "failed"):
             del self._tools[update.tool_call_id]
             transcript.log_tool(tool.get("title", "a tool"), "")
-            transcript.files.update(_paths(tool))
+            transcript.files.update(() if tool.get("kind") in _EDITING else _paths(tool))
             transcript.ran(_command(tool))
             if update.status == "failed":
                 output = (

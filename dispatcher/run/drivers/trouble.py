@@ -36,7 +36,8 @@ _SIGNS = {
     Cause.TOO_LONG: "prompt.is.too.long|prompt_too_long|context.(window|length)",
     Cause.ACCOUNT: r"authentication.(failed|required|error)|unauthorized|not logged in"
     "|missing environment variable|billing_error|credit balance|check your plan and billing",
-    Cause.LIMIT: "usage.limit|rate.limit|hit your .*limit|too many requests|quota exceeded",
+    Cause.LIMIT: "usage.limit|rate.limit|hit your .*limit|too many requests|status:? 429"
+    "|quota exceeded",
     Cause.OUTAGE: r"overloaded|server_error|at capacity|high demand|status:? 5\d\d"
     "|connection (error|failed|refused)|unable to connect|stream disconnected|request timed out"
     "|waiting for network",

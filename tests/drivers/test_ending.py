@@ -1,0 +1,58 @@
+import pytest
+
+from dispatcher.run.drivers.claude import Claude
+from dispatcher.run.drivers.ending import conclude
+from events.attempts import NewTicket, Outcome
+
+
+@pytest.fixture
+def ends(transcript):
+    def ends(message, worked=False):
+        transcript.said(message)
+        return conclude(transcript, Claude(), worked)
+
+    return ends
+
+
+def block(text):
+    return f"Some prose.\n\n```warp\n{text}\n```"
+
+
+def test_a_block_is_read_and_left_out_of_the_note(ends):
+    ended = ends(block('{"subtasks": [{"title": "A"}, {"title": "B", "after": "A"}]}'))
+
+    assert ended.subtasks == (NewTicket("A"), NewTicket("B", after=("A",)))
+    assert ended.report.note == "Some prose."
+
+
+def test_a_block_cannot_say_what_was_spent_or_where_it_landed(ends):
+    report = ends(block('{"no_change": "It is there.", "cost_usd": 0, "ref": "main"}')).report
+
+    assert (report.no_change, report.cost_usd, report.ref) == ("It is there.", None, "")
+
+
+@pytest.mark.parametrize(
+    ("message", "worked", "outcome"),
+    [
+        ("Done.", True, Outcome.DONE),
+        ("Done. Shall I add docs too?", True, Outcome.DONE),
+        ("Red or blue?", False, Outcome.ASKED),
+        ("**Which one?**\n1. Red\n2. Blue", False, Outcome.ASKED),
+        ("Is it there? Yes.", False, Outcome.DONE),
+        (block('{"question": "Red or blue"}'), True, Outcome.ASKED),
+        (block('{"subtasks": [oops'), True, Outcome.FAILED),
+        (block('{"follow_ups": [oops'), True, Outcome.DONE),
+    ],
+)
+def test_an_answer_has_its_outcome(ends, message, worked, outcome):
+    assert ends(message, worked).outcome is outcome
+
+
+def test_a_denied_tool_fails_the_attempt_only_if_nothing_was_done(ends, transcript):
+    transcript.denied.append("Bash(npm install)")
+
+    assert ends("Done.", worked=True).outcome is Outcome.DONE
+    stuck = ends("May I run it?")
+    assert stuck.outcome is Outcome.FAILED
+    assert "Bash(npm install)" in stuck.report.reason
+    assert "--allowedTools" in stuck.report.reason

@@ -1,0 +1,18 @@
+import pytest
+
+from dispatcher.run.drivers.shell import simple_commands, writes_files
+
+
+def test_a_command_is_split_outside_its_quotes():
+    parts = simple_commands("""a 2>&1 | b 'x && y' || c "p;\\"q"; d""")
+    assert parts == ["a 2>&1", "b 'x && y'", 'c "p;\\"q"', "d"]
+
+
+@pytest.mark.parametrize("command", ["echo 1 >> a", "cd x && sed -E -i s/a/b/ f", "ls | tee f"])
+def test_these_write(command):
+    assert writes_files(command)
+
+
+@pytest.mark.parametrize("command", ["rg '->' src 2> /dev/null", "make 2>&1", "sed -n 1,9p rm"])
+def test_these_only_read(command):
+    assert not writes_files(command)
