@@ -27,13 +27,6 @@ ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 
 
-def backlog(name):
-    path = ROOT.parent / "shared" / "backlogs" / name
-    if not path.exists():
-        pytest.skip(f"the real backlog {name} is not beside this checkout")
-    return path
-
-
 def eventually(condition, seconds=20):
     """Wait for another process or thread to get somewhere."""
     give_up = time.monotonic() + seconds

@@ -4,7 +4,6 @@ import getpass
 import json
 import re
 import shlex
-import shutil
 import subprocess
 from itertools import takewhile
 from typing import get_args
@@ -16,7 +15,7 @@ from dispatcher.cli.main import COMMANDS, warp
 from events import facts
 from events.attempts import Report
 from events.encoding import decode_record
-from tests.harness import Shell, backlog
+from tests.harness import Shell
 from tests.manual import PAGES, Page
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=repr)
@@ -71,15 +70,14 @@ def test_the_agents_commands_print_what_is_shown(shell):
     check_transcript(shell, transcript)
 
 
-def test_importing_beads(shell):
-    (shell.cwd / ".beads").mkdir()
-    shutil.copy(backlog("ibdm.jsonl"), shell.cwd / ".beads/issues.jsonl")
-    check_transcript(shell, IMPORTING.blocks()[0])
+def test_importing_a_plan(shell):
+    (shell.cwd / "plan.md").write_text(IMPORTING.blocks("markdown")[0])
+    check_transcript(shell, IMPORTING.blocks("")[0])
 
 
 def test_importing_from_gh(real_queue, shell):
     issues = json.dumps([{"number": 7, "title": "Fix it", "state": "OPEN"}])
-    [pipeline] = IMPORTING.blocks("sh", under="GitHub")
+    [pipeline] = IMPORTING.blocks("sh", under="Trackers")
     bash(shell, f"gh() {{ echo {shlex.quote(issues)}; }}\n{pipeline}")
     assert real_queue.ready() == ["7"]
 

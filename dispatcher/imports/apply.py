@@ -17,12 +17,17 @@ _SLICE_CHARACTERS = REQUEST_BYTES // 16  # JSON may take six bytes for one, and 
 
 
 def apply(
-    plan: Plan, ask: Callable[[Import], Imported], report: Report, progress: Progress, now: Millis
+    plan: Plan,
+    ask: Callable[[Import], Imported],
+    report: Report,
+    progress: Progress,
+    now: Millis,
+    slice_tickets: int = SLICE_TICKETS,
 ) -> None:
     """Adds to `report` what the queue answers."""
-    batches = list(_batches(_dated(plan, now)))
+    batches = list(_batches(_dated(plan, now), slice_tickets))
     if len(batches) > 1:
-        for batch in _batches(list(_held_back(plan))):
+        for batch in _batches(list(_held_back(plan)), slice_tickets):
             ask(Import(batch))
     sent = 0
     for request in _slices(plan, batches):
@@ -103,13 +108,13 @@ def _may_unveil(source: SourceTicket, plan: Plan) -> bool:
     return reopens or finishes or (queued.parent, queued.after) != (source.parent, source.after)
 
 
-def _batches(tickets: Sequence[SourceTicket]) -> Iterator[tuple[SourceTicket, ...]]:
+def _batches(tickets: Sequence[SourceTicket], most: int) -> Iterator[tuple[SourceTicket, ...]]:
     start = size = 0
     for at, ticket in enumerate(tickets):
         texts = len(ticket.id) + len(ticket.title) + len(ticket.body) + len(ticket.reason)
         weight = texts + sum(map(len, ticket.labels + ticket.after))
         size += weight
-        if at - start == SLICE_TICKETS or (size > _SLICE_CHARACTERS and at > start):
+        if at - start == most or (size > _SLICE_CHARACTERS and at > start):
             yield tuple(tickets[start:at])
             start, size = at, weight
     if start < len(tickets):

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dispatcher.client.sync_client import Client
-from dispatcher.imports.apply import apply
+from dispatcher.imports.apply import SLICE_TICKETS, apply
 from dispatcher.imports.backlog import Backlog, read_backlog
 from dispatcher.imports.cycles import check_cycles
 from dispatcher.imports.files import Paths, Source, sources
@@ -42,8 +42,9 @@ class Importer:
         paths: Paths,
         options: Options | None = None,
         clock: Callable[[], float] = time.time,
+        slice_tickets: int = SLICE_TICKETS,
     ) -> None:
-        self._client, self._clock = client, clock
+        self._client, self._clock, self._slice_tickets = client, clock, slice_tickets
         self._sources = sources(paths)
         self._options = options or Options()
         self._backlogs: dict[Source, Backlog] = {}
@@ -75,8 +76,9 @@ class Importer:
         with self._lock, within_memory():
             tree, plan, report = self._prepare()
             self._tree, self._is_stale = None, True  # until the plan has been carried out
+            now = int(self._clock() * 1000)
             try:
-                apply(plan, self._client.send, report, progress, int(self._clock() * 1000))
+                apply(plan, self._client.send, report, progress, now, self._slice_tickets)
             except Unreachable as error:
                 hint = f"{error.hint} Then import again: it goes on from where it stopped."
                 raise Unreachable(error.code, error.message, hint.strip()) from None

@@ -4,13 +4,11 @@ import random
 
 import pytest
 
-from dispatcher.imports import apply
 from dispatcher.imports.importer import Importer
 
 
-@pytest.fixture
-def tiny_slices(monkeypatch):
-    monkeypatch.setattr(apply, "SLICE_TICKETS", 2)
+def in_tiny_slices(source):
+    return Importer(source.queue.operator, source.path, slice_tickets=2)
 
 
 def shuffle(source, chance, size):
@@ -29,9 +27,7 @@ def shuffle(source, chance, size):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_no_slice_exposes_a_ticket_and_a_dry_run_foretells_the_end(
-    real_queue, real_source, tiny_slices, seed
-):
+def test_no_slice_exposes_a_ticket_and_a_dry_run_foretells_the_end(real_queue, real_source, seed):
     chance = random.Random(seed)
     for size in range(10, 22, 2):
         shuffle(real_source, chance, size)
@@ -40,7 +36,7 @@ def test_no_slice_exposes_a_ticket_and_a_dry_run_foretells_the_end(
         assert real_queue.records() == log
 
         seen = set()
-        report = Importer(real_queue.operator, real_source.path).sync(
+        report = in_tiny_slices(real_source).sync(
             lambda *_, seen=seen: seen.update(real_queue.ready())
         )
         after = set(real_queue.ready())
@@ -54,7 +50,7 @@ def test_no_slice_exposes_a_ticket_and_a_dry_run_foretells_the_end(
         assert not any(ticket.awaiting for ticket in real_queue.state.tickets.values())
 
 
-def test_an_interrupted_import_is_finished_by_running_it_again(queue, source, tiny_slices):
+def test_an_interrupted_import_is_finished_by_running_it_again(queue, source):
     for n in range(5):
         source.put(f"child{n}", parent_id="parent", status="open" if n == 4 else "done")
     source.put("parent")
@@ -63,7 +59,7 @@ def test_an_interrupted_import_is_finished_by_running_it_again(queue, source, ti
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        source.importer.sync(interrupt)
+        in_tiny_slices(source).sync(interrupt)
     assert (queue.ready(), queue.show("parent").not_ready) == ([], "importing")
 
     report = source.import_()
@@ -79,9 +75,7 @@ def test_long_bodies_are_sent_in_requests_that_fit(real_queue, real_source):
     assert real_queue.show("t7").body == body
 
 
-def test_a_reopened_parent_does_not_show_children_that_the_same_file_closes(
-    queue, source, tiny_slices
-):
+def test_a_reopened_parent_does_not_show_children_that_the_same_file_closes(queue, source):
     source.put("e", epic=True, status="closed")
     for id in "abc":
         source.put(id, parent_id="e")
@@ -89,5 +83,5 @@ def test_a_reopened_parent_does_not_show_children_that_the_same_file_closes(
     for id, status in {"e": "open", "a": "done", "b": "done", "c": "blocked"}.items():
         source.put(id, status=status)
     seen = []
-    source.importer.sync(lambda *_: seen.extend(queue.ready()))
+    in_tiny_slices(source).sync(lambda *_: seen.extend(queue.ready()))
     assert (seen, queue.show("c").status) == ([], "blocked")
