@@ -28,7 +28,6 @@ from projections.state import State
 Heads = Callable[[Source], Iterable[tuple[Iterable[Ticket], int]]]
 """The lists that a reader wants, each with how many of its first tickets."""
 
-MOST_EVENTS = 10_000
 _MOST_TICKETS = 5000
 _CHANGE_EVERYTHING = (facts.SettingChanged, facts.CascadeContinued)
 
@@ -37,13 +36,16 @@ class _TooLarge(Exception):
     """An excerpt would be no quicker than the whole log."""
 
 
-def recent_state(stored: Stored, event: int, at: Millis, heads: Heads) -> State | None:
-    """The state after `event`, to be read at the time `at`. None if it takes a whole replay."""
+def recent_state(stored: Stored, event: int, at: Millis, heads: Heads, reach: int) -> State | None:
+    """The state after `event`, to be read at the time `at`.
+
+    None if that takes a whole replay, or more than the last `reach` events.
+    """
     settings, head = stored.settings, stored.summary.seq
     # Whatever ran out with time, and was still in force at the moment, began within this.
     memory = max(settings.ttl + settings.hold, settings.urgent_after)
     start = min(event, stored.log.count_before(at - memory))
-    if head - start > MOST_EVENTS:
+    if head - start >= reach:
         return None
     recent = list(stored.log.records(start, head))
     if any(isinstance(record.event, _CHANGE_EVERYTHING) for record in recent):

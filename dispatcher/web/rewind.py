@@ -35,13 +35,13 @@ def moment_asked(look: Look, query: Query, name: str = "at") -> tuple[int, Milli
 
 
 class Rewinder:
-    """A recent moment takes an excerpt of the log, and an older one a fold from its start.
+    """The last `reach` events are replayed from an excerpt, and older ones from the start.
 
     A fold cannot be undone, so copies are left along the way, the last of them `near` the goal.
     """
 
-    def __init__(self, near: int = 2000) -> None:
-        self._near = near
+    def __init__(self, reach: int = 10_000, near: int = 2000) -> None:
+        self._reach, self._near = reach, near
         self._lock = Lock()
         self._current: State | None = None
         self._kept: list[State] = []  # the least recently used comes first
@@ -52,7 +52,9 @@ class Rewinder:
         event, at = moment_asked(look, query)
         if "at" not in query:
             yield look.source
-        elif (state := recent_state(look.history.stored, event, at, heads)) is not None:
+        elif (
+            state := recent_state(look.history.stored, event, at, heads, self._reach)
+        ) is not None:
             yield state
         else:
             with self.at(look.log, event) as state:

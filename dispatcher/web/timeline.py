@@ -73,14 +73,14 @@ class Timeline(Struct, frozen=True, kw_only=True):
     titles: list[tuple[TicketId, str]]
 
 
-def timeline(look: Look, query: Query, most_bars: int = MOST_BARS) -> Timeline:
+def timeline(look: Look, query: Query) -> Timeline:
     source, span = look.source, choose_span(look, query)
     since, until = span.since, max(span.since + 1, span.until or look.now)
     work = work_between(source, *span)
     busiest = Counter(each.holder for each in work)
     lanes = {holder for holder, _ in busiest.most_common(MOST_LANES)}
     work = [each for each in work if each.holder in lanes]
-    blocks = _blocks(work, since, until) if len(work) > most_bars else []
+    blocks = _blocks(work, since, until) if len(work) > MOST_BARS else []
     bars = [] if blocks else list(map(_bar, work))
     named = source.fetch_tickets({id for bar in bars for id in (bar.ticket, bar.parent) if id})
     return Timeline(

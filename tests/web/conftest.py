@@ -1,10 +1,15 @@
 import shutil
+import uuid
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 from dispatcher import Client
 from dispatcher.web.serving import PATIENCE, serving
+from events import requests
+from tests.web.history import History
+
+FAILING = "collected 3 items\nE   assert 41 == 42\nFAILED test_total\n"
 
 
 @pytest.fixture(scope="module")
@@ -19,9 +24,13 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """A page on which any script error or breach of the security policy fails the test."""
+    """A page on which any script error or breach of the security policy fails the test.
+
+    Its reader is in a time zone that no test machine is likely to share.
+    """
     faults = []
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
+    viewport = {"width": 1280, "height": 900}
+    with browser.new_context(viewport=viewport, timezone_id="Pacific/Chatham") as context:
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Content Security" in line.text and faults.append(line))
@@ -30,12 +39,29 @@ def page(browser):
 
 
 @pytest.fixture
-def site(real_queue):
-    """The address of a dashboard on `real_queue`."""
+def queue_name():
+    return uuid.uuid4().hex
+
+
+@pytest.fixture
+def site(real_queue, tmp_path, monkeypatch):
+    """The address of a dashboard on `real_queue`, whose runs keep their logs in `tmp_path`."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    real_queue.shell.env["XDG_STATE_HOME"] = str(tmp_path / "state")
     with (
         Client(real_queue.url, real_queue.name, timeout=PATIENCE) as client,
         serving([client]) as served,
     ):
+        yield served.url
+
+
+@pytest.fixture
+def long_site(redis_url, queue_name):
+    """A dashboard on 2,100 tickets, t0 and on, that were done one a minute."""
+    history = History().ship(2100)
+    history.send(requests.Add("Still to do", id="last"))
+    history.store(redis_url, queue_name)
+    with Client(redis_url, queue_name) as client, serving([client]) as served:
         yield served.url
 
 
@@ -46,6 +72,7 @@ def night(real_queue):
     queue.set(max_attempts=1)
     queue.epic("api", children=["a1", "a2", "a3", "a4", "a5"])
     queue.epic("ui", children=["u1", "u2", "u3"])
+    queue.add("u4", parent="ui", after=["u2"])
     queue.epic("old", children=["o1"])
     queue.operator.edit("old", status="closed")
 
@@ -54,10 +81,11 @@ def night(real_queue):
         queue.advance(minutes=minutes)
         return queue.client(by)
 
-    work("a1", "ada/sub-1", 4).complete("a1", tokens_used=1000)
-    work("a2", "ada/sub-2", 2).complete("a2", tokens_used=600)
+    work("a1", "ada/sub-1", 4).complete("a1", tokens_used=1000, cost_usd=1, context="fresh")
+    work("a2", "ada/sub-2", 2).complete("a2", tokens_used=600, cost_usd=0.5, context="fork")
     work("u1", "bob", 1).release("u1")
-    work("u2", "bob", 1).release("u2", failed=True, reason="the tests fail")
+    failure = {"reason": "FAILED test_total", "output": FAILING, "cost_usd": 0.25}
+    work("u2", "bob", 1).release("u2", failed=True, **failure)
     work("u3", "cy", 2, lease=60)
     queue.claim("u1", "cy")
     work("a3", "ada/sub-3", 1).complete("a3")

@@ -1,18 +1,16 @@
-"""`warp web` and `warp demo --web`, as installed."""
+"""`warp web`, as installed."""
 
 import json
-import signal
 import socket
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
-from tests.harness import Shell, eventually
-from tests.web.test_routes import api, get
+from tests.harness import eventually
+from tests.web.asking import api, get
 
 
 def test_web_prints_its_address_on_loopback_and_stops_cleanly(embedded):
@@ -21,7 +19,7 @@ def test_web_prints_its_address_on_loopback_and_stops_cleanly(embedded):
         try:
             site = json.loads(web.stdout.readline())["url"]
             assert urlsplit(site).hostname == "127.0.0.1"
-            assert api(site, "board")["ready"][0]["title"] == "A ticket"
+            assert api(site, "board")["ready"]["rows"][0]["title"] == "A ticket"
             assert get(site, "/healthz", Host="web:9277").status == 200
         finally:
             web.terminate()
@@ -45,23 +43,21 @@ def test_without_the_extra_it_says_what_to_install(words):
     assert "warp-dispatcher[web]" in done.stderr
 
 
-def test_the_demo_opens_a_browser_and_its_dashboard_stays_until_ctrl_c(tmp_path):
+def test_a_browser_is_opened_without_the_key_among_its_arguments(real_queue, tmp_path):
     browser, opened = tmp_path / "browser", tmp_path / "opened"
-    browser.write_text(f'#!/bin/sh\necho "$1" > {opened}\n')
+    browser.write_text(f'#!/bin/sh\necho "$@" > {opened}\n')
     browser.chmod(0o755)
-    (tmp_path / "b.csv").write_text("id,title,parent\ne,Epic,\na,A,e\n")
-    with tempfile.TemporaryDirectory() as scratch:
-        shell = Shell({"BROWSER": str(browser), "TMPDIR": scratch}, tmp_path)
-        with shell.start("demo", "b.csv", "--web", "--agents", 1) as demo:
-            try:
-                assert any("until Ctrl-C" in line for line in demo.stdout)
-                site = eventually(lambda: opened.exists() and opened.read_text().strip())
-                assert api(site, "site")["queues"] == ["spread", "affinity", "cold"]
-                assert api(site, "board")["settings"]["policy"] == "spread"
-                (bar,) = api(site, "timeline?queue=cold")["bars"]
-                assert (bar["ticket"], bar["outcome"]) == ("a", "done")
-            finally:
-                demo.send_signal(signal.SIGINT)
-            demo.communicate()
-        assert demo.returncode == 0
-        assert list(Path(scratch).iterdir()) == []
+    real_queue.add("t")
+    words = ["web", "--port", 0, "--json", "--open"]
+    with real_queue.shell.start(*words, env={"BROWSER": str(browser)}) as web:
+        try:
+            site = json.loads(web.stdout.readline())["url"]
+            given = eventually(lambda: opened.exists() and opened.read_text().strip())
+            assert urlsplit(site).path not in given
+            page = Path(urlsplit(given).path)
+            assert site in page.read_text()
+            assert page.parent.stat().st_mode & 0o077 == 0
+        finally:
+            web.terminate()
+        web.communicate()
+    assert not page.parent.exists()

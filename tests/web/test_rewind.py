@@ -1,10 +1,8 @@
 from random import Random
 
-import pytest
-
 from dispatcher.explain.replay import snapshot
 from dispatcher.rules.ledger import Ledger, folded
-from dispatcher.web import rewind
+from dispatcher.web.rewind import Rewinder
 from events import requests
 from events.values import Caller
 
@@ -38,11 +36,6 @@ class RememberedLog:
         return [self.records[after:through]]
 
 
-@pytest.fixture(autouse=True)
-def _close_together(monkeypatch):
-    monkeypatch.setattr(rewind, "NEAR", 10)
-
-
 def check(rewinder, log, event):
     afresh = folded(log.records[:event])
     with rewinder.at(log, event) as state:
@@ -51,7 +44,7 @@ def check(rewinder, log, event):
 
 
 def test_any_order_of_steps_gives_what_a_fold_from_the_start_gives():
-    log, rewinder, chance, event = RememberedLog(1), rewind.Rewinder(), Random(1), 0
+    log, rewinder, chance, event = RememberedLog(1), Rewinder(near=10), Random(1), 0
     for _ in range(80):
         near = min(log.head(), max(0, event + chance.randint(-15, 15)))
         event = chance.choice([near, chance.randint(0, log.head())])
@@ -59,7 +52,7 @@ def test_any_order_of_steps_gives_what_a_fold_from_the_start_gives():
 
 
 def test_small_steps_either_way_do_not_fold_the_log_again():
-    log, rewinder = RememberedLog(1), rewind.Rewinder()
+    log, rewinder = RememberedLog(1), Rewinder(near=10)
     check(rewinder, log, 1000)
     for event in [*range(1000, 1050, 5), *range(1050, 950, -5)]:
         log.read = 0
@@ -68,6 +61,6 @@ def test_small_steps_either_way_do_not_fold_the_log_again():
 
 
 def test_a_log_that_was_replaced_is_folded_afresh():
-    rewinder = rewind.Rewinder()
+    rewinder = Rewinder(near=10)
     check(rewinder, RememberedLog(1), 900)
     check(rewinder, RememberedLog(2), 905)
