@@ -1,4 +1,4 @@
-"""How the dashboard fares as the log grows: the first view in Chromium, and the slider.
+"""How the dashboard fares as the log grows: its first view and first replay step.
 
 Run it as `python scripts/benchmarks/dashboard.py [--events N]`. It starts a Redis of its own.
 """
@@ -17,10 +17,21 @@ from playwright.sync_api import sync_playwright
 
 STEPS = 20
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
-# The page's own clock, from the start of its navigation until a frame with bars is painted.
+# By the page's own clock, from the start of its navigation until a frame with everything is painted.
 PAINTED = """new Promise((resolve) => {
-  const look = () => document.querySelector(".bar")
+  const look = () => [".bar", ".epic", "#ready a"].every((each) => document.querySelector(each))
     ? requestAnimationFrame(() => resolve(performance.now()))
+    : requestAnimationFrame(look);
+  look();
+})"""
+# From moving the slider to its middle until the lists of that moment are painted.
+REPLAYED = """new Promise((resolve) => {
+  const [slider, moment] = ["slider", "moment"].map((id) => document.getElementById(id));
+  const began = performance.now();
+  slider.value = slider.max / 2;
+  slider.dispatchEvent(new Event("input"));
+  const look = () => /event ([\\d,]+) of (?!\\1$)/.test(moment.textContent)
+    ? requestAnimationFrame(() => resolve(performance.now() - began))
     : requestAnimationFrame(look);
   look();
 })"""
@@ -41,16 +52,24 @@ def fetch(site, path):
         return json.load(response)
 
 
-def first_view(browser, url, queue):
+def in_a_browser(browser, url, queue):
     with dashboard(url, queue) as site, browser.new_context() as context:
         page = context.new_page()
         page.goto(site, wait_until="commit")
-        return page.evaluate(PAINTED)
+        return {
+            "first view, painted": page.evaluate(PAINTED),
+            "first replay step, painted": page.evaluate(REPLAYED),
+        }
 
 
-def first_answers(url, queue):
+def at_the_server(url, queue, events):
     with dashboard(url, queue) as site:
-        return sum(timed(site, path) for path in ("board", "timeline"))
+        return {
+            "first view, the server's part": sum(
+                timed(site, path) for path in ("overview", "board", "timeline")
+            ),
+            "first replay step, the server's part": timed(site, f"board?at={events - SMALL // 2}"),
+        }
 
 
 def timed(site, path):
@@ -62,14 +81,12 @@ def replaying(url, events):
         return [timed(site, f"board?at={stop}") for stop in stops]
 
     recent = range(events - SMALL, events, SMALL // STEPS)
-    whole = range(0, events, events // STEPS)
+    old = range(events // 2, events // 2 + SMALL, SMALL // STEPS)
     with dashboard(url, "long") as site:
         rig.heading(f"at {events:,} events", "ms")
-        rig.row("the first step of a replay", rig.spread(slide([recent[0]]), 0))
-        rig.row("slider on, recent span", rig.spread(slide(recent), 0))
-        rig.row("slider back, recent span", rig.spread(slide(reversed(recent)), 0))
-        rig.row(f"slider back, 1/{STEPS} of the log", rig.spread(slide(reversed(whole)), 0))
-        rig.row(f"slider on, 1/{STEPS} of the log", rig.spread(slide(whole), 0))
+        rig.row("later steps, in the last thousand events", rig.spread(slide(recent), 0))
+        rig.row("the first step to the middle of the log", rig.spread(slide([old[-1]]), 0))
+        rig.row("steps back from there", rig.spread(slide(reversed(old)), 0))
         for since in ("12h", "1970-01-02"):
             took = timed(site, f"timeline?since={since}")
             rig.row(f"the timeline since {since}", f"{took:,.0f}")
@@ -85,13 +102,15 @@ def main():
         browser = playwright.chromium.launch(executable_path=program)
         fill(url, "short", SMALL)
         fill(url, "long", options.events)
-        first_view(browser, url, "short")  # the browser's own first page is slow
-        rig.heading("first view", f"ms at {options.events:,} events", f"at {SMALL:,}", "ratio")
-        measures = {"painted": partial(first_view, browser), "the server's part": first_answers}
-        for name, measure in measures.items():
-            rounds = [(measure(url, "long"), measure(url, "short")) for _ in range(options.rounds)]
-            long, short = map(list, zip(*rounds, strict=True))
-            rig.row(name, rig.spread(long, 0), rig.spread(short, 0), rig.ratios(long, short))
+        in_a_browser(browser, url, "short")  # the browser's own first page is slow
+        long, short = [], []
+        for _ in range(options.rounds):
+            for found, queue, events in [(long, "long", options.events), (short, "short", SMALL)]:
+                found.append(in_a_browser(browser, url, queue) | at_the_server(url, queue, events))
+        rig.heading("", f"ms at {options.events:,} events", f"at {SMALL:,}", "ratio")
+        for name in long[0]:
+            slow, quick = ([each[name] for each in found] for found in (long, short))
+            rig.row(name, rig.spread(slow, 0), rig.spread(quick, 0), rig.ratios(slow, quick))
         replaying(url, options.events)
 
 

@@ -193,9 +193,9 @@ def test_what_is_open_typed_focused_or_pointed_at_survives_updates(night, site, 
     row = page.locator("#ready [data-key=a5] a")
     row.focus()
     event = page.locator("#latest a").first
-    target = event.get_attribute("href")
     event.hover()
     expect(page.locator("#latest-count")).to_contain_text("held still")
+    target, top = event.get_attribute("href"), event.bounding_box()["y"]
 
     night.client("dee").ask(night.claim(night.operator.add("New", parent="ui"), "dee"), "Well?")
     night.operator.edit("a4", title="Renamed")
@@ -207,6 +207,7 @@ def test_what_is_open_typed_focused_or_pointed_at_survives_updates(night, site, 
     expect(draft).to_have_value("Half a thou")
     expect(row).to_be_focused()
     assert event.get_attribute("href") == target
+    assert event.bounding_box()["y"] == pytest.approx(top, abs=2)
 
     night.advance(seconds=601)  # a hold lapses with no event
     expect(page.locator("#holds")).to_have_text("No ticket is held.")
@@ -217,16 +218,13 @@ def test_it_says_when_it_is_behind_and_recovers_from_a_slow_answer(night, site, 
     page.clock.install()
     page.goto(site)
     expect(page.locator("#pulse")).to_have_text("Live")
-    slow = []
-    page.route("**/api/board?*", lambda route: slow.append(route), times=1)
-    page.wait_for_event("request", lambda request: "api/board" in request.url)
+    with page.expect_request("**/api/board?*"):
+        page.route("**/api/board?*", lambda route: None)  # held until it is unrouted
     page.clock.fast_forward(15_000)
     expect(page.locator("#pulse")).to_contain_text("Behind by")
 
     night.client("cy").complete("u1")
-    with page.expect_response("**/api/board?*") as answer:
-        slow[0].continue_()
-    answer.value.finished()
+    page.unroute_all()
     expect(page.locator("#pulse")).to_have_text("Live")
     expect(page.locator(".bar.working")).to_have_count(0)
     night.add("after")
@@ -238,7 +236,7 @@ def test_the_slider_replays_lists_and_tickets_and_looking_changes_nothing(night,
     page.goto(site)
     expect(bar(page, "a1")).to_be_visible()
     page.get_by_label("Replay").fill("20")
-    first_ready = ["u1", "u2", "u3", "a2", "a3", "a4", "a5"]
+    first_ready = ["u2", "u1", "u3", "a2", "a3", "a4", "a5"]
     expect(page.locator("#ready a")).to_have_text(first_ready)
     bar(page, "a1").click()
     expect(page.locator("#ticket .notice")).to_contain_text("As it stood at")

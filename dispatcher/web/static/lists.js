@@ -1,5 +1,6 @@
 // The lists under the timeline, which the slider replays.
 
+import { isPointedAt } from "./anchor.js";
 import { chooser } from "./chooser.js";
 import { colour, dot } from "./colours.js";
 import { byId, make, show, tag } from "./dom.js";
@@ -7,7 +8,6 @@ import { link, moreButton, ticketLink } from "./place.js";
 import { duration, number, timeOfDay } from "./words.js";
 
 const drawViewer = chooser("viewer", "agent");
-const pointing = matchMedia("(hover: hover)");
 
 // `now` is the time of the moment shown, which runs on between answers.
 export function drawLists(board, holders, now) {
@@ -97,7 +97,7 @@ function stuckRow({ id, title: text, reason }) {
 // Every event pushes the rest down, so the list stands still while it is being pointed at.
 function drawLatest(events) {
   const node = byId("latest");
-  const held = node.matches(":has(:focus-visible)") || (pointing.matches && node.matches(":hover"));
+  const held = node.matches(":has(:focus-visible)") || isPointedAt(node);
   show(byId("latest-count"), held && "held still for you");
   if (held && node.children.length) return;
   show(

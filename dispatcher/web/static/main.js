@@ -1,5 +1,6 @@
 // Keeps the page in step with its address and with the queue.
 
+import { keepingPlace } from "./anchor.js";
 import { drawAnswers } from "./answers.js";
 import { drawAxis } from "./axis.js";
 import { suggest } from "./chooser.js";
@@ -86,7 +87,8 @@ function range() {
 function draw() {
   frame ??= requestAnimationFrame(() => {
     frame = null;
-    drawPage();
+    keepingPlace(drawPage);
+    revealBar();
   });
 }
 
@@ -113,7 +115,9 @@ function drawTimeline(holders) {
   drawFigures(timeline.data.figures);
   if (board.data) drawControls(timeline.data, board.data, shown, now());
   suggest([...new Set([...holders, ...timeline.data.bars.map((bar) => bar.agent)])]);
+}
 
+function revealBar() {
   const bar = document.querySelector(".bar[aria-current='true']");
   if (bar && overview.data && linkedWork() && revealed !== bar.dataset.key) {
     revealed = bar.dataset.key;
