@@ -8,7 +8,7 @@ whether it hits the cache.
 
 import math
 from collections.abc import Iterable, Sequence
-from statistics import fmean
+from statistics import fmean, median_high
 from typing import Literal
 
 from msgspec import Struct
@@ -232,7 +232,10 @@ def _usual_fresh_start(reading: Phase, fork: Point | None, past: list[Measures])
     sent, cached = fork.tokens - fork.reading.tokens if fork else USUAL_BASE + USUAL_PROMPT, 0
     if fresh:
         sent = round(fmean([each.sent for each in fresh]))
-        cached = round(fmean([each.cached or 0 for each in fresh]))
+        cached = median_high([each.cached or 0 for each in fresh])
+    if not cached:  # a night's first start finds nothing cached; a later one would find this
+        warm = (each.cached or 0 for each in past if each.context != "fresh")
+        cached = min(sent, min(warm, default=0))
     work = _USUAL_WORK
     if past:
         work = Phase(

@@ -18,6 +18,9 @@ from dispatcher.simulation.model import Assumptions
 from dispatcher.simulation.shapes import read_shapes
 from dispatcher.simulation.study import of_files
 
+# Of Claude Code's base, by the meter of `scripts/bench cost`: what the driver's list of tools
+# leaves out, and how much of the rest is always cached.
+LEFT_OUT, STILL_CACHED = 7_200, 5_000
 WARM = ("resume", "fork", "auto")
 # Each world, and the most that `auto` may cost in it.
 WORLDS = {
@@ -40,15 +43,19 @@ def main() -> None:
     if not given.backlogs:
         parser.error("name the backlogs to work")
     subject, missed = of_files(given.backlogs), []
+    assumed = Assumptions(given.agents)
     print(f"Tickets in epics, against fresh. The median of {given.seeds} seeds, and the range.")
-    heading("world", "resume", "fork", "auto", "limit", "auto's time")
+    heading("world", "resume", "fork", "auto", "limit", "auto's time", "auto, fewer tools")
     for name, (world, limit) in WORLDS.items():
         if given.shapes:
             world = replace(world, shapes=read_shapes(given.shapes))
-        found = bills(replace(subject, world=world), Assumptions(given.agents), given.seeds)
+        found = bills(replace(subject, world=world), assumed, given.seeds)
         costs = {each: ratios(found, each, "cost_usd_in_epics") for each in WARM}
         times = ratios(found, "auto", "work_in_epics")
-        row(name, *map(spread, costs.values()), limit, spread(times))
+        lean = replace(world, base_tokens=world.base_tokens - LEFT_OUT, cached_base=STILL_CACHED)
+        found |= bills(replace(subject, world=lean), assumed, given.seeds, ["auto"])
+        both = ratios(found, "auto", "cost_usd_in_epics")
+        row(name, *map(spread, costs.values()), limit, spread(times), spread(both))
         if median(costs["auto"]) > limit:
             missed.append(name)
     if missed:

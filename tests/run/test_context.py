@@ -43,6 +43,11 @@ def test_a_missed_fork_leads_to_one_resume_and_then_to_fresh_starts():
     assert chosen(missed, warm("resume", hit=False)) == "fresh"
 
 
+def test_the_empty_cache_of_a_nights_first_start_does_not_flatter_a_missed_fork():
+    first, missed = replace(FRESH, cached=0), warm(hit=False)
+    assert choose(Offer(fork=FORK), [first, missed]) == choose(Offer(fork=FORK), [FRESH, missed])
+
+
 def test_a_fork_that_read_most_of_it_again_speaks_for_resuming_too():
     choice = choose(Offer(fork=FORK, resume=END), [FRESH, warm(reread=0.7)])
     assert choice.context == "fresh"
