@@ -92,7 +92,7 @@ class RunTable:
                 yield f"{title}: {', '.join(agent.name for agent in agents)}"
 
     def _progress(self) -> Text:
-        counts, done = self._runner.housekeeping.queue_counts, self._runner.counts["done"]
+        counts, done = self._runner.housekeeping.queue_counts, self._runner.tally.counts["done"]
         left = {name: counts.get(name, 0) for name in ("claimed", "ready", "blocked", "parked")}
         filled = _BAR * done // max(1, done + sum(left.values()))
         words = [f"{done} done", *(f"{count} {name}" for name, count in left.items() if count)]
@@ -108,7 +108,7 @@ class RunTable:
             parts.append(f"{budget.tokens.spent:,.0f} of {options.max_tokens:,} tokens")
         if len(parts) == 1 and (spent := spending(**budget.spent)):
             parts.append(f"{spent} spent")
-        counts = dict(self._runner.counts).items()
+        counts = dict(self._runner.tally.counts).items()
         parts += [f"{count} {outcome}" for outcome, count in counts if count and outcome != "done"]
         return ", ".join(parts) + (f", landing on {options.land}" if options.land else "")
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from dispatcher.run.log import masked
 from dispatcher.run.process import Exit, Process
 from dispatcher.run.result_file import clipped
 from dispatcher.run.run import Run
+from dispatcher.run.watchdog import Watchdog
 from dispatcher.run.workspace import readable
 from events.attempts import (
     NO_REPORT,
@@ -77,15 +78,13 @@ class Attempt:
         self.subtasks: tuple[NewTicket, ...] = ()
         self.follow_ups: tuple[NewTicket, ...] = ()
         self.stage_name = ""
-        self.halted: EndAttempt | None = None
 
+        self._resumed = False
         self._earlier_tries = NO_REPORT
         self._unpublished = asyncio.Event()
-        self._stages: asyncio.Task[EndAttempt] | None = None
-        self._timer: asyncio.Task[None] | None = None
-        self._time_left = agent.timeout or run.options.timeout
-        self._timed_from = self.began
-        self._untimed = self._uninterrupted = 0
+        self._timeout = agent.timeout or run.options.timeout
+        self.watchdog = Watchdog(run.clock, self._timeout, self._timed_out)
+        self.untimed, self.uninterrupted = self.watchdog.untimed, self.watchdog.uninterrupted
 
     # The report.
 
@@ -137,7 +136,7 @@ class Attempt:
         try:
             yield
         finally:
-            self._enter(outer)
+            self._enter(outer, resumed=True)
 
     # Processes.
 
@@ -168,7 +167,7 @@ class Attempt:
         """Start a command to talk to, over its stdin and stdout."""
         return self.run.launcher.spawn(command, self.directory, self._environment(env), self.log)
 
-    # The claim, and halting.
+    # The claim.
 
     @contextlib.asynccontextmanager
     async def kept(self) -> AsyncIterator[None]:
@@ -188,71 +187,16 @@ class Attempt:
             self._lose()
         return self.keeper.ended is None
 
-    async def until_halted(self, stages: Coroutine[Any, Any, EndAttempt]) -> EndAttempt:
-        """How the stages ended, or why they were halted."""
-        self._stages = task = asyncio.create_task(stages)
-        self._set_timer()
-        self._cancel_if_halted()
-        try:
-            await asyncio.wait([task])
-        finally:
-            self._stages = None
-            self._set_timer()
-        return self.halted if task.cancelled() and self.halted else task.result()
-
-    def halt(self, ending: EndAttempt) -> None:
-        """Cancel the stages, with whatever they are running."""
-        if self.halted is None:
-            self.halted = ending
-            self._cancel_if_halted()
-
-    @contextlib.contextmanager
-    def uninterrupted(self) -> Iterator[None]:
-        """A halt waits for the block, and comes too late if the last stage then returns."""
-        self._uninterrupted += 1
-        try:
-            yield
-        finally:
-            self._uninterrupted -= 1
-            asyncio.get_running_loop().call_soon(self._cancel_if_halted)
-
-    @contextlib.contextmanager
-    def untimed(self) -> Iterator[None]:
-        """The block does not count against the timeout."""
-        self._untimed += 1
-        self._set_timer()
-        try:
-            yield
-        finally:
-            self._untimed -= 1
-            self._set_timer()
-
-    def _cancel_if_halted(self) -> None:
-        task = self._stages
-        if self.halted and task and not (self._uninterrupted or task.cancelling()):
-            task.cancel()
-
-    def _set_timer(self) -> None:
-        now = self.run.clock.now()
-        if self._timer is not None:
-            self._timer.cancel()
-            self._time_left -= now - self._timed_from
-        is_timed = self._stages is not None and not self._untimed
-        self._timer = asyncio.create_task(self._time_out()) if is_timed else None
-        self._timed_from = now
-
-    async def _time_out(self) -> None:
-        await self.run.clock.sleep(self._time_left)
-        limit = round(1000 * (self.agent.timeout or self.run.options.timeout))
-        reason = f"timed out after {spell_duration(limit)}"
-        self.halt(EndAttempt(Outcome.FAILED, reason, self.log.end()))
+    def _timed_out(self) -> EndAttempt:
+        reason = f"timed out after {spell_duration(round(1000 * self._timeout))}"
+        return EndAttempt(Outcome.FAILED, reason, self.log.end())
 
     async def _beat(self) -> None:
         await keep_awaiting(self.client, self.keeper)
         self._lose()
 
     def _lose(self) -> None:
-        self.halt(EndAttempt(Outcome.RELEASED))
+        self.watchdog.halt(EndAttempt(Outcome.RELEASED))
 
     async def _keep_publishing(self) -> None:
         while await self._unpublished.wait():
@@ -261,14 +205,16 @@ class Attempt:
             await self.publish()
             await asyncio.sleep(_PUBLISH_EVERY)
 
-    def _enter(self, name: str) -> None:
+    def _enter(self, name: str, resumed: bool = False) -> None:
         if name == self.stage_name:
             return
         now, stages = self.client.session.link.now(), list(self.report.stages)
-        if self.stage_name and (last := stages.pop()).started_at < now:
-            stages.append(replace(last, ended_at=now))
-        elif self.stage_name and all(each.name != last.name for each in stages):
-            stages.append(replace(last, ended_at=last.started_at))
+        if self.stage_name:
+            last = stages.pop()
+            # Between two inner stages, the outer one comes back for no time at all.
+            if last.started_at < now or not self._resumed:
+                stages.append(replace(last, ended_at=now))
+        self._resumed = resumed
         if name:
             stages.append(StageTime(name, now))
         self.stage_name = name

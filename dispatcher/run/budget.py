@@ -34,13 +34,13 @@ class Meter:
         self._ended += whole or spent > 0
         self._paying += spent > 0
 
-    def affords_another(self, under_way: int) -> bool:
-        """Until one attempt has ended there is nothing to go by, so they go one at a time."""
+    def affords_another(self, under_way: int, is_early: bool) -> bool:
+        """Until an attempt has ended there is little to go by, so at first one runs alone."""
         if self.limit is None:
             return True
-        if not self._ended:
-            return not under_way and self.spent < self.limit
-        usual = self._ended_total / max(1, self._paying)
+        if self.spent >= self.limit or (is_early and under_way and not self._ended):
+            return False
+        usual = self._ended_total / self._paying if self._paying else max([0, *self._live.values()])
         to_come = sum(max(0.0, usual - so_far) for so_far in self._live.values())
         to_come += usual * (under_way - len(self._live) + 1)
         return self.spent + to_come <= self.limit + _ROUNDING
@@ -67,7 +67,9 @@ class Budget:
         blind = (name for name, meter in self.meters.items() if meter.is_blind)
         return next((f"--{name.replace('_', '-')}" for name in blind), None)
 
-    def objection(self, under_way: int) -> str | None:
+    def objection(self, under_way: int, is_early: bool = False) -> str | None:
         """The name of the limit that one more attempt would be likely to pass."""
-        refusing = (name for name, m in self.meters.items() if not m.affords_another(under_way))
+        refusing = (
+            name for name, m in self.meters.items() if not m.affords_another(under_way, is_early)
+        )
         return next(refusing, None)

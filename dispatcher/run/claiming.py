@@ -38,6 +38,7 @@ class Claiming:
         self.went_idle = asyncio.Event()
         self._gate, self._clients, self._lease = run.gate, clients, in_millis(lease)
         self._assigned = {agent: asyncio.Event() for agent in clients}
+        self._deterministic = run.options.deterministic
         self._handing_back = 0
 
     def wanted_while_idle(self) -> set[Filters]:
@@ -57,7 +58,13 @@ class Claiming:
         for agent in self.scheduler.assign():
             self._assigned[agent].set()
 
-    async def of(self, agent: Agent) -> Claims:
+    def sources(self) -> list[Claims]:
+        """One for each job that works claims."""
+        if self._deterministic:
+            return [self._in_fixed_order()]
+        return [self._claims_of(agent) for agent in self._clients]
+
+    async def _claims_of(self, agent: Agent) -> Claims:
         """One agent's claims, as workers and tickets come free."""
         try:
             while not agent.down:
@@ -72,7 +79,7 @@ class Claiming:
         finally:
             self._leave(agent)
 
-    async def in_fixed_order(self) -> Claims:
+    async def _in_fixed_order(self) -> Claims:
         """Everyone's claims, in the order of the agents and one ticket a turn."""
         ring, passes = deque(self._clients), 0
         while ring:

@@ -13,6 +13,8 @@ from dispatcher.run.options import RunOptions
 from dispatcher.run.retry import LONGEST_OUTAGE, Failures, UsageLimit, delay
 from events.values import TicketId
 
+_ALONE = 600.0  # the most seconds for which a budget keeps jobs waiting on the first ticket
+
 
 class Wait(Struct, frozen=True):
     """What keeps a run from claiming, and until when if that is known."""
@@ -51,7 +53,8 @@ class Gate:
             return False
         began = [self._began[other] if other.activity == "working" else now for other in alike]
         is_limited = not self._limits[agent.program].admits(now, began)
-        return not is_limited and self.budget.objection(len(busy)) is None
+        is_early = now - min(self._began.values(), default=now) < _ALONE
+        return not is_limited and self.budget.objection(len(busy), is_early) is None
 
     def begin(self, agent: Agent) -> None:
         self.tickets_left -= 1

@@ -44,7 +44,7 @@ class Housekeeping:
         self._repeat(self._sweep, _SWEEP_EVERY)
         self._repeat(self._announce, _ANNOUNCE_EVERY)
         self._repeat(self._watch_disk, _ANNOUNCE_EVERY)
-        self._repeat(self._count_queue, _ANNOUNCE_EVERY * 2)
+        self._repeat(self._count_queue, _ANNOUNCE_EVERY)
         self._repeat(self._watch_queue, _LOOK_EVERY)
         self._repeat(run.backlog.sync, _LOOK_EVERY, at_once=False)
 
@@ -58,17 +58,6 @@ class Housekeeping:
 
         if 1 < self._run.options.workers < len(self._run.agents) and len(workload.sharing) > 1:
             self._repeat(count, max(_COUNT_EVERY, len(workload.sharing) / 10))
-
-    async def say_idle(self) -> None:
-        """A misspelt label would otherwise look like an empty queue all night."""
-        with contextlib.suppress(Unreachable):
-            await self._count_queue()
-        passed_over = " Some are ready, but none passes this run's filters."
-        text = f"Waiting for new tickets.{passed_over if self.queue_counts.get('ready') else ''}"
-        self._run.notice(text, "waiting")
-
-    async def _count_queue(self) -> None:
-        self.queue_counts = await self._run.client.read(lambda source, _: source.summary.counts)
 
     async def finish(self) -> None:
         ended_at = round(self._run.clock.now() * 1000)
@@ -121,6 +110,9 @@ class Housekeeping:
         if status != self._announced and is_due:
             await run.client.send(Announce(status))
             self._announced, self._announced_at = status, run.clock.now()
+
+    async def _count_queue(self) -> None:
+        self.queue_counts = await self._run.client.read(lambda source, _: source.summary.counts)
 
     async def _watch_disk(self) -> None:
         run = self._run

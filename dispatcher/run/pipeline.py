@@ -48,7 +48,7 @@ class Pipeline:
         # The context stays locked until the affinity that keeps it from a sweep is granted.
         with contextlib.ExitStack() as context:
             async with attempt.kept():
-                ending = await attempt.until_halted(self._try(attempt, context))
+                ending = await attempt.watchdog.watch(self._try(attempt, context))
                 await self._despite_faults(attempt, attempt.cleanup.aclose())
                 attempt.record(reason=ending.reason, output=ending.output)
                 if ending.outcome is not Outcome.DONE:
@@ -190,6 +190,7 @@ def _result(attempt: Attempt, ending: EndAttempt, settled: Settled | None) -> Re
         seconds=round(attempt.run.clock.now() - attempt.began, 3),
         log_file=str(attempt.log.path),
         ref=report.ref,
+        branch=report.branch,
         cost_usd=report.cost_usd,
         tokens_used=report.tokens,
     )

@@ -138,7 +138,8 @@ class Launcher:
             guard.signal_group(group, number)
 
     def close(self) -> None:
-        self._requests.close()
+        with self._requests, contextlib.suppress(OSError):
+            self._requests.shutdown(socket.SHUT_WR)  # a fork of the host may hold it open too
         self._guard.wait()
 
     async def _follow(

@@ -27,6 +27,7 @@ class ResultFile(msgspec.Struct, kw_only=True):
     subtasks: tuple[NewTicket, ...] = ()
     follow_ups: tuple[NewTicket, ...] = ()
     faults: dict[str, str] = {}
+    text: str = ""
 
 
 def read_result(path: Path) -> ResultFile:
@@ -42,13 +43,13 @@ def parse_result(text: str) -> ResultFile:
     try:
         written = msgspec.json.decode(text.strip() or "{}", type=dict[str, object])
     except (RecursionError, ValueError, msgspec.DecodeError) as error:
-        return ResultFile(faults={"the file": str(error)})
+        return ResultFile(faults={"the file": str(error)}, text=text)
     fields, faults = {}, {}
     for name, value in written.items():
         try:
             if name not in _READERS:
                 raise ValueError(f"the fields are {', '.join(_READERS)}")
-            if value is not None:
+            if value or (value == 0 and name in ("tokens_used", "cost_usd")):
                 fields[name] = _READERS[name](value)
                 if name in Report.__struct_fields__:
                     check_report(Report(**{name: fields[name]}))
@@ -57,7 +58,7 @@ def parse_result(text: str) -> ResultFile:
             faults[name] = str(error)
     subtasks, follow_ups = fields.pop("subtasks", ()), fields.pop("follow_ups", ())
     return ResultFile(
-        report=Report(**fields), subtasks=subtasks, follow_ups=follow_ups, faults=faults
+        report=Report(**fields), subtasks=subtasks, follow_ups=follow_ups, faults=faults, text=text
     )
 
 
@@ -111,7 +112,7 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "usage": lambda value: msgspec.convert(value, Usage, strict=False),
     "retry_at": _time,
     "question": _text,
-    "no_change": lambda value: "" if value is False else _text(value),
+    "no_change": _text,
     "subtasks": _tickets,
     "follow_ups": _tickets,
 }

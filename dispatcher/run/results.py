@@ -36,6 +36,7 @@ class Result(Struct, frozen=True, kw_only=True):
     seconds: float
     log_file: str
     ref: str = ""
+    branch: str = ""
     cost_usd: float | None = None
     tokens_used: int | None = None
 
@@ -81,7 +82,9 @@ def ended(result: Result) -> Progress:
     text = f"{result.agent} {result.id} {result.outcome} after {took}"
     if cost := spending(result.cost_usd, result.tokens_used):
         text += f", for {cost}"
-    if result.reason:
+    if result.branch:
+        text += f": {result.ref[:10]} on {result.branch}"
+    elif result.reason:
         text += f": {result.reason}"
     if result.outcome == "failed":
         text = f"{text.removesuffix('.')}. Log: {result.log_file}"
@@ -118,4 +121,4 @@ def summary_lines(summary: Summary) -> Iterator[str]:
         if 0 < len(leftover.examples) < leftover.count:
             yield f"  and {leftover.count - len(leftover.examples)} more"
     if summary.results:
-        yield f"Logs: {summary.logs}"
+        yield f"See `warp report` for what was done and what needs you. Logs: {summary.logs}"

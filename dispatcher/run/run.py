@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -86,6 +87,12 @@ class Run:
     def at_once(self, most: int | None) -> None:
         self.gate.at_once = most
         self.changed.set()
+
+    def is_own(self, agent: str) -> bool:
+        """Whether that is one of its agents, or would be with another number of jobs."""
+        return self.name in (agent, re.sub("-[0-9]+$", "", agent)) or any(
+            each.name == agent for each in self.agents
+        )
 
     def notice(self, text: str, topic: str | None = None) -> None:
         """Tell the user. On a `topic`, the same is not said twice running."""

@@ -2,37 +2,32 @@
 
 import asyncio
 import contextlib
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 
 from dispatcher.client.async_client import AsyncClient
 from dispatcher.client.claim import kept_lease
 from dispatcher.client.sync_client import Client
 from dispatcher.doctor import examine, require
-from dispatcher.presenting import counted
 from dispatcher.run import drivers, results
-from dispatcher.run.agent import Agent, Program
+from dispatcher.run.agent import Agent
 from dispatcher.run.attempt import Attempt, EndAttempt
-from dispatcher.run.claiming import CALL_TIMEOUT, Claiming, Claims, patiently
+from dispatcher.run.claiming import CALL_TIMEOUT, Claiming, Claims
 from dispatcher.run.clock import Clock
 from dispatcher.run.drivers.base import DriverFactory
 from dispatcher.run.housekeeping import Housekeeping
+from dispatcher.run.idle import watch_idleness
 from dispatcher.run.options import RunOptions
 from dispatcher.run.pipeline import Pipeline
-from dispatcher.run.results import Listener, Progress, Result, Summary
+from dispatcher.run.results import Listener, Summary
 from dispatcher.run.run import Run
+from dispatcher.run.tally import Supervise, Tally
 from events.attempts import Outcome
 from events.errors import Refused, Unreachable, WarpError
 from events.replies import Claim
-from events.values import Filters, TicketId
 from projections.queries import runs
-
-Supervise = Callable[[Agent, Result, bool], str | None]
-"""Told whether an agent's command worked. Returns why the agent must stay down, if it must."""
 
 _TICK = 0.25
 _FAREWELL = 3.0
-_NAMED = 5
 
 
 class Runner:
@@ -51,12 +46,9 @@ class Runner:
         self.is_fleet = supervise is not None
         self.run = Run(options, agents, tell, clock or Clock(), supervised=self.is_fleet)
         self.attempts: dict[Agent, Attempt] = {}
-        self.results: list[Result] = []
-        self.counts = Counter[str](done=0, failed=0)
+        self.tally = Tally(self.run, supervise)
         self.housekeeping = Housekeeping(self.run)
-        self._supervise, self._driver_for = supervise, driver_for
-        self._failed: dict[TicketId, Result] = {}  # those that this run has not finished since
-        self._last_failure: dict[Program, Result] = {}
+        self._driver_for = driver_for
         self._held = contextlib.ExitStack()
         self._jobs: dict[asyncio.Task[None], bool] = {}  # and whether each has a claim
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -99,8 +91,8 @@ class Runner:
             left = await self._take_stock()
         return Summary(
             ended=run.ending or "down",
-            counts=dict(self.counts),
-            results=self.results,
+            counts=dict(self.tally.counts),
+            results=self.tally.results,
             left=left,
             problems=run.problems,
             logs=str(run.workspace.logs),
@@ -112,10 +104,9 @@ class Runner:
         self.run.ending = "interrupted"
         self.run.interrupted.set()
         self.run.changed.set()
+        ending = EndAttempt(Outcome.RELEASED, "the run was interrupted", label="interrupted")
         for attempt in self.attempts.values():
-            attempt.halt(
-                EndAttempt(Outcome.RELEASED, "the run was interrupted", label="interrupted")
-            )
+            attempt.watchdog.halt(ending)
 
     def from_any_thread(self, action: Callable[[], None]) -> None:
         if self._loop is None:
@@ -139,12 +130,9 @@ class Runner:
         self._check_limits()
         if run.ending is not None:
             return
-        sources = (
-            [claiming.in_fixed_order()] if options.deterministic else map(claiming.of, run.agents)
-        )
-        self._jobs = {run.background(self._job(claims)): False for claims in sources}
+        self._jobs = {run.background(self._job(claims)): False for claims in claiming.sources()}
         self.housekeeping.count_ready(claiming.scheduler.workload)
-        watching = run.background(self._watch_for_emptiness())
+        watching = run.background(watch_idleness(run, claiming))
         try:
             while run.ending is None:
                 await self._tick()
@@ -180,9 +168,8 @@ class Runner:
 
     async def _attempt(self, agent: Agent, claim: Claim) -> None:
         run = self.run
-        self.attempts[agent] = attempt = Attempt(
-            run, agent, self._clients[agent], claim, self._lease
-        )
+        attempt = Attempt(run, agent, self._clients[agent], claim, self._lease)
+        self.attempts[agent] = attempt
         self._check_limits()
         run.tell(results.started(agent, claim))
         try:
@@ -190,41 +177,9 @@ class Runner:
         finally:
             del self.attempts[agent]
         run.tell(results.ended(result))
-        self._learn_from(attempt, result)
-        self._check_limits()
-
-    def _learn_from(self, attempt: Attempt, result: Result) -> None:
-        run, agent = self.run, attempt.agent
-        self.results.append(result)
-        self.counts[result.outcome] += 1
+        self.tally.add(attempt, result)
         self._claiming.scheduler.workload.record(agent, result.seconds)
-        if blind := run.budget.end(attempt, whole=attempt.command_worked):
-            run.notice(f"{blind} cannot be kept until the command reports what it spends.", blind)
-        if result.outcome == "failed":
-            self._failed[result.id] = result
-        elif result.outcome == "done":
-            self._failed.pop(result.id, None)
-
-        at_fault = result.outcome == "failed" and not attempt.command_worked
-        was_probing = run.gate.is_in_outage(agent)
-        if at_fault:
-            run.gate.failed(agent, result.id)
-            self._last_failure[agent.program] = result
-        if result.outcome == "unstarted":
-            self._put_down(agent, f"{result.reason}. {result.id} was handed back untouched.")
-        elif self._supervise and (attempt.command_worked or (at_fault and not was_probing)):
-            self._put_down(agent, self._supervise(agent, result, attempt.command_worked))
-
-    def _put_down(self, agent: Agent, why: str | None) -> None:
-        """The others go on."""
-        if why is None:
-            return
-        agent.down = True
-        is_alone = not self.is_fleet and len(self.run.agents) == 1
-        problem = why if is_alone else f"{agent.name} stays down: {why}"
-        self.run.problems.append(problem)
-        if not is_alone:
-            self.run.tell(Progress("down", problem, agent.name, agent.worker))
+        self._check_limits()
 
     def _check_limits(self) -> None:
         run = self.run
@@ -236,21 +191,9 @@ class Runner:
             run.stop("time")
         if not self._claiming.scheduler.busy and (limit := run.budget.objection(0)):
             run.stop(limit)
-        for program, failure in list(self._last_failure.items()):
-            self._give_up_if_hopeless(program, failure)
+        self.tally.give_up_hopeless(working=self.attempts)
         if all(agent.down for agent in run.agents):
             run.stop("down" if self.is_fleet else "gave_up")
-
-    def _give_up_if_hopeless(self, program: Program, last: Result) -> None:
-        """Not before the tickets under way have ended, since one of them may succeed."""
-        agents = [agent for agent in self.run.agents if agent.program == program and not agent.down]
-        if not agents or any(agent in self.attempts for agent in agents):
-            return
-        if tickets := self.run.gate.hopeless(agents[0]):
-            blame = results.nothing_succeeds(_some(tickets))
-            self.run.problems.append(f"{blame}. {results.last_failure(last)}")
-            for agent in agents:
-                agent.down = True
 
     async def _tick(self) -> None:
         """Wait for a change, or for the next moment at which a wait may be over."""
@@ -262,55 +205,19 @@ class Runner:
                 await self.run.changed.wait()
         self.run.changed.clear()
 
-    async def _watch_for_emptiness(self) -> None:
-        """End an idle run that is to end, or else say what it is waiting for."""
-        run, claiming = self.run, self._claiming
-        ends = run.options.until_empty or (run.backlog.is_plan and run.options.duration is None)
-        while True:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(2 * _TICK):
-                    await claiming.went_idle.wait()
-            claiming.went_idle.clear()
-            finished = len(self.results)
-            if not (wanted := claiming.wanted_while_idle()) or not await self._is_drained(wanted):
-                continue
-            if not ends:
-                await self.housekeeping.say_idle()
-                await asyncio.sleep(4 * _TICK)
-            elif await claiming.is_truly_idle() and finished == len(self.results):
-                run.stop("empty")
-
-    async def _is_drained(self, wanted: Collection[Filters]) -> bool:
-        """Whether nothing wanted is ready, held or resting, even after a last import."""
-        run = self.run
-
-        async def awaited() -> str | None:
-            return await patiently(
-                lambda: run.client.read(lambda source, seen: runs.awaited(source, wanted, seen.now))
-            )
-
-        if (why := await awaited()) is None and run.options.backlog:
-            why = await awaited() if await run.backlog.sync() else ""
-        if why and run.gate.wait() is None:
-            run.notice(why, "waiting")
-        return why is None
-
     async def _take_stock(self) -> list[runs.Leftover]:
         """What is left in an empty queue. Work that failures have left undone is a problem."""
-        run, left = self.run, []
+        run, left, undone = self.run, [], list(self.tally.failed)
         if run.ending == "interrupted":
             return []
-        undone = list(self._failed)
         with contextlib.suppress(Unreachable):
             if undone:
                 undone = await run.client.read(lambda source, _: runs.unfinished(source, undone))
             if run.ending == "empty":
                 left = await run.client.read(lambda source, seen: runs.leftovers(source, seen.now))
-        if undone and not run.problems:
-            last = results.last_failure(self._failed[undone[-1]])
-            count = counted(len(undone), "ticket")
-            run.problems.append(f"Failures left {count} undone: {_some(undone)}. {last}")
-        return left
+        self.tally.complain_of(undone)
+        # Nobody closes the sections of a plan.
+        return [each for each in left if not (run.backlog.is_plan and each.reason == runs.PARENTS)]
 
     def _connect(self, agent: Agent) -> AsyncClient:
         caller = agent.caller
@@ -321,8 +228,3 @@ class Runner:
         for client in (self.run.client, *self._clients.values()):
             with contextlib.suppress(TimeoutError, WarpError):
                 await asyncio.wait_for(client.close(), _FAREWELL)
-
-
-def _some(tickets: list[TicketId]) -> str:
-    more = len(tickets) - _NAMED
-    return ", ".join(tickets[:_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -1,6 +1,6 @@
 """What a queue holds for a run: work worth waiting for, and what is left when there is none."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 
 from msgspec import Struct
@@ -15,6 +15,7 @@ from projections.redis.stored import Stored
 
 Pair = tuple[Holder, TicketId | None]
 
+PARENTS = "open but not on offer: epics, parents of unfinished work, or resting"
 _EXAMPLES = 5
 _HORIZON = 50  # with more tickets than this ahead, the end of a run is too far off to plan for
 _SEARCHED = 1000
@@ -33,10 +34,17 @@ class Leftover(Struct, frozen=True):
     examples: list[str]
 
 
-def awaited(source: Source, wanted: Collection[Filters], now: Millis) -> str | None:
+def awaited(
+    source: Source, wanted: Collection[Filters], is_own: Callable[[str], bool], now: Millis
+) -> str | None:
     """Why a run should stay: nothing, for a ready ticket. None if it has no reason to."""
     paused = source.summary.paused
-    # Rests come first: a ticket whose rest ends between the two reads is then still seen.
+    # Claims and rests come first: a ticket that leaves either between the reads is still seen.
+    orphans = [
+        each
+        for each in claimed(source)
+        if each.claim and each.claim.supervised and is_own(each.claim.caller.agent)
+    ]
     rests = [
         each for each in resting(source) if not terminal_at_or_above(source.tickets, each.parent)
     ]
@@ -48,6 +56,8 @@ def awaited(source: Source, wanted: Collection[Filters], now: Millis) -> str | N
     for ticket in rests:
         if any(filters.admit(ticket.labels, ticket.parent) for filters in wanted):
             return f"Waiting for {ticket.id}, which is resting before its next attempt."
+    for ticket in orphans:
+        return f"Waiting for {ticket.id}, which an earlier run claimed, until its lease lapses."
     return None
 
 
@@ -87,7 +97,7 @@ def leftovers(source: Source, now: Millis) -> list[Leftover]:
         Leftover("ready, but not for this run's agents", ready, []),
         Leftover("withheld under a closed parent", withheld, []),
         Leftover(
-            "open but not on offer: epics, parents of unfinished work, or resting",
+            PARENTS,
             counts.get("open", 0) - ready - withheld,
             [],
         ),

@@ -14,6 +14,7 @@ from dispatcher import BadInput, Placement, Runtime, Supervisor
 from dispatcher.cli.run_table import RunTable
 from events import facts
 from tests.harness import ROOT, eventually
+from tests.run.night import MovingClock
 from tests.run.project import LINGER, Project, are_gone, outcomes
 
 WHERE = 'echo "$WARP_AGENT $WARP_WORKER ${PWD##*/} $WARP_TICKET" >> "$HERE/seen"'
@@ -145,6 +146,27 @@ def test_an_agent_that_fails_more_slowly_than_its_window_does_not_park_the_backl
     summary = drain(project, text, "false", expect=1)
     assert "a stays down: 4 different tickets failed with no success between" in summary["message"]
     assert project.queue.ready() == [f"t{number}" for number in range(4, 9)]
+
+
+def test_an_agent_that_has_worked_rides_out_an_outage_and_is_not_put_down(project):
+    project.queue.set(max_attempts=3)
+    add(project, *(f"t{number}" for number in range(9)))
+    clock = MovingClock()
+    runtime = Runtime(project.queue.url, project.queue.name, until_empty=True, clock=clock)
+    runtime.spawn(
+        "a", [project.script("echo >> seen; case $(($(wc -l < seen))) in [2-7]) exit 1; esac")]
+    )
+
+    def is_over():
+        if not runtime.runner.attempts:
+            clock.ahead += 60
+            project.queue.advance(seconds=5)
+        return running.done()
+
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(runtime.run)
+        eventually(is_over)
+    assert (running.result().problems, running.result().counts["failed"]) == ([], 6)
 
 
 def test_an_agent_claims_only_when_a_worker_is_free_and_waits_without_one(project):

@@ -29,7 +29,7 @@ def test_a_usage_limit_pauses_every_job_until_its_end_and_then_one_tries_first(p
     run = night(f"{limited_until(end)}; {SEEN}; {UNTIL_GO.replace('$HERE/', '')}", workers=3)
     assert run.waiting_for("a usage limit").waiting_until == end * 1000
     eventually(lambda: not run.runner.attempts)
-    assert run.runner.counts["deferred"] <= 3
+    assert run.runner.tally.counts["deferred"] <= 3
 
     (project.folder / "limit").unlink()
     run.advance(3601)
@@ -67,7 +67,7 @@ def test_three_bad_tickets_that_fail_at_once_do_not_end_the_run(project, night):
     add(project, 20)
     body = """case $WARP_TICKET in t[123]) exit 1;; esac; until [ -e go ]; do sleep 0.02; done"""
     run = night(body, workers=4)
-    eventually(lambda: run.runner.counts["failed"] == 3)
+    eventually(lambda: run.runner.tally.counts["failed"] == 3)
     project.touch("go")
     assert run.end(step=1).problems[0].startswith("Failures left 3 tickets undone")
     assert statuses(project) == {"done": 17, "parked": 3}
@@ -88,9 +88,9 @@ def test_a_limit_an_outage_and_bad_tickets_in_one_night_park_no_good_ticket(proj
     run.advance(5 * 3600 + 1)
     for _ in range(4):  # far longer than three attempts and their rests would take
         run.waiting_for("an outage")
-        failed = run.runner.counts["failed"]
+        failed = run.runner.tally.counts["failed"]
         run.advance(600)
-        eventually(lambda failed=failed: run.runner.counts["failed"] > failed)
+        eventually(lambda failed=failed: run.runner.tally.counts["failed"] > failed)
     (project.folder / "outage").unlink()
     run.end(step=60)
     parked = project.queue.operator.tickets(status="parked")
@@ -125,7 +125,7 @@ def test_a_worker_on_which_everything_fails_parks_nothing(project, night):
     add(project, 12)
     body = '[ "$WARP_WORKER" = 0 ] || exit 1; until [ -e go ]; do sleep 0.02; done'
     run = night(body, workers=2)
-    eventually(lambda: run.runner.counts["failed"] == 3)
+    eventually(lambda: run.runner.tally.counts["failed"] == 3)
     project.touch("go")
     assert run.end(step=5).ok
     assert statuses(project) == {"done": 12}
@@ -146,6 +146,16 @@ def test_max_cost_allows_for_the_tickets_under_way_and_counts_failures(project, 
     assert (summary.ended, summary.spent["cost_usd"]) == ("max_cost", 7.5)
     [status] = project.queue.operator.read(lambda source, _: source.summary.runs)
     assert (status.max_cost, status.cost_usd, status.ended_at is not None) == (8, 7.5, True)
+
+
+def test_a_budget_waits_ten_minutes_at_most_to_learn_what_a_ticket_costs(project, night):
+    add(project, 3)
+    run = night(f"{SEEN}; until [ -e go ]; do sleep 0.02; done", workers=3, max_cost=40)
+    eventually(project.lines)
+    run.advance(590)
+    assert len(run.runner.attempts) == 1
+    run.advance(11)
+    eventually(lambda: len(project.lines()) == 3)
 
 
 def test_max_tokens_counts_usage(project, night):

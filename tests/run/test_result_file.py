@@ -14,6 +14,11 @@ CASES = {
         Report(note="n", tokens_used=7),
         [],
     ),
+    "left blank": (
+        {"question": "", "retry_at": 0, "subtasks": [], "cost_usd": 0},
+        Report(cost_usd=0),
+        [],
+    ),
     "spending": (
         {"cost_usd": "0.25", "usage": {"input": 1, "cache_read": 2}},
         Report(cost_usd=0.25, usage=Usage(input=1, cache_read=2)),

@@ -50,6 +50,18 @@ def test_killing_the_run_ends_even_a_command_that_ignores_signals(project):
     eventually(lambda: are_gone(pids))
 
 
+def test_a_run_started_after_a_kill_waits_for_the_claims_of_the_dead_one(project):
+    project.queue.add("t")
+    killed = project.begin(LINGER, "--jobs", 2, "--worker-dir", ".")
+    project.pids()
+    killed.kill()
+    killed.wait()
+    run = project.start("run", "--json", "--until-empty", "--", "true")
+    eventually(lambda: "until its lease lapses" in project.told)
+    project.queue.advance(seconds=61)
+    assert outcomes(project.finish(run)) == [("t", "done")]
+
+
 def test_a_command_that_overruns_is_ended_and_its_ticket_fails(project):
     project.queue.add("t")
     project.drain(LINGER, "--timeout", "500ms", "--max-tickets", 1, expect=1)

@@ -107,7 +107,7 @@ class CommandStage(Stage):
         written = read_result(path)
         if written.faults:
             faults = "; ".join(f"{name}: {fault}" for name, fault in written.faults.items())
-            attempt.log.say(f"ignored in the result file: {faults}")
+            attempt.log.say(f"ignored in the result file: {faults}\n{written.text}".rstrip())
             self.run.notice(f"{attempt.claim.id}: ignored in its result file: {faults}")
         with contextlib.suppress(OSError):
             path.unlink()
