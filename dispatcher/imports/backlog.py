@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from functools import cache
+from functools import cache, lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -131,6 +131,7 @@ class _Reading:
         self._meaning = cache(self._read_status)
         self._priority = cache(self._read_priority)
         self._labels = cache(_clean_labels)
+        self._parents = lru_cache(1024)(self._names)
 
     def backlog(self) -> Backlog:
         backlog = self._backlog
@@ -161,12 +162,15 @@ class _Reading:
         name = one_line(written)
         return name and self._prefix + name
 
+    def _names(self, written: tuple[str, ...]) -> tuple[TicketId, ...]:
+        return tuple(filter(None, map(self._name, written)))
+
     def _add(self, row: Row) -> None:
         backlog, title = self._backlog, one_line(row.title)
         if "id" in backlog.absent:
             row.id, row.alias = _id_from(title, row.parents), title
         id = self._name(row.id)
-        parents = [*filter(None, map(self._name, row.parents))] if row.parents else None
+        parents = self._parents(row.parents)
         status, reason = self._status(id, row)
         created = self._dates.read(row.created) if row.created.strip() else None
         ticket = SourceTicket(  # by position, which is quicker, and this runs for every row
@@ -180,14 +184,14 @@ class _Reading:
             status,
             reason,
             created if created and created > 0 else None,  # Go writes year 1 for "no date"
-            (*filter(None, map(self._name, row.blockers)),) if row.blockers else (),
+            self._names(row.blockers) if row.blockers else (),
         )
         check_ticket(ticket)
         if backlog.tickets.setdefault(id, ticket) is not ticket:
             self._meet_again(ticket)
         backlog.lines.setdefault(id, row.line)
-        if parents and len(parents) > 1:
-            backlog.other_parents[id] = tuple(parents[1:])
+        if len(parents) > 1:
+            backlog.other_parents[id] = parents[1:]
         if row.alias:
             backlog.aliases[self._name(row.alias)] = id
         if row.key:

@@ -1,7 +1,7 @@
 """Finds tickets that would wait for each other, in a whole backlog at once."""
 
 from graphlib import CycleError, TopologicalSorter
-from itertools import groupby
+from itertools import chain, groupby
 
 from dispatcher.imports.links import Tree, fault_among, lineage
 from dispatcher.rules.blockers import END, START, Step, path_shown
@@ -12,6 +12,8 @@ _MOST_REPORTED = 5
 
 def check_cycles(tree: Tree) -> list[str]:
     """Refuses a cycle that its author can mend. Returns a note on each in a tracker's export."""
+    if not any(ticket.after for ticket in chain(tree.tickets.values(), tree.outside.values())):
+        return []
     unfinished = {
         id: ticket.after
         for tickets in (tree.outside, tree.tickets)
@@ -49,7 +51,7 @@ def _cycle(unfinished: dict[TicketId, tuple[TicketId, ...]], tree: Tree) -> list
 def _all_point_back(unfinished: dict[TicketId, tuple[TicketId, ...]], tree: Tree) -> bool:
     """Most backlogs name only blockers that stand above, which proves that there is no cycle."""
     passed: set[TicketId] = set()
-    for id in tree.parents if any(unfinished.values()) else ():
+    for id in tree.parents:
         for blocker in unfinished.get(id, ()):
             if blocker in unfinished and (
                 blocker not in passed or blocker in lineage(id, tree.parents)

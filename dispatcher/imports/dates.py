@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from dispatcher.imports.messages import quoted, unreadable
 from dispatcher.imports.options import DateOrder
 from dispatcher.imports.synonyms import MONTHS
-from dispatcher.imports.words import keyword
+from dispatcher.imports.words import keyword, one_line
 from events.errors import BadInput
 from events.times import as_millis
 from events.values import Millis
@@ -106,6 +106,7 @@ def _named_day(text: str) -> Millis:
     """A day with its month in letters, or its year first."""
     from dateutil.parser import parse
 
+    text = one_line(text)
     if not re.search(r"[^\W\d]{3}|^\d{4}", text):
         raise ValueError(text)
     text = re.sub(r"[^\W\d]+\.?", lambda word: MONTHS.get(keyword(word[0]), word[0]), text)

@@ -121,7 +121,7 @@ class Source:
         if not self.is_folder:
             return {"": self.path}
         self.path.stat()  # a folder that has vanished is not an empty plan
-        found = (file for name in _TASK_FOLDERS for file in (self.path / name).glob("*.md"))
+        found = (file for name in _TASK_FOLDERS for file in (self.path / name).glob("*.[mM][dD]"))
         files = list(islice(filter(Path.is_file, found), FOLDER_FILES + 1))
         if len(files) > FOLDER_FILES:
             raise BadInput("too_large", f"the folder passes the limit of {FOLDER_FILES:,} tasks.")

@@ -10,6 +10,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
 from difflib import SequenceMatcher
+from itertools import islice
 from operator import attrgetter
 
 from msgspec import Struct
@@ -26,6 +27,7 @@ from projections.queries.source import Source
 GONE = 2
 """A task that is missing from this many readings has left its plan."""
 
+_IDS_TRIED = 200
 _PLANS_COMPARED = 3
 _SIBLINGS_COMPARED = 10
 _SAME_PLACE: tuple[tuple[str, ...], ...] = (
@@ -114,7 +116,8 @@ def _plan_name(backlog: Backlog, queue: Source, prefix: str, folder: str) -> tup
     name = (source.plan_name or "-" + _digest(source.contents[""])) + variant
     if next(queue.listed(lists.FROM_PLAN + name), None) is not None:
         return name, name
-    ids = (prefix + front + _base(backlog, id) for id in backlog.tickets for front in ("", folder))
+    first = [_base(backlog, id) for id in islice(backlog.tickets, _IDS_TRIED)]
+    ids = (prefix + front + base for base in first for front in ("", folder))
     others = Counter(t.origin.plan for t in queue.fetch_tickets(ids).values() if t.origin)
     titles = {ticket.title for ticket in backlog.tickets.values()}
     for other, _ in others.most_common(_PLANS_COMPARED):

@@ -127,8 +127,8 @@ class Importer:
                 _check_no_new_stump(tree, before)
         else:
             tree, ids = before, []
-        still_there = (id for id in self._postponed if tree.mentions(id))
-        plan = compare(tree, dict.fromkeys([*ids, *still_there]), stored)
+        postponed = set(filter(tree.mentions, self._postponed))
+        plan = compare(tree, [*ids, *postponed.difference(ids)], stored)
         report = report_of(tree, plan, self._cycles)
         report.notes = [note for note in report.notes if note not in self._told]
         return tree, plan, report

@@ -89,7 +89,8 @@ def _outside(tree: Tree, queue: Source) -> dict[TicketId, Ticket]:
     tickets, ids = tree.tickets, set[str]()
     for backlog in tree.backlogs:
         for ticket in backlog.tickets.values():
-            if ticket.parent not in tickets and ticket.parent not in backlog.aliases:
+            may_have_one = ticket.parent is not None or backlog.format == "beads"
+            if may_have_one and not (ticket.parent in tickets or ticket.parent in backlog.aliases):
                 ids.update(_candidates(backlog, ticket))
             for name in ticket.after:
                 if name not in tickets:

@@ -79,7 +79,7 @@ class _Issue(_Link, rename="camel", gc=False):
 def is_from_github(first: Mapping[str, Raw]) -> bool:
     """Judged by a file's first object: gh gives them all the same keys."""
     id, url, labels = (decode(first.get(key, b"null")) for key in ("id", "url", "labels"))
-    if isinstance(id, str) and not id.startswith(_NODE_IDS):
+    if isinstance(id, str) and not id.startswith(_NODE_IDS) and "node_id" not in first:
         return False
     if "number" in first or _URL.search(str(url)):
         return True

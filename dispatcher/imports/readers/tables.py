@@ -38,7 +38,8 @@ class _Table:
         self._single = {f: at for f in SINGLE if (at := header.only_column(f)) is not None}
         self._columns = {field: [at] for field, at in self._single.items()}
         self._columns |= {field: header.columns(field) for field in REPEATED}
-        self._levels = [at for at, name in enumerate(header.names) if re.match(r"title \d", name)]
+        levels = (at for at, name in enumerate(header.names) if re.fullmatch(r"title \d", name))
+        self._levels = sorted(levels, key=header.names.__getitem__)
         self._used = {at for columns in (*self._columns.values(), self._levels) for at in columns}
         self._above: dict[int | str, str] = {}  # the latest id at each level, or with each title
         absent = {field for field in _FILLED_BY if not self._filling(field)}
@@ -124,6 +125,8 @@ class _Table:
                 row.blockers += split_list(cells[at])
             for at in blocks:
                 row.blocks += split_list(cells[at])
+            if source in ("Asana", "Azure DevOps"):  # a spreadsheet may save a number as 7.0
+                row.id = id.removesuffix(".0")
             if self._levels:
                 self._place_in_tree(row, cells)
             if source == "Linear":

@@ -96,4 +96,4 @@ def _number(subtask: _Task, parent: Row) -> str:
 
 
 def _written(id: Raw) -> str:
-    return bytes(id).decode().strip('" ')
+    return bytes(id).decode().removesuffix(".0").strip('" ')
