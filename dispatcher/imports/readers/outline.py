@@ -18,7 +18,7 @@ MARKDOWN_CHARACTERS = 16 * 1024 * 1024
 MARKDOWN_LINES = 250_000
 
 _NESTING = 2 * PARENT_LEVELS + 2  # a list and its item are a level each
-_BOX = re.compile(r"(?:[-*] +)?\[ *([xX]|[^\w\s\]]\ufe0f?|) *\](?![(\[:])(\\?\*(?!\S))? *")
+_BOX = re.compile(r"(?:[-*] +)?\[ *+([xX]|[^\w\s\]]\ufe0f?|) *\](?![(\[:])(\\?\*(?!\S))? *")
 _STRAY_BOX = re.compile(r"^ *(?:[-*+]|\d+[.)]) +\[[ xX-]\] ", re.MULTILINE)
 # Markdown wants a marker and a space before a box. People leave either out.
 _BARE_BOX = re.compile(
