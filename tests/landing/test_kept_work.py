@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.harness import eventually
+from tests.harness import LiveQueue, RedisServer, eventually
 from tests.landing.night import LOG, WRITE, once, result
 
 ENDINGS = {
@@ -104,13 +104,13 @@ def test_a_reopened_ticket_is_worked_again(night, repo):
     assert (repo.landed(), repo.read("1.txt")) == (["1", "1"], "1\n1")
 
 
-def test_the_same_id_in_another_queue_is_worked_too(night, repo):
-    night.add("1")
-    night.run()
-    with type(night.queue)(night.queue.url, f"{night.queue.name}-2") as other:
+def test_the_same_backlog_in_another_store_is_worked_too(night, repo):
+    row = {"id": "1", "title": "One", "status": "open", "created_at": "2026-01-01T00:00:00Z"}
+    repo.write({"issues.jsonl": json.dumps(row)})
+    night.run(backlog="issues.jsonl")
+    with RedisServer() as server, LiveQueue(server.url, night.queue.name) as other:
         other.set(retry_after=0)
-        other.add("1")
-        assert night.run(f"{WRITE}; ! {once('fail')}", queue=other.name).ok
+        assert night.run(f"{WRITE}; ! {once('fail')}", url=other.url, backlog="issues.jsonl").ok
     assert repo.read("1.txt") == "1\n1"
 
 

@@ -29,27 +29,18 @@ def stem_for(ticket: str, key: str) -> str:
 
 def list_kept(git: Git, stem: str = PREFIX) -> list[Kept]:
     """Oldest first."""
-    trailers = (f"%(trailers:key={name},valueonly,separator=%x20)" for name in (TICKET, UNFINISHED))
-    # `log` reads the trailers, since for-each-ref before git 2.31 cannot pick one out.
-    listed = git("for-each-ref", "--format=%(objectname) %(refname)", f"{stem}*").splitlines()
-    if not listed:
-        return []
-    refs = [line.split(" ") for line in listed]
-    fields = "%x00".join(("%H", "%ct", *trailers))
-    words = ("rev-list", "--no-walk", "--stdin", f"--format={fields}")
-    lines = git(*words, stdin="".join(f"{commit}\n" for commit, _ in refs)).split("\n")
-    about = {commit: rest for commit, *rest in (line.split("\0") for line in lines)}
-    found = [
-        Kept(
-            ticket=about[commit][1] or about[commit][2],
-            ref=ref,
-            commit=commit,
-            kept_at=int(about[commit][0]) * 1000,
-            finished=bool(about[commit][1]),
-        )
-        for commit, ref in refs
-    ]
-    return sorted(found, key=lambda kept: kept.kept_at)
+    wanted = "--format=%(refname) %(objectname) %(committerdate:unix)%0a%(contents)%00"
+    entries = git("for-each-ref", "--sort=committerdate", wanted, f"{stem}*").split("\0")[:-1]
+    return [_read(entry) for entry in entries]
+
+
+def _read(entry: str) -> Kept:
+    ref, commit, seconds = entry.split(maxsplit=3)[:3]
+    trailer = re.search(f"^({TICKET}|{UNFINISHED}): (.*)$", entry, re.MULTILINE)
+    name, ticket = trailer.groups() if trailer else ("", "")
+    return Kept(
+        ticket=ticket, ref=ref, commit=commit, kept_at=int(seconds) * 1000, finished=name == TICKET
+    )
 
 
 def keep(git: Git, ref: str, commit: str) -> None:

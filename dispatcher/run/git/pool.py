@@ -106,7 +106,8 @@ class Pool:
 
     def idle(self, start: int = 0) -> Iterator[Slot]:
         """Each that no run is using, from this number up. It is locked until the next is asked."""
-        for number in sorted(int(lock.stem) for lock in self.folder.glob("*.lock")):
+        locked = (lock.stem for lock in self.folder.glob("*.lock"))
+        for number in sorted(int(stem) for stem in locked if stem.isdecimal()):
             if number >= start and (slot := self._lock(number)) is not None:
                 with contextlib.closing(slot):
                     yield slot

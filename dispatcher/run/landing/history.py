@@ -5,19 +5,24 @@ from collections.abc import Iterable, Sequence
 
 from dispatcher.run.git.kept import Kept, stem_for
 from events.attempts import Attempt, Outcome
-from events.values import Millis, TicketId
+from events.values import TicketId
 
 
 class History:
-    """`key` is the same for every attempt until the ticket is done, and new once it is reopened."""
+    """The attempts since the ticket was last done, before the one with this claim.
+
+    They share a `key`, made from the first one's claim. That holds the time and the place in the
+    log, so a reopened ticket has another key, and so has the same id in another queue.
+    """
 
     def __init__(
-        self, queue: str, ticket: TicketId, created_at: Millis, attempts: Sequence[Attempt]
+        self, queue: str, ticket: TicketId, claim: str, attempts: Sequence[Attempt]
     ) -> None:
         done = [index for index, each in enumerate(attempts) if each.outcome is Outcome.DONE]
-        self.key = _digest(queue, ticket, str(created_at), str(len(done)))[:16]
-        self.stem = stem_for(ticket, self.key)
         self.attempts = attempts[done[-1] + 1 :] if done else attempts
+        first = next((each.token for each in self.attempts if each.token), claim)
+        self.key = _digest(queue, ticket, first)[:16]
+        self.stem = stem_for(ticket, self.key)
 
     def ref_for(self, claim: str) -> str:
         """It follows from the claim, so it is found even if a killed run never reported it."""

@@ -61,8 +61,10 @@ class WorktreeStage(LandingStage):
             job.work.vacate()
 
     async def _history(self, attempt: Attempt) -> History:
-        ticket = await patiently(lambda: self.run.client.show(attempt.claim.id))
-        return History(self.run.queue, ticket.id, ticket.created_at, ticket.attempts)
+        claim, attempts = attempt.claim, attempt.claim.attempts
+        if attempts:  # a claim has only the latest
+            attempts = (await patiently(lambda: self.run.client.show(claim.id))).attempts
+        return History(self.run.queue, claim.id, claim.claim, attempts)
 
     async def _occupy(self, attempt: Attempt, history: History, tip: str) -> Work:
         try:
