@@ -41,7 +41,7 @@ _UNSET_IF_EMPTY = ("WARP_LOOP", "WARP_AFFINITY_SCOPE", "WARP_REPAIR")
 class EndAttempt(Exception):
     """End the attempt now. `label` is what the run calls it, if not by its outcome.
 
-    The label `unstarted` says that this job cannot work at all, so it stops, and no other does.
+    The label `unstarted` takes the worker out of use, or the agent if its program cannot start.
     """
 
     def __init__(
@@ -75,6 +75,7 @@ class Attempt:
         self.repair: Repair | None = None
         self.skip_command = False
         self.command_worked = False  # its last try was not at fault, whatever the checks said
+        self.cannot_start = False  # its agent's program, on any worker
         self.subtasks: tuple[NewTicket, ...] = ()
         self.follow_ups: tuple[NewTicket, ...] = ()
         self.stage_name = ""

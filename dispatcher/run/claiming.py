@@ -34,7 +34,7 @@ class Claiming:
     """`went_idle` is set each time that the last busy agent leaves its worker."""
 
     def __init__(self, run: Run, clients: Mapping[Agent, AsyncClient], lease: float) -> None:
-        self.scheduler = Scheduler(run.agents, run.options.workers, run.gate.admits)
+        self.scheduler = Scheduler(run.agents, run.workers, run.gate.admits)
         self.went_idle = asyncio.Event()
         self._gate, self._clients, self._lease = run.gate, clients, in_millis(lease)
         self._assigned = {agent: asyncio.Event() for agent in clients}

@@ -40,6 +40,7 @@ class Run:
         self.gate = Gate(options, agents, clock, supervised)
         self.budget = self.gate.budget
         self.backlog = Backlog(options, self.notice)
+        self.workers = set(range(options.workers))  # less those that have turned out broken
         self.problems: list[str] = []
         self.ending: str | None = None
         self.changed = asyncio.Event()  # the run is stopping, or the gate may have opened

@@ -18,7 +18,10 @@ class Scheduler:
     many tickets have begun as there are agents. Otherwise workers go to whoever queued first.
     """
 
-    def __init__(self, agents: Sequence[Agent], workers: int, gate: Gate = lambda *_: True) -> None:
+    def __init__(
+        self, agents: Sequence[Agent], workers: Collection[int], gate: Gate = lambda *_: True
+    ) -> None:
+        """`workers` are those that can be used, and may become fewer."""
         self.busy: dict[int, Agent] = {}
         self.begun = 0
         self.workload = Workload(agents)
@@ -31,9 +34,10 @@ class Scheduler:
 
     def assign(self) -> list[Agent]:
         """Give a worker to all who can have one, and return them."""
-        assigned = []
-        for agent in sorted(self._line, key=self._precedence):
-            if len(self.busy) == self._workers:
+        assigned: list[Agent] = []
+        free = len(self._free_workers()) if self._line else 0
+        for agent in sorted(self._line, key=self._precedence) if free else ():
+            if len(assigned) == free:
                 break
             worker = self._worker_for(agent)
             if worker is not None and self._gate(agent, self.busy.values()):
@@ -60,21 +64,23 @@ class Scheduler:
 
     def _worker_for(self, agent: Agent) -> int | None:
         home = agent.last_worker if agent.pin is None else agent.pin
-        if home is not None:
+        if home is not None and home in self._workers:
             occupant = self.busy.get(home)
             if occupant is None:
                 return home
             # One that is only asking may leave in a moment, which is no reason to move.
-            if agent.pin is not None or occupant.activity == "asking":
+            if occupant.activity == "asking":
                 return None
-        return self._least_wanted_worker()
+        return self._least_wanted_worker() if agent.pin is None else None
 
     def _least_wanted_worker(self) -> int:
         live = [agent for agent in self._agents if not agent.down]
         pinned = Counter(agent.pin for agent in live)
         last_used = Counter(agent.last_worker for agent in live)
-        free = (worker for worker in range(self._workers) if worker not in self.busy)
-        return min(free, key=lambda worker: (pinned[worker], last_used[worker]))
+        return min(self._free_workers(), key=lambda each: (pinned[each], last_used[each], each))
+
+    def _free_workers(self) -> list[int]:
+        return [worker for worker in self._workers if worker not in self.busy]
 
 
 class Workload:

@@ -36,7 +36,11 @@ class Tally:
             run.notice(f"{blind} cannot be kept until the command reports what it spends.", blind)
 
         if result.outcome == "unstarted":
-            self._put_down(agent, f"{result.reason}. {result.id} was handed back untouched.")
+            why = f"{result.reason.removesuffix('.')}. {result.id} was handed back untouched."
+            if attempt.cannot_start:
+                self._put_down(agent, why)
+            else:
+                self._retire(attempt.worker, why)
         elif attempt.command_worked:
             self._tell_supervisor(agent, result, worked=True)
         elif result.outcome == "failed":
@@ -44,6 +48,8 @@ class Tally:
                 self._tell_supervisor(agent, result, worked=False)
             run.gate.failed(agent, result.id)
             self._last_failure[agent.program] = result
+        for each in run.agents:
+            each.down |= not (run.workers if each.pin is None else each.pin in run.workers)
 
     def give_up_hopeless(self, working: Collection[Agent]) -> None:
         """Stop a command's agents, once its tickets under way have ended without a success."""
@@ -69,6 +75,12 @@ class Tally:
     def _tell_supervisor(self, agent: Agent, result: Result, worked: bool) -> None:
         if self._supervise and (why := self._supervise(agent, result, worked)):
             self._put_down(agent, why)
+
+    def _retire(self, worker: int, why: str) -> None:
+        """Agents that are pinned to it stay down. The others go on without it."""
+        self._run.workers.discard(worker)
+        self._run.problems.append(f"Worker {worker} is out of use: {why}")
+        self._run.tell(Progress("down", self._run.problems[-1], worker=worker))
 
     def _put_down(self, agent: Agent, why: str) -> None:
         """The others go on."""

@@ -12,6 +12,8 @@ from rich.console import Console
 
 from dispatcher import BadInput, Placement, Runtime, Supervisor
 from dispatcher.cli.run_table import RunTable
+from dispatcher.fleet.declared import spawn_declared
+from dispatcher.fleet.language.checker import check
 from events import facts
 from tests.harness import ROOT, eventually
 from tests.run.night import MovingClock
@@ -78,6 +80,25 @@ def test_count_makes_several_agents_and_gives_each_a_worker(project):
     meet = f'{WHERE}; until [ "$(wc -l < "$HERE/seen")" -eq 3 ]; do sleep 0.02; done'
     drain(project, "agent a(): Coder { count = 3 }", meet)
     assert sorted(line.split()[0] for line in project.lines()) == ["a-0", "a-1", "a-2"]
+
+
+def test_a_broken_worker_costs_a_fleet_none_of_its_elastic_agents(project):
+    add(project, "a1", "a2", "b1", "b2", "c1", "c2")
+    (project.folder / "wt").mkdir()
+    project.touch("wt/0")
+    text = "".join(f'agent {name}(): Coder {{ label = "{name}" }}\n' for name in "abc")
+    summary = drain(project, text, WHERE, "--workers", 2, expect=1)
+    assert summary["counts"] == {"done": 6, "failed": 0, "unstarted": 1}
+    assert summary["message"].startswith("Worker 0 is out of use")
+
+
+def test_a_driver_takes_the_arguments_as_words_for_its_program(project):
+    runtime = Runtime(project.queue.url, project.queue.name)
+    fleet = check('agent a("--model", "a/b", ...) { driver = claude, count = 2 }')
+    spawn_declared(runtime, fleet, project.folder, ["--x"])
+    program = ("claude", ("--model", "a/b", "--x"))
+    agents = runtime.runner.run.agents
+    assert [(each.name, each.program) for each in agents] == [("a-0", program), ("a-1", program)]
 
 
 def test_an_idle_worker_steals_an_elastic_agent_whose_worker_is_taken(project):

@@ -135,7 +135,7 @@ def test_a_worker_whose_directory_cannot_be_made_stops_alone(project, night):
     add(project, 5)
     project.touch("wt1")
     summary = night("true", workers=2, worker_dir="wt{worker}").end()
-    assert "run-1 stays down" in summary.problems[0]
+    assert "Worker 1 is out of use" in summary.problems[0]
     assert statuses(project) == {"done": 5}
 
 

@@ -66,6 +66,7 @@ class CommandStage(Stage):
         if outcome is Outcome.DONE and (lost := _essential_fault(written)):
             raise EndAttempt(Outcome.FAILED, f"its result file cannot be used: {lost}")
         if outcome is Outcome.RETURNED:
+            attempt.cannot_start = True
             raise EndAttempt(outcome, report.reason, label="unstarted")
         if outcome is Outcome.DEFERRED:
             until = gate.deferred(agent, report.retry_at and report.retry_at / 1000)
