@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 from pathlib import Path
 
 from dispatcher.run.git.program import Git
@@ -19,13 +20,13 @@ class WorkerDirs(Hooks):
     async def start(self) -> None:
         directory = self.run.options.directory
         if directory(0) != directory(1):
-            shared = Path(os.path.commonpath([directory(0), directory(1)]))
+            shared = Path(os.path.commonpath([directory(0), directory(1)])).resolve()
             for worker in range(self.run.options.workers):
-                await asyncio.to_thread(_check_out, directory(worker), shared)
+                await asyncio.to_thread(_check_out, directory(worker).resolve(), shared)
 
 
 def _check_out(folder: Path, shared: Path) -> None:
-    around = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    around = _checkout_around(folder)
     if around is None or not shared.is_relative_to(around):
         return
     if folder.exists() and any(folder.iterdir()):
@@ -34,6 +35,15 @@ def _check_out(folder: Path, shared: Path) -> None:
     if made.status:
         raise _refusal(folder, around, made.complaint)
     _hide(folder, around)
+
+
+def _checkout_around(folder: Path) -> Path | None:
+    """The top of the checkout that git would act on there."""
+    if shutil.which("git") is None:
+        return None
+    nearest = next(each for each in (folder, *folder.parents) if each.is_dir())
+    top = Git(nearest).ask("rev-parse", "--show-toplevel").out
+    return Path(top) if top else None
 
 
 def _hide(folder: Path, around: Path) -> None:
