@@ -6,6 +6,7 @@ Each figure is one run on a new queue: the meter counts tokens, so a rerun gives
 import argparse
 import random
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from rig import heading, row
@@ -24,6 +25,9 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--world", action="append", choices=WORLDS, help="default: all six")
     parser.add_argument("--context", default="auto")
     parser.add_argument("--jobs", default="1")
+    parser.add_argument(
+        "--own-first", action="store_true", help="tickets read their own files first"
+    )
     parser.add_argument("--seed", type=int, help="draw the tickets' shapes; default: their means")
     parser.add_argument("--shapes", type=Path, help="a CSV file to draw them from")
     return parser.parse_args()
@@ -41,10 +45,9 @@ def main() -> None:
 
     def work(world: str, context: str, words=()):
         with tempfile.TemporaryDirectory(dir=Path.home()) as folder:
+            setting = replace(WORLDS[world], own_first=given.own_first)
             options = ("--context", context, "--jobs", given.jobs)
-            return work_epic(
-                Path(folder), given.program, WORLDS[world], *options, words=words, **sizes
-            )
+            return work_epic(Path(folder), given.program, setting, *options, words=words, **sizes)
 
     heading(
         "world",
@@ -58,8 +61,8 @@ def main() -> None:
     )
     baselines = {}
     for world in given.world or WORLDS:
-        # A fresh start finds only the base in the cache, and every cache keeps that.
-        alike = world if WORLDS[world].keeps == "prefixes" else "usual"
+        # A fresh start reads everything, and finds only the base in any of the caches.
+        alike = world if WORLDS[world].pays else "usual"
         if alike not in baselines:
             fresh, words = work(alike, "fresh"), ALL_TOOLS.get(given.program)
             baselines[alike] = fresh, work(alike, "fresh", words) if words else fresh

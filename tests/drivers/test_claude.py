@@ -29,9 +29,16 @@ def turn(name, tool, given, read=0, written=1000, output=100):
     return [
         {"type": "stream_event", "event": {"type": "message_start", "message": message}},
         *({"type": "assistant", "message": message | {"content": [each]}} for each in blocks),
-        {"type": "stream_event", "event": {"type": "message_delta", "usage": {"output_tokens": output}}},
-        {"type": "user", "uuid": f"after-{name}", "message": {"content": [{"type": "tool_result"}]}},
-    ]  # fmt: skip
+        {
+            "type": "stream_event",
+            "event": {"type": "message_delta", "usage": {"output_tokens": output}},
+        },
+        {
+            "type": "user",
+            "uuid": f"after-{name}",
+            "message": {"content": [{"type": "tool_result"}]},
+        },
+    ]
 
 
 def failure(text, **fields):
@@ -46,7 +53,7 @@ def test_the_reading_ends_at_the_last_result_before_an_edit(transcript, log):
         *turn("three", "Edit", {"file_path": "a.py"}, read=1500, written=200),
     )
 
-    assert transcript.mark_before_edit == "after-two"
+    assert [mark for mark, _ in transcript.marks.values()] == ["after-one", "after-two"]
     assert [(each.sent, each.edits) for each in transcript.turns] == [
         (1000, False),
         (1500, False),

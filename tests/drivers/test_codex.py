@@ -48,7 +48,7 @@ def test_a_fork_starts_from_a_copy_that_ends_before_the_first_edit(append, trans
     append(*OPENING, *turn(1000, 0, command("cat a.py")), *turn(3000, 1000, edit))
 
     SessionFile(transcript).read()
-    copy = cut_short(THREAD, int(transcript.mark_before_edit))
+    copy = cut_short(THREAD, int(transcript.marks[1][0]))
 
     assert [each.edits for each in transcript.turns] == [False, True]
     records = find(copy).read_text()

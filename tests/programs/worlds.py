@@ -27,6 +27,8 @@ class World:
     instructions: int = 0
     """The tokens of the project's own instructions file."""
     read_again: float = 0.2
+    own_first: bool = False
+    """Whether a ticket reads its own files before the epic's."""
 
 
 WORLDS = {
@@ -92,9 +94,9 @@ def _epic(world, priming, works):
     shared = reading("epic", 1 - own_turns, 1 - world.read_again)
     for number, work in enumerate(works, 1):
         ticket = f"t{number:02}"
+        own = reading(ticket, own_turns, world.read_again)
         script = [
-            *shared,
-            *reading(ticket, own_turns, world.read_again),
+            *(own + shared if world.own_first else shared + own),
             f"@write made/{ticket}.txt {ticket}",
             *steps("@read", f"work/{ticket}-", work.turns - 2, work.tokens, work.output),
             f"@say 'Made {ticket}. {_text(ticket, 40).replace(chr(10), ' ')}'",

@@ -3,14 +3,18 @@
 import contextlib
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from dispatcher.run.context import Offer, Prices, measure
 from dispatcher.run.drivers.changes import View, sizes_of
 from dispatcher.run.drivers.prices import relative_prices
+from dispatcher.run.drivers.program import Start
+from dispatcher.run.drivers.reading import Reading, Stop
 from dispatcher.run.drivers.transcript import Transcript
 from dispatcher.run.workspace import file_name
 from events.measures import Phase
@@ -25,16 +29,31 @@ _KEPT_FOR = 7 * 24 * 3600
 
 class Bookmark(msgspec.Struct, frozen=True, kw_only=True):
     session: str
-    mark: str = ""
     can_fork: bool
     ticket: TicketId
     tokens: int
-    reading: Phase
+    priming: Phase
+    """That of the fresh start which the conversation began with."""
     prices: Prices
     files: dict[str, int]
     """The size of each that the conversation has read."""
     view: View
     used_at: float
+    reading: Reading | None = None
+    """Where in the conversation it is, if not at the end."""
+
+    @property
+    def start(self) -> Start:
+        return Start(self.session, self.reading.carried[-1].mark if self.reading else "")
+
+    def carrying(self, reading: Reading) -> "Bookmark":
+        return replace(self, reading=reading, tokens=reading.carried[-1].tokens)
+
+    def files_carried(self) -> dict[str, int]:
+        if self.reading is None:
+            return self.files
+        names = (name for stop in self.reading.carried for name in stop.files)
+        return {name: self.files.get(name, 0) for name in names}
 
 
 def bookmark_of(
@@ -49,12 +68,25 @@ def bookmark_of(
         can_fork=transcript.can_fork,
         ticket=claim.id,
         tokens=transcript.turns[-1].sent + transcript.turns[-1].output,
-        reading=earlier.reading if earlier else measures.priming,
+        priming=earlier.priming if earlier else measures.priming,
         prices=relative_prices(transcript.model, transcript.cached_for_an_hour),
         files=earlier.files | files if earlier else files,
         view=view,
         used_at=time.time(),
     )
+
+
+def bookmark_of_reading(transcript: Transcript, claim: Claim, view: View) -> Bookmark | None:
+    """Before its first edit, which is its latest turn. None if it cannot be forked there."""
+    stops, seen = [], frozenset[str]()
+    for turns, (mark, words) in transcript.marks.items():
+        if turns < len(transcript.turns):
+            files = frozenset(sizes_of(words - seen, Path(view.directory)))
+            stops.append(Stop(mark=mark, tokens=transcript.turns[turns].sent, files=files))
+            seen = words
+    if not stops:
+        return None
+    return bookmark_of(transcript, claim, view, None).carrying(Reading(tuple(stops)))
 
 
 class Bookmarks:
@@ -77,10 +109,12 @@ class Bookmarks:
                 partial.write_bytes(msgspec.json.encode(bookmark))
                 partial.replace(path)
 
-    def touch(self, claim: Claim, sent: Bookmark) -> None:
-        """If what the provider was just sent holds the epic's reading, that may be cached now."""
-        if (fork := self.get("fork", claim)) and fork.session == sent.session:
-            self.put("fork", claim, msgspec.structs.replace(fork, used_at=time.time()))
+    def update_fork(
+        self, claim: Claim, session: str, change: Callable[[Bookmark], Bookmark]
+    ) -> None:
+        """Unless another conversation has taken its place meanwhile."""
+        if (fork := self.get("fork", claim)) and fork.session == session:
+            self.put("fork", claim, change(fork))
 
     def remove(self, kind: Kind, claim: Claim) -> None:
         with contextlib.suppress(OSError):

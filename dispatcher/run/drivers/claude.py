@@ -17,7 +17,7 @@ from events.errors import BadInput
 _TOOLS = ("Bash", "Read", "Edit", "Write", "ToolSearch", "NotebookEdit", "WebFetch", "WebSearch")
 _TOOLS_FOR_FOLDERS = {"Skill": ".claude/skills", "Agent": ".claude/agents"}
 _EDITING = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-# The reminder follows each tool result, and a fork drops the last one. The fork then differs from
+# This reminder follows each tool result, and a fork drops the last one. The fork then differs from
 # what was cached, and pays for its last file again.
 _ENVIRONMENT = {"CLAUDE_CODE_TOTAL_TOKENS_REMINDER": "off"}
 _LOGIN_TRIES = 3  # it renews a stale token on the first, and would go on for three minutes

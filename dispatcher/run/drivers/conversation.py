@@ -13,11 +13,17 @@ from msgspec.structs import replace
 from dispatcher.run.attempt import Attempt
 from dispatcher.run.context import HISTORY, Choice, Offer, measure
 from dispatcher.run.drivers.base import Driver, Try
-from dispatcher.run.drivers.bookmarks import Bookmark, Bookmarks, Kind, bookmark_of
-from dispatcher.run.drivers.changes import View, changed_since, view_of
+from dispatcher.run.drivers.bookmarks import (
+    Bookmark,
+    Bookmarks,
+    Kind,
+    bookmark_of,
+    bookmark_of_reading,
+)
+from dispatcher.run.drivers.changes import View, changed_since, sizes_of, view_of
 from dispatcher.run.drivers.command import cannot_start
 from dispatcher.run.drivers.ending import conclude
-from dispatcher.run.drivers.origin import PAUSED, Origin, choose_origin
+from dispatcher.run.drivers.origin import PAUSED, Found, Origin, choose_origin
 from dispatcher.run.drivers.prices import relative_prices
 from dispatcher.run.drivers.program import Program, Start
 from dispatcher.run.drivers.prompt import Opening, Prompts, Situation, siblings_of
@@ -124,15 +130,21 @@ class Conversation:
             earlier = found.bookmark
             if not earlier.can_fork and found.kind == "resume":
                 self._bookmarks.remove(found.kind, self._claim)  # no other ticket may add to it
+            if found.kind == "fork":
+                transcript.on_first_edit = lambda: self._fit_reading(transcript, found)
             moved = earlier.view.directory != view.directory
             situation = replace(self._situation(found.kind), changed=found.changed, moved=moved)
-            await self._ask(transcript, Start(earlier.session, earlier.mark), situation)
+            await self._ask(transcript, earlier.start, situation)
 
         if transcript.turns:
             self._end = bookmark_of(
                 transcript, self._claim, view, found.still_true() if found else None
             )
-            self._bookmarks.touch(self._claim, found.bookmark if found else self._end)
+            # What the provider was just sent holds the epic's reading, so that may be cached.
+            sent = (found.bookmark if found else self._end).session
+            self._bookmarks.update_fork(
+                self._claim, sent, lambda it: replace(it, used_at=time.time())
+            )
         if self.origin.offer and transcript.trouble is None and not attempt.repair:
             attempt.record(measures=measure(transcript.turns, self.origin.offer, choice.context))
         return transcript
@@ -173,12 +185,18 @@ class Conversation:
 
     def _bookmark_reading(self, transcript: Transcript, view: View) -> None:
         """At once, so that siblings which start meanwhile can fork it."""
-        if transcript.mark_before_edit and not self._has_earlier_work:
-            reading = bookmark_of(transcript, self._claim, view, None)
-            reading = replace(
-                reading, mark=transcript.mark_before_edit, tokens=transcript.turns[-1].sent
-            )
+        reading = bookmark_of_reading(transcript, self._claim, view)
+        if reading is not None and not self._has_earlier_work:
             self._bookmarks.put("fork", self._claim, reading)
+
+    def _fit_reading(self, transcript: Transcript, found: Found) -> None:
+        files = sizes_of(transcript.files, self._attempt.directory)
+        tokens = transcript.turns[-1].sent - transcript.turns[0].sent
+
+        def fitted(fork: Bookmark) -> Bookmark:
+            return fork.carrying(fork.reading.after_a_fork(tokens, files)) if fork.reading else fork
+
+        self._bookmarks.update_fork(self._claim, found.bookmark.session, fitted)
 
     async def _worked(self, transcript: Transcript, view: View) -> bool:
         if not view.commit:

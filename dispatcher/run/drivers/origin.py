@@ -26,14 +26,14 @@ class Found(Struct, frozen=True):
 
     def still_true(self) -> Bookmark:
         """Without the files that have changed."""
-        files = self.bookmark.files
+        files = self.bookmark.files_carried()
         return replace(self.bookmark, files={n: files[n] for n in files.keys() - self.changed})
 
     def point(self) -> Point:
-        bookmark, files = self.bookmark, self.bookmark.files
+        bookmark, files = self.bookmark, self.bookmark.files_carried()
         return Point(
             tokens=bookmark.tokens,
-            reading=bookmark.reading,
+            reading=bookmark.priming,
             idle=max(0, round((time.time() - bookmark.used_at) * 1000)),
             changed=sum(files.get(name, 0) for name in self.changed) / (sum(files.values()) or 1),
         )

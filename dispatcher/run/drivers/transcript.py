@@ -35,8 +35,8 @@ class Transcript:
         self.edited = False
         self.files: set[str] = set()
         """What it read, among other words of its commands."""
-        self.mark_before_edit = ""
-        """Where its reading ended, in the program's own terms, if it can fork there."""
+        self.marks: dict[int, tuple[str, frozenset[str]]] = {}
+        """Before its first edit, by the turns so far: where it can be forked, and `files` then."""
         self._write, self._now, self._began = write, now, now()
 
     @property
@@ -72,9 +72,9 @@ class Transcript:
             self.on_first_edit()
 
     def mark(self, place: str) -> None:
-        """The conversation could be forked here."""
+        """The conversation could be forked here. `place` is in the program's own terms."""
         if not self.edited:
-            self.mark_before_edit = place
+            self.marks[len(self.turns)] = place, frozenset(self.files)
 
     def turn(self, sent: int, cached: int | None, output: int = 0) -> None:
         self.turns.append(Turn(sent=sent, cached=cached))

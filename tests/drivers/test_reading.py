@@ -1,0 +1,26 @@
+from dispatcher.run.drivers.reading import Reading, Stop
+
+READING = Reading(
+    tuple(
+        Stop(mark=name, tokens=tokens, files=frozenset([name]))
+        for name, tokens in [("a", 20_000), ("b", 30_000), ("c", 33_000), ("d", 36_000)]
+    )
+)
+
+
+def carried(reading):
+    return "".join(stop.mark for stop in reading.carried)
+
+
+def test_as_much_is_left_off_as_the_first_fork_read_for_itself():
+    assert carried(READING) == "abcd"
+    assert carried(READING.after_a_fork(5_500, ["own"])) == "ab"
+    assert carried(READING.after_a_fork(0, [])) == "abcd"
+    assert carried(READING.after_a_fork(99_000, ["own"])) == "a"
+
+
+def test_a_file_that_a_fork_missed_is_carried_again_for_good():
+    reading = READING.after_a_fork(6_000, ["own"]).after_a_fork(9_000, ["own", "c"])
+
+    assert carried(reading) == "abc"
+    assert carried(reading.after_a_fork(20_000, ["a"])) == "abc"
