@@ -72,6 +72,11 @@ class RunOptions(Struct, frozen=True, kw_only=True):
         named = os.fspath(self.worker_dir or ".").replace("{worker}", str(worker))
         return Path(os.path.abspath(os.path.expanduser(named)))
 
+    def check_driver_options(self, has_driver: bool) -> None:
+        if not has_driver and (self.prompt or self.context != "auto"):
+            flag = "--prompt" if self.prompt else "--context"
+            raise _bad(f"{flag} means nothing to a plain command.", "Name a driver with --with.")
+
     def _check_numbers(self) -> None:
         least = {"repairs": 0, "verify_jobs": 1, "max_tickets": 0, "max_cost": 0, "max_tokens": 0}
         for name, bound in least.items():

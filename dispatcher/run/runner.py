@@ -56,6 +56,7 @@ class Runner:
     def prepare(self) -> None:
         """Check the machine and import the backlog. It blocks, and claims nothing."""
         run, options = self.run, self.run.options
+        options.check_driver_options(has_driver=any(agent.driver for agent in run.agents))
         with contextlib.ExitStack() as held:
             run.workspace.create()
             held.callback(run.launcher.close)  # first, so commands keep the user's own limits

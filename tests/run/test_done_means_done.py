@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.harness import eventually
-from tests.run.project import LINGER, UNTIL_GO, are_gone, outcomes
+from tests.run.project import LINGER, UNTIL_GO, are_gone, outcomes, read_log
 
 ROWS = "id,title,status,blocked_by\nfirst,First,{},\nthen,Then,open,first\n"
 CLOSE_ROW = "sed s/First,open/First,closed/ b.csv > new; mv new b.csv"
@@ -129,6 +129,16 @@ def test_subtasks_that_cannot_be_filed_fail_the_attempt(project, subtasks, cause
     project.queue.add("t")
     [failed] = project.drain(result(subtasks=subtasks), expect=1)["results"]
     assert (failed["outcome"], cause in failed["reason"]) == ("failed", True)
+
+
+def test_a_question_in_a_file_that_cannot_be_read_is_not_taken_for_finished_work(project):
+    project.queue.set(max_attempts=1)
+    project.queue.add("t")
+    [failed] = project.drain("""echo '{"question": "Why?",}' > "$WARP_RESULT" """, expect=1)[
+        "results"
+    ]
+    assert "trailing comma" in failed["reason"]
+    assert "Why?" in read_log(failed)
 
 
 def test_follow_ups_are_filed_blocked_and_only_when_the_ticket_is_done(project):

@@ -234,6 +234,7 @@ def test_a_backlog_that_breaks_overnight_does_not_end_the_run(project):
         (["--worker-dir", "wt/{job}"], 2, "placeholder"),
         (["true", "--for=8h"], 2, "--for=8h could be meant for warp or for true"),
         (["--land", "night"], 2, "--land needs --verify"),
+        (["--prompt", "p.md"], 2, "Name a driver"),
         (["--review", "true"], 2, "Add --land"),
         (["--max-cost", "nan"], 2, "--max-cost must be 0 or more"),
         (["--", ""], 2, "No command is named"),

@@ -132,5 +132,9 @@ def _outcome(tried: Try, said: Outcome | None, written: ResultFile, report: Repo
 
 def _essential_fault(written: ResultFile) -> str | None:
     """Work is not done if its agent tried to split it, or to ask, in words that were not read."""
-    names = (name for name in ("subtasks", "question", "retry_at") if name in written.faults)
-    return next((f"{name}: {written.faults[name]}" for name in names), None)
+    for name in ("subtasks", "question", "retry_at"):
+        if name in written.faults:
+            return f"{name}: {written.faults[name]}"
+        if "the file" in written.faults and f'"{name}"' in written.text:
+            return written.faults["the file"]
+    return None
