@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from math import inf
 from threading import Lock
 from typing import get_args
 
@@ -113,7 +114,9 @@ def _standing(look: Look) -> Samples:
         "needs_you": needs_you(source, 0)[1],
         "affinities": len(source.live_affinities(look.now)),
         "holds": len(live_holds(source, look.now)),
-        "waiting_runs": sum(bool(run.waiting_for) for run in summary.runs),
+        "waiting_runs": sum(
+            (run.waiting_until or inf) > look.now for run in summary.runs if run.waiting_for
+        ),
     }
     samples: Samples = {(name, ()): value for name, value in plain.items()}
     return samples | {("tickets", (("status", name),)): count for name, count in counts.items()}

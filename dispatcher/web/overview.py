@@ -13,7 +13,7 @@ from projections.queries.work import live_work
 class Overview(Struct, frozen=True, kw_only=True):
     """`spent` includes what the attempts under way have reported so far."""
 
-    events: int
+    head: int
     needs: list[tuple[Need, Status]]
     need_count: int
     most_counted: int
@@ -31,7 +31,7 @@ def overview(look: Look, query: Query) -> Overview:
     for work in live_work(source):
         spent = spent.plus(work.report)
     return Overview(
-        events=summary.seq,
+        head=summary.seq,
         needs=[(need, source.tickets[need.id].status) for need in needs],
         need_count=count,
         most_counted=MOST_COUNTED,

@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 
 STEPS = 20
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
-# By the page's own clock, from the start of its navigation until a frame with everything is painted.
+# By the page's own clock, from the start of its navigation until all of it is painted.
 PAINTED = """new Promise((resolve) => {
   const look = () => [".bar", ".epic", "#ready a"].every((each) => document.querySelector(each))
     ? requestAnimationFrame(() => resolve(performance.now()))

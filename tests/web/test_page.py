@@ -266,7 +266,7 @@ def test_the_slider_replays_lists_and_tickets_and_looking_changes_nothing(night,
 def test_a_link_to_an_old_claim_shows_its_bar_and_a_long_span_has_blocks(long_site, page):
     claim = api(long_site, "ticket?ticket=t300")["chosen"]
     page.set_viewport_size({"width": 1280, "height": 600})
-    for link, ticket in [(f"ticket=t300&claim={claim}", "t300"), ("ticket=t900", "t900")]:
+    for link, ticket in [(f"ticket=t300&claim={claim}", "t300"), ("ticket=t9&since=1h", "t9")]:
         page.goto("about:blank")
         page.goto(f"{long_site}#{link}")
         expect(bar(page, ticket)).to_be_in_viewport()

@@ -95,12 +95,13 @@ function runLines(run, isOneOfSeveral, now) {
     { "data-key": run.name },
     budgets.map(([used, most]) => meter(most, [[used < 0.9 * most ? "live" : "ask", used]])),
     make("p.quiet", {}, joined(isOneOfSeveral && run.name, spent, when)),
-    run.waiting_for && make("p.wait", {}, waiting(run, now)),
+    make("p.wait", {}, waiting(run, now)),
   );
 }
 
+// A run that was killed never says that its wait is over.
 function waiting({ waiting_for: cause, waiting_until: until }, now) {
-  const left = until ? Date.parse(until) - now : 0;
-  const end = until ? ` until ${clock(until)}${left > 0 ? ` (${duration(left)})` : ""}` : "";
-  return `Waiting: ${cause}${end}`;
+  if (!until) return cause && `Waiting: ${cause}`;
+  const left = Date.parse(until) - now;
+  return left > 0 && `Waiting: ${cause} until ${clock(until)} (${duration(left)})`;
 }

@@ -6,7 +6,7 @@ import { byId, make, show } from "./dom.js";
 import { moreButton, ticketLink } from "./place.js";
 import { counted, joined, money, number, shortRef } from "./words.js";
 
-const FEW = 8; // an epic with more tickets than this keeps the finished ones folded away
+const FEW = 10; // an epic with more tickets than this shows the most pressing, and folds the rest
 const WAITS = {
   resting: "resting",
   parent_closed: "withheld",
@@ -15,13 +15,16 @@ const WAITS = {
   epic: "epic",
 };
 
-export function drawEpics({ epics, more_epics: more }) {
+export function drawEpics({ epics, whole, more_epics: more }) {
   byId("epics-section").hidden = epics.length === 0;
-  show(byId("epics"), epics.map(epicCard));
+  show(
+    byId("epics"),
+    epics.map((epic) => epicCard(epic, whole)),
+  );
   show(byId("more-epics"), more && moreButton("epics"));
 }
 
-function epicCard({ id, title, status, children, finished, lines }) {
+function epicCard({ id, title, status, children, finished, lines }, whole) {
   const unlisted = children - lines.length;
   const cost = unlisted ? 0 : lines.reduce((total, line) => total + line.cost_usd, 0);
   const ended = !["open", "blocked", "claimed", null].includes(status) && status;
@@ -32,7 +35,9 @@ function epicCard({ id, title, status, children, finished, lines }) {
       "h3",
       {},
       dot(id),
-      id ? ticketLink(id, title || id) : make("span", {}, "In no epic"),
+      id
+        ? ticketLink(id, title || id)
+        : make("span", {}, whole ? "In no epic" : "The latest in no epic"),
       make(
         "span.quiet",
         {},
@@ -46,12 +51,19 @@ function epicCard({ id, title, status, children, finished, lines }) {
 }
 
 export function ticketLines(lines) {
-  const folded = lines.length > FEW ? lines.filter((line) => line.finished) : [];
+  const isActive = (line) => line.stopped || line.status === "claimed";
+  const pressing = lines.filter((line) => !line.finished).sort((a, b) => isActive(b) - isActive(a));
+  const shown = new Set(lines.length > FEW ? pressing.slice(0, FEW) : lines);
+  const folded = lines.filter((line) => !shown.has(line));
+  const finished = folded.filter((line) => line.finished).length;
+  const summary = joined(
+    finished > 0 && `${number(finished)} finished`,
+    folded.length > finished && `${number(folded.length - finished)} more to do`,
+  );
   const list = (each) => make("ul.rows.lines", {}, each.map(ticketLine));
   return [
-    list(lines.filter((line) => !folded.includes(line))),
-    folded.length > 0 &&
-      make("details", {}, make("summary", {}, `${number(folded.length)} finished`), list(folded)),
+    list(lines.filter((line) => shown.has(line))),
+    summary && make("details", {}, make("summary", {}, summary), list(folded)),
   ];
 }
 

@@ -14,7 +14,7 @@ import { drawLanes } from "./lanes.js";
 import { drawLists } from "./lists.js";
 import { drawLog } from "./log.js";
 import { drawNeeds } from "./needs.js";
-import { place } from "./place.js";
+import { glide, place } from "./place.js";
 import { drawTicket, shownTicket } from "./ticket.js";
 import { naturally } from "./words.js";
 
@@ -42,17 +42,18 @@ const loggedWork = () => (chosenWork()?.report.log_file ? chosenWork() : null);
 
 // Tells each feed what to ask. It is called whenever the address or an answer may change that.
 function follow() {
-  const { since, until, ticket: id } = place();
   board.want(part("at", "agent", ...LISTS));
   overview.want(part("needs", "epics"));
-  ticket.want(id ? part("at", "ticket", "claim", "not") : null);
+  ticket.want(place().ticket ? part("at", "ticket", "claim", "not") : null);
   log.want(loggedWork() && { ...part("ticket"), claim: loggedWork().claim });
   moveTimeline();
+  const { since, until } = place();
   timeline.want(since || until ? part("since", "until") : { ...part(), around });
 
   // The board is cheap, and tells whether the others are worth fetching again.
-  if (board.data?.head > overview.data?.events) overview.refresh();
-  if (board.data?.head > timeline.data?.head) timeline.refresh();
+  for (const feed of [overview, timeline]) {
+    if (board.data && feed.data && feed.data.head !== board.data.head) feed.refresh();
+  }
   draw();
 }
 
@@ -61,7 +62,12 @@ function moveTimeline() {
   if (!place().at && !place().ticket) around = null;
   if (!moment || !timeline.data || board.waited) return;
   const [time, { since, until }] = [Date.parse(moment), range()];
-  if (time < since || time > until) around = moment;
+  if (time >= since && time <= until) return;
+  around = moment;
+  // A shared link may hold a span, such as the last hour, that its claim has since left.
+  const hasSpan = place().since || place().until;
+  if (isLinked && hasSpan && !place().at)
+    glide({ since: "", until: "", claim: linkedWork().claim });
 }
 
 function poll() {
