@@ -29,6 +29,7 @@ Heads = Callable[[Source], Iterable[tuple[Iterable[Ticket], int]]]
 """The lists that a reader wants, each with how many of its first tickets."""
 
 _MOST_TICKETS = 5000
+_ANY_WAITER = "\0"  # no ticket can have this id
 _CHANGE_EVERYTHING = (facts.SettingChanged, facts.CascadeContinued)
 
 
@@ -63,14 +64,15 @@ class _Excerpt:
         self._stored, self._start, self._recent = stored, start, recent
         self._tickets: dict[TicketId, Ticket] = {}
         self._earlier: list[Record] = []
+        self._blockers: dict[TicketId, Ticket] = {}
 
     def state_after(self, event: int, heads: Heads) -> State:
         stored, summary = self._stored, self._stored.summary
-        self._take_trees(id for record in self._recent for id in _named(record))
-        awaited = [each.id for each in self._tickets.values() if each.awaited]
-        self._take_trees(id for each in awaited for id in self._listed(lists.WAITERS + each))
+        self._take_trees(self._needed_by(self._recent))
+        self._take_trees(id for each in self._awaited() for id in self._waiters(each))
         self._take_trees(each.id for each in claimed(stored))
 
+        # The counts differ from the present's by what these trees have done since.
         state = self._folded(event)
         counts, loose = Counter(state.counts), state.summary.loose_claimants
         self._advance(state, (record for record in self._recent if record.seq > event))
@@ -82,10 +84,10 @@ class _Excerpt:
         present.summary = replace(summary, loose_claimants=loose)
         for tickets, size in heads(present):
             self._take_trees(islice((each.id for each in tickets if each.id not in changed), size))
+
         state = self._folded(event)
         state.seq, state.counts = event, dict(counts)
         state.paused = summary.paused ^ self._switched_since(event)
-        self._mark_awaited(state)
         return state
 
     def _take_trees(self, ids: Iterable[TicketId]) -> None:
@@ -100,23 +102,45 @@ class _Excerpt:
             later = stored.histories((catalog.ticket_history(each.id) for each in old), self._start)
             earlier = stored.log.pick([*(each.seq for each in old), *later])
             self._earlier += earlier
-            wanted = {id for record in earlier for id in _named(record)}
+            wanted = self._needed_by(earlier)
             for parent in stored.fetch_families(found):
-                wanted.update(self._listed(lists.CHILDREN + parent))
+                wanted.update(islice(stored.listed(lists.CHILDREN + parent), _MOST_TICKETS + 1))
 
-    def _listed(self, name: str) -> Iterator[TicketId]:
-        return islice(self._stored.listed(name), _MOST_TICKETS + 1)
+    def _needed_by(self, records: list[Record]) -> set[TicketId]:
+        """The tickets and parents that these are about. Of a blocker it is enough to know whether
+        it is finished, unless it is an epic that only needs closing."""
+        events = [record.event for record in records]
+        named = {getattr(each, field, None) for each in events for field in ("ticket", "parent")}
+        after = {id for each in events for id in getattr(each, "after", None) or ()}
+        blockers = self._stored.fetch_tickets(after)
+        self._blockers |= blockers
+        named |= {id for id, each in blockers.items() if each.settled_below and not each.finished}
+        return {id for id in named if isinstance(id, str)}
+
+    def _awaited(self) -> list[TicketId]:
+        return [id for id, each in self._tickets.items() if each.awaited]
+
+    def _waiters(self, blocker: TicketId) -> Iterator[TicketId]:
+        return islice(self._stored.listed(lists.WAITERS + blocker), _MOST_TICKETS + 1)
 
     def _folded(self, event: int) -> State:
         state = State(indexed=False)
         state.settings = self._stored.settings
+        for stand_in in self._stand_ins():
+            fold(state, Record(v=facts.FORMAT, seq=0, at=0, request="", by="", event=stand_in))
         records = [*sorted(self._earlier, key=lambda record: record.seq), *self._recent]
-        # A blocker from another tree has been as finished or unfinished all along as it is now.
-        blockers = {id for record in records for id in getattr(record.event, "after", None) or ()}
-        for blocker in self._stored.fetch_tickets(blockers.difference(self._tickets)).values():
-            state.tickets[blocker.id] = replace(blocker, ready_since=None)
         self._advance(state, (record for record in records if record.seq <= event))
         return state
+
+    def _stand_ins(self) -> Iterator[facts.Added]:
+        """For the blockers and waiters outside the excerpt, which have not changed. No list
+        holds an epic that is open or done."""
+        for id, blocker in self._blockers.items():
+            if id not in self._tickets:
+                yield facts.Added(id, "", epic=True, status="done" if blocker.finished else "open")
+        inside = self._tickets.__contains__
+        awaited = [id for id in self._awaited() if not all(map(inside, self._waiters(id)))]
+        yield facts.Added(_ANY_WAITER, "", epic=True, status="done", after=tuple(awaited))
 
     def _advance(self, state: State, records: Iterable[Record]) -> None:
         for record in records:
@@ -135,20 +159,6 @@ class _Excerpt:
     def _switched_since(self, event: int) -> bool:
         later = (record.event for record in self._recent if record.seq > event)
         return sum(isinstance(each, facts.Paused | facts.Resumed) for each in later) % 2 == 1
-
-    def _mark_awaited(self, state: State) -> None:
-        """The ranking favours a ticket that another waits for, even one outside the excerpt."""
-        for id, ticket in state.tickets.items():
-            if ticket.ready_since is not None and not ticket.awaited and self._tickets[id].awaited:
-                waiters = self._listed(lists.WAITERS + id)
-                ticket.awaited = any(each not in self._tickets for each in waiters)
-
-
-def _named(record: Record) -> Iterator[TicketId]:
-    """The ticket and the parent that an event is about."""
-    for field in ("ticket", "parent"):
-        if isinstance(id := getattr(record.event, field, None), str):
-            yield id
 
 
 def _needs_an_older_grant(state: State, event: facts.Event) -> bool:

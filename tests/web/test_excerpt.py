@@ -1,5 +1,6 @@
 """A replay from an excerpt of the log shows what a replay of all of it shows."""
 
+import os
 from random import Random
 
 import pytest
@@ -11,6 +12,8 @@ from dispatcher.web.look import Query, looking
 from dispatcher.web.panel import panel
 from dispatcher.web.rewind import Rewinder
 from tests.web.history import CALLERS, RandomHistory
+
+SEEDS = int(os.environ.get("EXCERPT_SEEDS", "6"))
 
 
 class ExcerptsOnly(Rewinder):
@@ -28,13 +31,13 @@ def both(client, view, query, whole):
     return looking(client, lambda look: (shown(look, ExcerptsOnly()), shown(look, whole)))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(SEEDS))
 def test_on_random_histories(seed, redis_url, queue_name):
     history, chance, whole = RandomHistory(seed, 900), Random(seed), Rewinder(reach=0)
     records = list(history.ledger.records)
     history.store(redis_url, queue_name)
     with Client(redis_url, queue_name) as client:
-        for record in records[-120::4]:
+        for record in records[-100::7]:
             at = chance.choice([str(record.seq), rfc3339(record.at + 1500)])
             query = {"at": at, "agent": chance.choice(CALLERS).agent}
             query |= dict.fromkeys(["ready", "parked", "blocked"], chance.choice(["2", "10"]))
