@@ -144,6 +144,8 @@ def sources(paths: Paths) -> list[Source]:
     """A folder stands for the Backlog.md project or the plans in it."""
     names = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     found = [each for name in names for each in _within(Path(name))]
+    if not found:
+        raise BadInput("bad_usage", "No file is named.")
     distinct = {path and os.path.realpath(path): path for path in found}
     return [Source(path) for path in distinct.values()]
 
@@ -155,7 +157,9 @@ def _within(path: Path) -> Iterator[Path | None]:
     projects = [path, path / "backlog", path / ".backlog"]
     if path.resolve().name == "tasks":
         projects.append(path.resolve().parent)
-    holding = (up for up in projects for name in _TASK_FOLDERS if any((up / name).glob("*-*.md")))
+    holding = (
+        up for up in projects for name in _TASK_FOLDERS if any((up / name).glob("*-[0-9]*.md"))
+    )
     if project := next(holding, None):
         yield project
     elif plans := sorted(file for pattern in _PLANS_IN_A_FOLDER for file in path.glob(pattern)):

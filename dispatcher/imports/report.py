@@ -74,6 +74,7 @@ def _notes(tree: Tree, plan: Plan) -> list[str]:
     missed = {t.id: t.origin.missed for t in plan.tickets if t.origin and t.origin.missed}
     cut = [id for id in missed if id in tree.tickets]
     gone = [id for id in missed if id in tree.withdrawn and not plan.queued[id].finished]
+    claimed = (id for id in plan.postponed if id not in tree.withdrawn)
     again = "They are cancelled if the next reading lacks them too."
     return [
         *listing("Missing from the plan", (id for id in gone if missed[id] < GONE), again),
@@ -81,7 +82,7 @@ def _notes(tree: Tree, plan: Plan) -> list[str]:
         *listing(
             "The file may be cut short, so this keeps what it had until the next reading", cut
         ),
-        *listing("These are claimed, so their new status waits for a later import", plan.postponed),
+        *listing("These are claimed, so their new status waits for a later import", claimed),
         *listing(
             "These stay finished, as warp finished them, though the source has them open",
             plan.stay_finished,

@@ -30,8 +30,9 @@ def test_what_warp_finished_is_never_reopened_but_what_the_source_did_is(queue, 
     for status in ("open", "done", "open"):
         source.put("ours", status=status)
         source.put("theirs", status=status)
-        source.sync()
+        notes = source.importer.sync().notes
     assert queue.ready() == ["theirs"]
+    assert notes == source.import_().notes
     assert (
         "stay finished, as warp finished them, though the source has them open: ours."
         in (source.import_().notes[0])

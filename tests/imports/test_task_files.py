@@ -82,6 +82,10 @@ def test_ralph_is_one_epic_in_the_order_of_its_priorities(real_source, wrapped):
     assert real_source.work() == [[title] for title in "BCDEFG"]
 
 
+def test_stories_may_be_called_so(read):
+    assert list(read(json.dumps({"title": "Oven", "stories": stories("A")}))) == ["oven", "US-001"]
+
+
 def test_the_next_prd_in_the_same_file_is_new_work(real_source):
     def prd(branch, *titles):
         return json.dumps({"branchName": branch, "userStories": stories(*titles)})

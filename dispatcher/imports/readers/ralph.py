@@ -32,12 +32,13 @@ class _Plan(Struct, rename="camel"):
     description: object = None
 
 
-def is_ralph(first: Mapping[str, object]) -> bool:
-    return "userStories" in first or "stories" in first or "passes" in first
+def is_ralph(first: Mapping[str, Raw]) -> bool:
+    stories = bytes(first.get("stories", b""))  # as some forks call them
+    return "userStories" in first or "passes" in first or b'"passes"' in stories
 
 
 def read_ralph(text: str, first: Mapping[str, object], name: str) -> Export:
-    if "userStories" in first or "stories" in first:
+    if "passes" not in first:
         _, plan = next(objects(text, _Plan))
         nested = Nested(text)
         stories = [nested.read(raw, _Story) for raw in plan.user_stories or plan.stories]
