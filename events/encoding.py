@@ -4,9 +4,11 @@ import msgspec
 
 from events.errors import BadInput
 from events.facts import FORMAT, Record
+from events.limits import LAST_TIME
 from events.replies import Reply
 from events.requests import Request
 from events.upgrade import upgraded
+from events.values import Millis
 
 encode = msgspec.json.Encoder().encode
 decode_request = msgspec.json.Decoder(Request).decode
@@ -17,6 +19,10 @@ _decode_record = msgspec.json.Decoder(Record).decode
 
 class _Version(msgspec.Struct):
     v: int
+
+
+# As seconds, the years 2001 to 2286. As milliseconds, some weeks of 1970.
+_SECONDS_FROM, _SECONDS_UNTIL = 10**9, 10**10
 
 
 def decode_record(payload: bytes, seq: int) -> Record:
@@ -59,3 +65,14 @@ def _other_format(seq: int, version: int) -> BadInput:
         f"Event {seq} has format {version}; this warp reads format {FORMAT}.",
         "Upgrade warp.",
     )
+
+
+def check_time(record: Record, previous: Millis) -> None:
+    if not previous <= record.at <= LAST_TIME:
+        raise impossible(record, "Its time is out of order, or out of range.")
+    if _SECONDS_FROM <= record.at < _SECONDS_UNTIL:
+        raise impossible(record, "Its time is in seconds, and must be in milliseconds.")
+
+
+def impossible(record: Record, cause: str) -> BadInput:
+    return BadInput("log_corrupt", f"Event {record.seq} cannot have happened. {cause}")

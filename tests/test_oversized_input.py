@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from dispatcher.audit.archive import EXPORT_BYTES, EXPORT_EVENTS
+from dispatcher.export_file import EXPORT_BYTES, EXPORT_EVENTS
 
 HEADER = """echo '{"warp_export":1,"events":%d}'"""
 EVENT = """'{"v":2,"seq":1,"at":1,"request":"r","by":"","event":{"type":"paused"}}'"""

@@ -7,10 +7,10 @@ from typing import IO, Any
 
 from msgspec import Struct
 
-from dispatcher.audit.archive import read_header, read_records, write_export
 from dispatcher.audit.rebuild import rebuild_trusted
 from dispatcher.audit.soundness import fold_checked, whole_length
 from dispatcher.client.sync_client import Client
+from dispatcher.export_file import read_header, read_records, write_export
 from dispatcher.progress import Progress, unseen
 from events.encoding import encode
 from events.errors import BadInput, Refused, Unreachable

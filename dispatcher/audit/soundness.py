@@ -6,16 +6,13 @@ from dispatcher.rules.tickets import check_parent
 from events import facts, limits, requests
 from events.attempts import Report
 from events.checks import check, check_report
-from events.encoding import gap
+from events.encoding import check_time, gap, impossible
 from events.errors import BadInput, WarpError
 from events.facts import Record
-from events.values import Millis, SourceTicket
+from events.values import SourceTicket
 from projections.fold import fold
 from projections.redis.stored import Stored
 from projections.state import State
-
-# As seconds, the years 2001 to 2286. As milliseconds, some weeks of 1970.
-_SECONDS_FROM, _SECONDS_UNTIL = 10**9, 10**10
 
 
 def whole_length(stored: Stored) -> int:
@@ -38,16 +35,9 @@ def fold_checked(state: State, record: Record) -> None:
         _check(state, record)
         fold(state, record)
     except WarpError as error:
-        raise _impossible(record, error.message) from None
+        raise impossible(record, error.message) from None
     except (LookupError, ValueError, AttributeError):
-        raise _impossible(record, "It does not follow from the events before it.") from None
-
-
-def check_time(record: Record, previous: Millis) -> None:
-    if not previous <= record.at <= limits.LAST_TIME:
-        raise _impossible(record, "Its time is out of order, or out of range.")
-    if _SECONDS_FROM <= record.at < _SECONDS_UNTIL:
-        raise _impossible(record, "Its time is in seconds, and must be in milliseconds.")
+        raise impossible(record, "It does not follow from the events before it.") from None
 
 
 def _check(state: State, record: Record) -> None:
@@ -74,7 +64,3 @@ def _check(state: State, record: Record) -> None:
         check(requests.Announce(event.run))
     elif type(event) is facts.SettingChanged:
         check(requests.Configure(event.key, event.value))
-
-
-def _impossible(record: Record, cause: str) -> BadInput:
-    return BadInput("log_corrupt", f"Event {record.seq} cannot have happened. {cause}")

@@ -6,9 +6,9 @@ from typing import IO
 
 from msgspec import Struct
 
-from dispatcher.audit.archive import read_header, read_records
 from dispatcher.explain.history import History
 from dispatcher.explain.moments import PRESENT, Moment
+from dispatcher.export_file import read_header, read_records
 from dispatcher.progress import Progress, unseen
 from events import facts
 from events.errors import BadInput

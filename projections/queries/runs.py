@@ -11,7 +11,6 @@ from projections.queries.source import Source
 from projections.queries.tickets import claimed, listed, resting, ticket_views
 from projections.ranking.rank import rank
 from projections.readiness import terminal_at_or_above
-from projections.redis.stored import Stored
 
 Pair = tuple[Holder, TicketId | None]
 
@@ -112,10 +111,14 @@ def _examples(source: Source, status: Status, now: Millis) -> Iterator[str]:
         yield f"{view.reason}{last}"
 
 
-def live_pairs(stored: Stored, now: Millis) -> list[Pair]:
+def live_pairs(source: Source, now: Millis) -> list[Pair]:
     """The contexts that may yet be used: by a claim under way, or by a warm one to come."""
-    stored.check_whole()
+
+    def warm() -> list[Pair]:
+        return [(each.agent_id, each.parent_id) for each in source.live_affinities(now)]
+
+    _ = source.summary  # refuses projections that it does not vouch for
     # Read on both sides of the claims, since a claim turns into an affinity and back.
-    pairs: list[Pair] = [*stored.affinities(stored.affinity_pairs(), now)]
-    pairs += ((each.claim.caller.holder, each.parent) for each in claimed(stored) if each.claim)
-    return [*pairs, *stored.affinities(stored.affinity_pairs(), now)]
+    pairs = warm()
+    pairs += ((each.claim.caller.holder, each.parent) for each in claimed(source) if each.claim)
+    return pairs + warm()

@@ -7,8 +7,8 @@ import threading
 
 from dispatcher import WarpError
 from dispatcher.audit import backup
-from dispatcher.audit.archive import read_header, read_records
 from dispatcher.audit.drift import find_drift
+from dispatcher.export_file import read_header, read_records
 from events import requests
 from events.encoding import encode
 from events.facts import FORMAT, Record

@@ -9,12 +9,12 @@ from types import SimpleNamespace
 import pytest
 
 from dispatcher import Refused
-from dispatcher.audit.archive import write_export
 from dispatcher.client import views
 from dispatcher.explain.moments import Moment
 from dispatcher.explain.recheck import Recheck
 from dispatcher.explain.replay import replay_export, replay_queue
 from dispatcher.explain.stats import stats
+from dispatcher.export_file import write_export
 from events import facts, requests
 from events.values import NO_FILTERS, Caller, Filters
 from projections.queries.tickets import list_tickets

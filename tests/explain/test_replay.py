@@ -8,9 +8,9 @@ import pytest
 from msgspec.structs import replace
 
 from dispatcher import BadInput
-from dispatcher.audit.archive import write_export
 from dispatcher.explain.moments import Moment
 from dispatcher.explain.replay import replay_export
+from dispatcher.export_file import write_export
 from dispatcher.presenting import rfc3339
 from dispatcher.rules.ledger import Ledger
 from events import facts, requests

@@ -9,9 +9,8 @@ from typing import IO
 
 import msgspec
 
-from dispatcher.audit.soundness import check_time
 from dispatcher.presenting import safe_json
-from events.encoding import decode_record, encode
+from events.encoding import check_time, decode_record, encode
 from events.errors import BadInput
 from events.facts import Record
 from events.limits import REQUEST_BYTES
