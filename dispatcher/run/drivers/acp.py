@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dispatcher.extras import need_extra
+from dispatcher.run.agent import startable
 from dispatcher.run.attempt import Attempt
-from dispatcher.run.drivers.program import Program, Start, locate
+from dispatcher.run.drivers.program import Program, Start
 from dispatcher.run.drivers.transcript import Transcript
 from events.errors import BadInput
 
@@ -21,10 +22,10 @@ class Acp(Program):
             hint = "Name it after --, as in `--with acp -- claude-agent-acp`."
             raise BadInput("bad_input", "--with acp needs the agent's command.", hint)
         need_extra("acp", "--with acp")
-        path = locate(self.words[0], "Install the agent, or its adapter for the protocol.")
+        self._command = startable(self.words)
         import dispatcher.run.drivers.acp_client  # noqa: F401  (slow, so not on the run's loop)
 
-        return f"The agent is at {path}."
+        return f"The agent is at {self._command[0]}."
 
     async def ask(
         self, attempt: Attempt, prompt: str, start: Start | None, transcript: Transcript
@@ -32,5 +33,5 @@ class Acp(Program):
         from dispatcher.run.drivers.acp_client import AcpClient
 
         client = AcpClient(transcript, attempt.directory, self.verify)
-        async with attempt.spawn(self.words) as process:
+        async with attempt.spawn(self._command) as process:
             await client.converse(process, prompt, start)

@@ -54,12 +54,14 @@ class AcpClient:
                 await self._prompt(agent, prompt)
         except acp.RequestError as error:
             transcript.trouble = _trouble_of(error)
-        except (ConnectionError, TimeoutError):
+        except (ConnectionError, TimeoutError, ValueError):
             await asyncio.wait([process.exited], timeout=_LAST_WORDS)
-            ended = Exit(process.exited.result() if process.exited.done() else 0, process.output)
-            transcript.trouble = trouble_of_exit("the agent", ended)
+            transcript.trouble = Trouble(Cause.OTHER, "it does not answer in the protocol")
+            if process.exited.done():
+                transcript.trouble = trouble_of_exit(Exit(process.exited.result(), process.output))
         finally:
             self._flush_text()
+            transcript.edited |= self._edits
             if self._cost is not None:
                 transcript.cost_usd = max(0.0, self._cost - self._earlier_cost)
             with contextlib.suppress(ConnectionError):
@@ -112,7 +114,9 @@ class AcpClient:
                 await agent.cancel(session_id=transcript.session)
                 await asyncio.wait_for(answer, _LAST_WORDS)
             raise
-        self._take_totals((response.field_meta or {}).get("quota", {}).get("token_count", {}))
+        match response.field_meta:
+            case {"quota": {"token_count": {"cachedInputTokens": int()} as counts}}:
+                self._take_totals(counts)
         if response.stop_reason == "cancelled" and transcript.denied:
             message = f"the agent stopped when it was denied {transcript.denied[-1]}"
             transcript.trouble = Trouble(Cause.OTHER, message)
@@ -196,17 +200,16 @@ class AcpClient:
     def _take_totals(self, counts: dict[str, int]) -> None:
         """Not in the protocol, but a custom of its adapters."""
         transcript = self._transcript
-        if "cachedInputTokens" not in counts or not transcript.turns:
-            return
         transcript.usage = Usage(
             input=counts.get("inputTokens", 0),
             output=counts.get("outputTokens", 0),
             cache_read=counts["cachedInputTokens"],
             cache_write=counts.get("cachedWriteTokens", 0),
         )
-        by_later_turns = sum(turn.sent for turn in transcript.turns[:-1])
-        cached = max(0, transcript.usage.cache_read - by_later_turns)
-        transcript.turns[0] = replace(transcript.turns[0], cached=cached)
+        if transcript.turns:
+            by_later_turns = sum(turn.sent for turn in transcript.turns[:-1])
+            cached = max(0, transcript.usage.cache_read - by_later_turns)
+            transcript.turns[0] = replace(transcript.turns[0], cached=cached)
 
     def _flush_text(self) -> None:
         self._transcript.said("".join(self._text))

@@ -177,7 +177,7 @@ class ClaudeEvents:
             else:
                 transcript.denied.append(f"{name}({_subject(given)})")
         if result["is_error"]:  # `subtype` says "success" all the same
-            message = result.get("result") or "; ".join(result.get("errors", [result["subtype"]]))
+            message = result.get("result") or "; ".join(result.get("errors") or [result["subtype"]])
             status = f"status {result.get('api_error_status')}"
             cause = cause_of(message, self._error, result.get("terminal_reason"), status)
             retry_at = self._retry_at if cause is Cause.LIMIT else None

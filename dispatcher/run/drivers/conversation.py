@@ -94,13 +94,14 @@ class Conversation:
         self._driver, self._bookmarks = driver, driver.bookmarks
         self._attempt, self._claim, self._siblings = attempt, attempt.claim, siblings
         self._calls: list[Transcript] = []  # of the present try
-        self._end: Bookmark | None = None
+        self._session = ""
+        self._end: Bookmark | None = None  # there is none if the program does not give its turns
 
     async def work(self) -> Try:
         attempt, self._calls = self._attempt, []
         view = await view_of(attempt.directory, time.time())
-        repairing = self._end is not None
-        transcript = await (self._repair(view) if repairing else self._open(view))
+        repairing = bool(self._session)
+        transcript = await (self._repair() if repairing else self._open(view))
 
         reason = transcript.trouble and _REASONS_TO_START_AGAIN.get(transcript.trouble.cause)
         if reason and (repairing or self.origin.found):
@@ -110,6 +111,7 @@ class Conversation:
             self.origin, self._end = Origin(Choice("fresh", reason), offer), None
             transcript = await self._open(view)
 
+        self._session = transcript.session
         ended = conclude(transcript, self._driver.program, await self._worked(transcript, view))
         if self._end is not None:
             kind: Kind = "unfinished" if ended.outcome in PAUSED else "resume"
@@ -137,23 +139,18 @@ class Conversation:
             await self._ask(transcript, earlier.start, situation)
 
         if transcript.turns:
-            self._end = bookmark_of(
-                transcript, self._claim, view, found.still_true() if found else None
-            )
-            # What the provider was just sent holds the epic's reading, so that may be cached.
-            sent = (found.bookmark if found else self._end).session
-            self._bookmarks.update_fork(
-                self._claim, sent, lambda it: replace(it, used_at=time.time())
-            )
+            carried = found.still_true() if found else None
+            self._end = bookmark_of(transcript, self._claim, view, carried)
+            # The provider was just sent the epic's reading, so it may have that cached.
+            self._bookmarks.update_fork(self._claim, (carried or self._end).session, _used_now)
         if self.origin.offer and transcript.trouble is None and not attempt.repair:
             attempt.record(measures=measure(transcript.turns, self.origin.offer, choice.context))
         return transcript
 
-    async def _repair(self, view: View) -> Transcript:
-        assert self._end is not None
-        transcript, start = self._new_transcript(), Start(self._end.session, shared=False)
+    async def _repair(self) -> Transcript:
+        transcript, start = self._new_transcript(), Start(self._session, shared=False)
         await self._ask(transcript, start, self._situation("repair"))
-        if transcript.turns:
+        if transcript.turns and self._end is not None:
             self._end = bookmark_of(transcript, self._claim, self._end.view, self._end)
         return transcript
 
@@ -163,6 +160,13 @@ class Conversation:
             await self._driver.program.ask(self._attempt, prompt, start, transcript)
         finally:
             self._attempt.spending(**self._spent())
+        # What fails before the model's first answer is no fault of the ticket.
+        trouble = transcript.trouble
+        if trouble and trouble.cause is Cause.OTHER and not transcript.turns:
+            if start is not None:
+                transcript.trouble = replace(trouble, cause=Cause.GONE)
+            elif not transcript.session:
+                transcript.trouble = replace(trouble, cause=Cause.BROKEN)
 
     def _situation(self, opening: Opening) -> Situation:
         return Situation(
@@ -190,7 +194,7 @@ class Conversation:
             self._bookmarks.put("fork", self._claim, reading)
 
     def _fit_reading(self, transcript: Transcript, found: Found) -> None:
-        files = sizes_of(transcript.files, self._attempt.directory)
+        files = sizes_of(transcript.files, self._attempt.directory).keys() - found.changed
         tokens = transcript.turns[-1].sent - transcript.turns[0].sent
 
         def fitted(fork: Bookmark) -> Bookmark:
@@ -217,3 +221,7 @@ class Conversation:
             "tokens_used": sum(call.tokens_used for call in self._calls) or None,
             "cost_usd": sum(costs) if costs else None,
         }
+
+
+def _used_now(bookmark: Bookmark) -> Bookmark:
+    return replace(bookmark, used_at=time.time())

@@ -62,8 +62,9 @@ async def choose_origin(
         changed = await changed_since(bookmark.view, attempt.directory, bookmark.files)
         return Found(kind, bookmark, sorted(changed, key=lambda name: name not in bookmark.files))
 
-    was_paused = claim.attempts and claim.attempts[-1].outcome in PAUSED
-    if was_paused and options.context != "fresh" and (own := await find("unfinished")):
+    if not claim.attempts or claim.attempts[-1].outcome not in PAUSED:
+        bookmarks.remove("unfinished", claim)
+    elif options.context != "fresh" and (own := await find("unfinished")):
         work_is_here = options.land or own.bookmark.view.directory == str(attempt.directory)
         if work_is_here:
             return Origin(Choice("resume", "It goes on with its own conversation."), None, own)

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from dispatcher.run.attempt import Attempt
 from dispatcher.run.drivers.transcript import Transcript
-from dispatcher.run.drivers.trouble import Cause, Trouble, cause_of
+from dispatcher.run.drivers.trouble import Trouble, cause_of
 from dispatcher.run.failing_line import failing_line
 from dispatcher.run.process import Exit
 from events.errors import BadInput
@@ -81,7 +81,7 @@ async def converse(
         process.stdin.write(prompt.encode(errors="replace"))
         process.stdin.write_eof()
         while not process.stdout.at_eof():
-            with contextlib.suppress(TimeoutError):
+            with contextlib.suppress(TimeoutError, ValueError):  # a silence, or an endless line
                 async with asyncio.timeout(_POLL):
                     line = await process.stdout.readline()
                 take_line(line, events, transcript)
@@ -89,7 +89,7 @@ async def converse(
                 return
         status = await process.wait()
     if transcript.trouble is None and (status or not events.finished):
-        transcript.trouble = trouble_of_exit(command[0], Exit(status, process.output))
+        transcript.trouble = trouble_of_exit(Exit(status, process.output))
 
 
 def take_line(line: bytes, events: Events, transcript: Transcript) -> None:
@@ -101,10 +101,9 @@ def take_line(line: bytes, events: Events, transcript: Transcript) -> None:
             transcript.log(line.decode(errors="replace"))
 
 
-def trouble_of_exit(program: str, ended: Exit) -> Trouble:
+def trouble_of_exit(ended: Exit) -> Trouble:
     line = failing_line(ended.output)
-    cause = Cause.GONE if cause_of(ended.output) is Cause.GONE else cause_of(line)
-    return Trouble(cause, f"{program} {ended.describe()}: {line or 'it gave no answer'}")
+    return Trouble(cause_of(line), f"it {ended.describe()}: {line or 'it gave no answer'}")
 
 
 def locate(program: str, hint: str) -> str:

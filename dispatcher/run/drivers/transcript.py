@@ -66,8 +66,8 @@ class Transcript:
 
     def edit(self) -> None:
         """The latest turn changed a file."""
-        if not self.edited and self.turns:
-            self.edited = True
+        first, self.edited = not self.edited, True
+        if first and self.turns:
             self.turns[-1] = replace(self.turns[-1], edits=True)
             self.on_first_edit()
 

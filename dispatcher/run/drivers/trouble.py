@@ -16,6 +16,7 @@ class Cause(Enum):
     LIMIT = auto()
     OUTAGE = auto()
     ACCOUNT = auto()  # no login, a bad key, or no credit
+    BROKEN = auto()  # the program does not start, as with a flag that it does not know
     GONE = auto()  # the conversation to start from
     TOO_LONG = auto()
     OTHER = auto()
@@ -25,6 +26,7 @@ OUTCOMES = {
     Cause.LIMIT: Outcome.DEFERRED,
     Cause.OUTAGE: Outcome.DEFERRED,
     Cause.ACCOUNT: Outcome.RETURNED,
+    Cause.BROKEN: Outcome.RETURNED,
     Cause.GONE: Outcome.FAILED,
     Cause.TOO_LONG: Outcome.FAILED,
     Cause.OTHER: Outcome.FAILED,

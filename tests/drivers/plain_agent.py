@@ -1,0 +1,28 @@
+"""An ACP agent with the least of the protocol: no fork, no usage, and not on its library."""
+
+import json
+import sys
+from pathlib import Path
+
+
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+for line in sys.stdin:
+    request = json.loads(line)
+    method, given, result = request["method"], request["params"], {}
+    with Path("requests").open("a") as requests:
+        print(method, given.get("sessionId", ""), file=requests)
+    if method == "initialize":
+        result = {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}}
+    elif method == "session/new":
+        result = {"sessionId": "s1"}
+    elif method == "session/prompt":
+        Path("work").write_text("right" if "To repair" in given["prompt"][0]["text"] else "wrong")
+        for text in ("It is ", "done."):
+            update = {"sessionUpdate": "agent_message_chunk"}
+            update["content"] = {"type": "text", "text": text}
+            send(method="session/update", params={"sessionId": "s1", "update": update})
+        result = {"stopReason": "end_turn"}
+    send(id=request["id"], result=result)

@@ -1,0 +1,44 @@
+"""`warp run --with`, on fakes. tests/programs has the real programs."""
+
+import contextlib
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.run.project import Project
+
+PLAIN_AGENT = (sys.executable, str(Path(__file__).with_name("plain_agent.py")))
+
+
+@pytest.fixture
+def project(real_queue, tmp_path):
+    real_queue.add("t")
+    with contextlib.closing(Project(real_queue, tmp_path)) as made:
+        yield made
+
+
+def test_an_agent_that_gives_no_usage_is_repaired_in_its_own_session(project):
+    check = ("--verify", "grep right work")
+
+    project.shell.run("run", "--until-empty", *check, "--with", "acp", "--", *PLAIN_AGENT)
+
+    [attempt] = project.queue.show("t").attempts
+    assert (attempt.outcome, attempt.note, attempt.cost_usd) == ("done", "It is done.", None)
+    assert project.lines("requests")[-2:] == ["session/load s1", "session/prompt s1"]
+
+
+def test_a_program_that_does_not_speak_the_protocol_charges_no_ticket(project):
+    program = project.script("echo 'error: unknown flag' >&2; exit 2")
+
+    ended = project.shell.run("run", "--until-empty", "--with", "acp", "--", program, expect=1)
+
+    assert "unknown flag" in ended.stderr
+    assert [attempt.outcome for attempt in project.queue.show("t").attempts] == ["returned"]
+
+
+def test_a_missing_program_is_found_before_any_claim(project):
+    ended = project.shell.run("run", "--with", "acp", "--", "./nonesuch", expect=2)
+
+    assert "nonesuch" in ended.stderr
+    assert not project.queue.show("t").attempts
