@@ -28,6 +28,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "--own-first", action="store_true", help="tickets read their own files first"
     )
+    parser.add_argument("--skip-tools", action="store_true", help="no run with all tools")
     parser.add_argument("--seed", type=int, help="draw the tickets' shapes; default: their means")
     parser.add_argument("--shapes", type=Path, help="a CSV file to draw them from")
     return parser.parse_args()
@@ -64,8 +65,8 @@ def main() -> None:
         # A fresh start reads everything, and finds only the base in any of the caches.
         alike = world if WORLDS[world].pays else "usual"
         if alike not in baselines:
-            fresh, words = work(alike, "fresh"), ALL_TOOLS.get(given.program)
-            baselines[alike] = fresh, work(alike, "fresh", words) if words else fresh
+            words = None if given.skip_tools else ALL_TOOLS.get(given.program)
+            baselines[alike] = work(alike, "fresh"), words and work(alike, "fresh", words)
         (fresh, plain), ours = baselines[alike], work(world, given.context)
         kinds = ("cache_read", "cache_write", "output")
         parts = (sum(entry.dollars([kind]) for entry in ours.meter) for kind in kinds)
@@ -74,8 +75,8 @@ def main() -> None:
             world,
             f"{TICKETS - ours.contexts.count('fresh')} of {TICKETS}",
             f"{ours.dollars / fresh.dollars:.3f}",
-            f"{fresh.dollars / plain.dollars:.3f}",
-            f"{ours.dollars / plain.dollars:.3f}",
+            f"{fresh.dollars / plain.dollars:.3f}" if plain else "",
+            f"{ours.dollars / plain.dollars:.3f}" if plain else "",
             f"{ours.seconds / fresh.seconds:.2f}",
             f"{reported / ours.dollars:.4f}" if reported else "no price",
             ", ".join(f"{part / ours.dollars:.0%}" for part in parts),

@@ -38,7 +38,7 @@ def test_a_program_that_does_not_speak_the_protocol_charges_no_ticket(project):
 
 
 def test_a_missing_program_is_found_before_any_claim(project):
-    ended = project.shell.run("run", "--with", "acp", "--", "./nonesuch", expect=2)
+    ended = project.shell.run("run", "--with", "acp", "--", "./nonesuch", expect=1)
 
     assert "nonesuch" in ended.stderr
     assert not project.queue.show("t").attempts

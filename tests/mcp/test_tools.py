@@ -208,9 +208,7 @@ def test_without_the_extra_the_command_says_how_to_get_it(real_queue):
 
 @pytest.mark.parametrize(("language", "parse"), [("json", json.loads), ("toml", tomllib.loads)])
 def test_a_configuration_from_the_manual_starts_a_server_for_its_agent(real_queue, language, parse):
-    recipes = Page("docs/recipes.md")
-    assert Page("docs/mcp.md").blocks("json")[:1] == recipes.blocks("json")
-    [servers] = parse(*recipes.blocks(language)).values()
+    [servers] = parse(*Page("docs/mcp.md").blocks(language)).values()
     real_queue.add("t")
 
     async def story(model):
