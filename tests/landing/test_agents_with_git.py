@@ -96,11 +96,11 @@ def library(night, repo):
 
 def test_submodules_are_checked_out_and_their_pointers_can_move(night, repo, library):
     newer = library.commit({"lib.txt": "two\n"})
-    night.add("1", "bump", "3")
-    agent = """[ $WARP_TICKET != bump ] || git -C vendor/lib pull origin main
+    night.add("1", "2", "3")
+    agent = """[ $WARP_TICKET != 2 ] || git -C vendor/lib pull origin main
         cp vendor/lib/lib.txt $WARP_TICKET.txt"""
     assert night.run(agent, verify="[ -e vendor/lib/lib.txt ]", repairs=0).ok
-    assert [repo.read(f"{id}.txt") for id in ("1", "bump", "3")] == ["one", "two", "two"]
+    assert [repo.read(f"{id}.txt") for id in ("1", "2", "3")] == ["one", "two", "two"]
     assert repo.git("rev-parse", "night:vendor/lib") == newer
     assert repo.git("status", "--porcelain") == ""
 
