@@ -5,6 +5,7 @@ python scripts/benchmarks/simulated_cost.py [BACKLOG]... [--seeds 5] [--agents 6
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -16,7 +17,8 @@ from dispatcher.simulation.conversations import World
 from dispatcher.simulation.costs import Bills, bills
 from dispatcher.simulation.model import Assumptions
 from dispatcher.simulation.shapes import read_shapes
-from dispatcher.simulation.study import of_files
+from dispatcher.simulation.study import Subject, of_files
+from tests.simulation.backlogs import SHAPES, generated
 
 # Of Claude Code's base, by the meter of `scripts/bench cost`: what the driver's list of tools
 # leaves out, and how much of the rest is always cached.
@@ -40,9 +42,10 @@ def main() -> None:
     parser.add_argument("--agents", type=int, default=6)
     parser.add_argument("--shapes", type=Path)
     given = parser.parse_args()
-    if not given.backlogs:
-        parser.error("name the backlogs to work")
     subject, missed = of_files(given.backlogs), []
+    if not given.backlogs:
+        print("No backlog is named, so these are generated.")
+        subject = Subject([partial(generated, shape) for shape in SHAPES])
     assumed = Assumptions(given.agents)
     print(f"Tickets in epics, against fresh. The median of {given.seeds} seeds, and the range.")
     heading("world", "resume", "fork", "auto", "limit", "auto's time", "auto, fewer tools")
