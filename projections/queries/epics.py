@@ -59,7 +59,8 @@ class Progress(Struct, frozen=True, kw_only=True):
 def progress(source: Source, now: Millis, limit: int) -> Progress:
     """The cost ignores the queue's size: it reads the newest tickets and those lately worked on.
 
-    Where there are more than `limit` epics, those with the latest work are the ones given.
+    Where there are more than `limit` epics, those with the latest work are the ones given. One
+    that holds only other epics is left to them.
     """
     most = limit * _LINES_PER_EPIC
     newest = list(islice(listed(source, lists.EVERY_TICKET, newest_first=True), most + 1))
@@ -72,7 +73,8 @@ def progress(source: Source, now: Millis, limit: int) -> Progress:
             by_parent.setdefault(ticket.parent, []).append(ticket)
 
     whole = len(newest) <= most
-    shown = list(by_parent)[:limit]
+    parents = [id for id, children in by_parent.items() if not all(c.epic for c in children)]
+    shown = parents[:limit]
     source.preload(filter(None, shown))
     shown.sort(key=lambda id: source.tickets[id].seq if id else source.summary.seq + 1)
     epics = [_epic(source, parent, by_parent[parent], whole, now) for parent in shown]
@@ -81,7 +83,7 @@ def progress(source: Source, now: Millis, limit: int) -> Progress:
         counts=dict(counts if whole else source.summary.counts),
         whole=whole,
         epics=epics,
-        more_epics=len(by_parent) > limit or not whole,
+        more_epics=len(parents) > limit or not whole,
     )
 
 

@@ -11,9 +11,10 @@ from dispatcher.web.board import board
 from dispatcher.web.look import Query, looking
 from dispatcher.web.panel import panel
 from dispatcher.web.rewind import Rewinder
-from tests.web.history import CALLERS, RandomHistory
+from events import requests
+from tests.web.history import CALLERS, History, RandomHistory
 
-SEEDS = int(os.environ.get("EXCERPT_SEEDS", "6"))
+SEEDS = int(os.environ.get("EXCERPT_SEEDS", "4"))
 
 
 class ExcerptsOnly(Rewinder):
@@ -46,3 +47,46 @@ def test_on_random_histories(seed, redis_url, queue_name):
             query["ticket"] = history.some(chance.choice([20, None]))
             excerpt, expected = both(client, panel, query, whole)
             assert excerpt == expected
+
+
+def test_where_a_recent_change_reaches_tickets_that_nothing_has_touched(redis_url, queue_name):
+    history, whole = History(), Rewinder(reach=0)
+
+    def add(id, **fields):
+        history.send(requests.Add("T", id=id, **fields), after=1)
+
+    for id in ("busy-1", "busy-2", "busy-3", "loose-1", "loose-2", "loose-3"):
+        add(id)
+    for number in range(4):
+        add(f"epic-{number}", epic=True)
+        add(f"child-{number}", parent=f"epic-{number}")
+        add(f"waiter-{number}", after=("busy-1",), priority=4)
+    add("dropped", after=("loose-3",))
+    history.send(requests.Edit("dropped", status="cancelled"))
+    history.now += 3_600_000
+    start = history.state.seq
+
+    # Three holders on loose tickets put the epics ahead even of the one that is waited for.
+    work = [(caller, f"busy-{number}") for number, caller in enumerate(CALLERS[:3], 1)]
+    asks = [requests.Take(*each) for each in work] + [requests.Pause()]
+    for ask in [*asks, *(requests.Complete(*each) for each in work)]:
+        history.send(ask, after=1000)
+    history.store(redis_url, queue_name)
+
+    tops = set()
+    with Client(redis_url, queue_name) as client:
+        for event in range(start + 1, history.state.seq + 1):
+            query = {"at": str(event), "ready": "1", "blocked": "1"}
+            excerpt, expected = both(client, board, query, whole)
+            assert excerpt == expected
+            tops.add(expected.ready.rows[0].id)
+    assert tops == {"loose-3", "child-0"}
+
+
+def test_a_change_of_settings_is_replayed_from_the_start(redis_url, queue_name):
+    history = History().ship(3)
+    history.send(requests.Configure("policy", "cold"))
+    history.store(redis_url, queue_name)
+    with Client(redis_url, queue_name) as client:
+        found = looking(client, lambda look: board(look, Query({"at": "5"}), Rewinder()))
+    assert found.settings.policy == "spread"

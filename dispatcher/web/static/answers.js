@@ -74,19 +74,19 @@ function cost({ spent, attempts, runs }, now) {
     "cost",
     "Cost",
     [value, scope],
-    shown.map((run) => runLines(run, shown.length > 1, now)),
+    shown.map((run) => runLines(run, spent.cost_usd, shown.length > 1, now)),
     value === "–" && attempts > 0 && make("p.quiet", {}, "No attempt has reported its cost."),
   );
 }
 
-function runLines(run, isOneOfSeveral, now) {
+function runLines(run, total, isOneOfSeveral, now) {
   const budgets = [
     [run.cost_usd, run.max_cost, money],
     [run.tokens_used, run.max_tokens, (count) => counted(count, "token")],
   ].filter(([, most]) => most !== null);
   const spent = budgets.length
     ? budgets.map(([used, most, unit]) => `${unit(used)} of ${unit(most)}`)
-    : run.cost_usd > 0 && money(run.cost_usd);
+    : run.cost_usd > 0 && money(run.cost_usd) !== money(total) && money(run.cost_usd);
   const when = run.ended_at
     ? `run ended ${clock(run.ended_at)}`
     : `run began ${clock(run.started_at)}`;
