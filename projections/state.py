@@ -6,7 +6,7 @@ from itertools import islice
 from events.attempts import Attempt, Spent
 from events.facts import FORMAT
 from events.replies import Warmth
-from events.values import Filters, Holder, Millis, RunStatus, Settings, TicketId
+from events.values import TERMINAL, Filters, Holder, Millis, RunStatus, Settings, TicketId
 from projections import lists
 from projections.lists import Shelf, shelf
 from projections.model import (
@@ -188,7 +188,10 @@ class State:
         elif name[0] == lists.WAITERS:
             ids = self.waiters.get(name[1:], ())
         else:
-            ids = (id for id, each in self.tickets.items() if name in lists.of(each, shelf(each)))
+            tickets: Iterable[Ticket] = self.tickets.values()
+            if name not in (lists.EVERY_TICKET, lists.FILED_BY_AGENTS):  # the rest are of work left
+                tickets = (each for each in tickets if each.status not in TERMINAL)
+            ids = (each.id for each in tickets if name in lists.of(each, shelf(each)))
         return iter(sorted(ids, key=lambda id: self.tickets[id].seq, reverse=newest_first))
 
     def last_held(self) -> list[TicketId]:

@@ -9,7 +9,8 @@ from projections.queries.tickets import listed, resting, stopped
 
 
 def parked(source: Source) -> list[Ticket]:
-    return [each for each in stopped(source) if each.status == "parked"]
+    tickets = listed(source, lists.with_status("parked"), newest_first=True)
+    return sorted(tickets, key=lambda each: each.stopped_at, reverse=True)
 
 
 def blocked(source: Source) -> Iterator[Ticket]:
