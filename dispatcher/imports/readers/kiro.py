@@ -73,11 +73,11 @@ def _remove_optional(root: Node) -> list[Node]:
 
 
 def _in_order(top: Node) -> list[Steps]:
-    """Boxes with no number run in any order, unless a whole section stands in line."""
+    """Only a list of bullets with no number among them runs in any order."""
     return [
-        one_by_one(n for n in parent.children if n.key or n.number or n.heading or n.body == n.line)
+        one_by_one(parent.children)
         for parent in (top, *top.walk())
-        if parent.children
+        if any(child.key or child.number or child.heading for child in parent.children)
     ]
 
 
