@@ -1,6 +1,7 @@
 """The stated limits on what users send, checked by clients and again by the projector."""
 
 import re
+from functools import lru_cache
 
 from events.errors import BadInput
 from events.values import Millis, SourceTicket
@@ -73,16 +74,22 @@ def check_duration(what: str, duration: Millis, least: Millis = 0) -> None:
         raise BadInput("bad_input", f"The {what} must be from {least} ms to 365 days.")
 
 
+@lru_cache(maxsize=64)
+def _check_shared(parent: str | None, labels: tuple[str, ...]) -> None:
+    """An import brings siblings in runs, and they mostly share these."""
+    check_labels(labels)
+    if parent is not None:
+        check_name("parent id", parent)
+
+
 def check_ticket(ticket: SourceTicket) -> None:
     check_name("ticket id", ticket.id)
     check_title(ticket.title)
     check_priority(ticket.priority)
     if ticket.body:
         check_text("body", ticket.body, BODY_BYTES)
-    if ticket.labels:
-        check_labels(ticket.labels)
-    if ticket.parent is not None:
-        check_name("parent id", ticket.parent)
+    if ticket.labels or ticket.parent is not None:
+        _check_shared(ticket.parent, ticket.labels)
     if ticket.after:
         check_blockers(ticket.after)
     if ticket.origin is not None:

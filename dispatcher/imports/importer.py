@@ -130,10 +130,8 @@ class Importer:
         postponed = set(filter(tree.mentions, self._postponed))
         plan = compare(tree, [*ids, *postponed.difference(ids)], stored)
         if before is not None:  # a run's plan may never be ticked, so only a reopening is news
-            was_over = {
-                id for id in ids if (old := before.tickets.get(id)) and old.status in TERMINAL
-            }
-            plan.stay_finished = [id for id in plan.stay_finished if id in was_over]
+            earlier = filter(None, map(before.tickets.get, plan.stay_finished))
+            plan.stay_finished = [ticket.id for ticket in earlier if ticket.status in TERMINAL]
         report = report_of(tree, plan, self._cycles)
         report.notes = [note for note in report.notes if note not in self._told]
         return tree, plan, report
