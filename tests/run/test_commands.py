@@ -52,7 +52,7 @@ def test_what_a_command_tells_warp_counts_for_more_than_its_exit_status(project)
         *("--verify", 'echo "$WARP_TICKET" >> verified'),
         expect=1,
     )
-    assert outcomes(summary) == [("completes", "done"), ("fails", "failed"), ("asks", "asked")]
+    assert dict(outcomes(summary)) == {"completes": "done", "fails": "failed", "asks": "asked"}
     assert project.lines("verified") == ["completes"]
     assert queue.show("completes").note == "mine"
     assert [attempt.reason for attempt in queue.show("fails").attempts] == ["no spec"]
@@ -91,7 +91,7 @@ def test_what_a_command_leaves_running_has_time_to_tidy_up(project):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process adopt orphans")
 def test_a_daemon_in_a_session_of_its_own_ends_with_its_attempt(project):
     project.queue.add("starts")
-    project.queue.add("looks")
+    project.queue.add("looks", after=["starts"])
     summary = project.drain("""case $WARP_TICKET in
         starts) (env -i setsid sh -c 'echo $$ > pids; exec sleep 600' <&- >&- 2>&- &)
             until [ -s pids ]; do sleep 0.02; done;;

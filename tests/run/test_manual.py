@@ -57,7 +57,7 @@ def test_a_printed_run_works_its_tickets(project, repo, page, containing, finish
 
 
 def test_the_printed_lines_for_an_agents_shell(project, repo):
-    repo(example("mcp", "warp prime"))
+    repo("warp prime >> AGENTS.md")
     assert "warp next" in (project.folder / "my repo" / "AGENTS.md").read_text()
 
     project.queue.add("warp-12")
