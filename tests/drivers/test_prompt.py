@@ -39,6 +39,7 @@ def test_a_prompt_carries_all_that_the_claim_holds():
         CLAIM,
         attempts=(
             earlier(Outcome.FAILED, reason="FAILED test_leap", output="assert 28 == 29"),
+            *[earlier(Outcome.DEFERRED, reason="a usage limit")] * 5,
             earlier(Outcome.ASKED, question="Which calendar?"),
         ),
         notes=(Note(0, "Gregorian."),),

@@ -52,8 +52,9 @@ class ConversationDriver(Driver):
     async def start(self) -> None:
         await asyncio.to_thread(self.program.check)
         await asyncio.to_thread(relative_prices, "")  # loads the price tables, which is slow
-        folder = self.run.workspace.root / "conversations"
-        self.bookmarks = Bookmarks(folder / file_name(self.program.name, *self.words))
+        # With other words it may be another model, and a fork keeps the check that it was told of.
+        setting = file_name(self.program.name, self.run.options.verify or "", *self.words)
+        self.bookmarks = Bookmarks(self.run.workspace.root / "conversations" / setting)
         self.bookmarks.remove_old(time.time())
 
     async def work(self, attempt: Attempt) -> Try:
@@ -175,6 +176,7 @@ class Conversation:
             verify=self._attempt.run.options.verify,
             repair=self._attempt.repair,
             siblings=self._siblings,
+            earlier_work=self._has_earlier_work,
         )
 
     def _new_transcript(self) -> Transcript:
@@ -209,9 +211,10 @@ class Conversation:
 
     @property
     def _has_earlier_work(self) -> bool:
-        """Then it reads files that hold work which has not landed."""
-        earlier = self._claim.attempts
-        return bool(self._attempt.repair or (earlier and earlier[-1].kept))
+        """Whether the files hold work on this ticket that has not landed."""
+        goes_on = (*PAUSED, Outcome.SPLIT)
+        kept = any(each.kept and each.outcome in goes_on for each in self._claim.attempts[-1:])
+        return kept or self._attempt.repair is not None
 
     def _spent(self) -> dict[str, Any]:
         usages = [call.usage for call in self._calls if call.usage is not None]

@@ -34,6 +34,7 @@ class Situation(Struct, frozen=True, kw_only=True):
     siblings: Sequence[Finished] = ()
     changed: Sequence[str] = ()
     moved: bool = False
+    earlier_work: bool = False
 
 
 class Prompts:
