@@ -24,6 +24,8 @@ from projections.model import (
 from projections.ranking.index import ReadyIndex, kind_order
 from projections.totals import BLOCK, Group, grouped
 
+_OF_UNFINISHED = {lists.STOPPED, lists.RESTING, *map(lists.with_status, lists.LISTED_STATUSES)}
+
 
 class Touched:
     """What the fold has changed since the last commit."""
@@ -189,7 +191,7 @@ class State:
             ids = self.waiters.get(name[1:], ())
         else:
             tickets: Iterable[Ticket] = self.tickets.values()
-            if name not in (lists.EVERY_TICKET, lists.FILED_BY_AGENTS):  # the rest are of work left
+            if name in _OF_UNFINISHED:
                 tickets = (each for each in tickets if each.status not in TERMINAL)
             ids = (each.id for each in tickets if name in lists.of(each, shelf(each)))
         return iter(sorted(ids, key=lambda id: self.tickets[id].seq, reverse=newest_first))
