@@ -3,20 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain, islice
+from typing import get_args
 
 from msgspec import Struct
 
-from events.values import TERMINAL, Millis, Status, TicketId
+from events.values import NO_FILTERS, TERMINAL, Millis, Status, TicketId
 from projections import lists
 from projections.model import Ticket
 from projections.queries.attempts import attempts_of, last_attempts
 from projections.queries.source import Source
 from projections.queries.tickets import claimed, listed, stopped
+from projections.ranking.rank import rank
 from projections.readiness import obstacle, waits_for
 
 _BLOCKERS_NAMED = 5
-_LINES_PER_EPIC = 25
-"""A larger `limit` reads this many more of the newest tickets for each epic that it adds."""
+_READ_WHOLE = 2000
+_LINES_PER_EPIC = 25  # in a queue with more tickets than that
 
 
 class Line(Struct, frozen=True, kw_only=True):
@@ -48,47 +50,55 @@ class Epic(Struct, frozen=True, kw_only=True):
 
 
 class Progress(Struct, frozen=True, kw_only=True):
-    """`counts` is by status, and leaves epics out if the queue is small enough to read `whole`."""
+    """`counts` is by status. If the queue is small enough to read `whole`, it leaves out epics and
+    the tickets that were `finished_elsewhere`."""
 
     counts: dict[str, int]
     whole: bool
+    finished_elsewhere: int
     epics: list[Epic]
     more_epics: bool
 
 
 def progress(source: Source, now: Millis, limit: int) -> Progress:
-    """The cost ignores the queue's size: it reads the newest tickets and those lately worked on.
+    """Of a large queue it reads only the newest tickets, the next and those lately worked on.
 
-    Where there are more than `limit` epics, those with the latest work are the ones given. One
-    that holds only other epics is left to them.
+    Where there are more than `limit` epics, those with the latest work are the ones given. An epic
+    is left out if it holds only epics, or only what its tracker had finished.
     """
-    most = limit * _LINES_PER_EPIC
-    newest = list(islice(listed(source, lists.EVERY_TICKET, newest_first=True), most + 1))
+    counts = {status: source.summary.counts[status] for status in get_args(Status)}
+    whole, most = sum(counts.values()) <= _READ_WHOLE, limit * _LINES_PER_EPIC
+    every = listed(source, lists.EVERY_TICKET, newest_first=True)
+    newest = sorted(every if whole else islice(every, most), key=lambda each: each.finished)
     worked = source.fetch_tickets(each.ticket for each in last_attempts(source, 4 * limit)[::-1])
-    active = chain(claimed(source), stopped(source)[:most], worked.values())
-    found = {each.id: each for each in chain(active, newest)}
+    ready = (each.ticket for each in islice(rank(source, None, NO_FILTERS, now), limit))
+    found = chain(claimed(source), stopped(source)[:most], worked.values(), ready, newest)
     by_parent: dict[TicketId | None, list[Ticket]] = {}
-    for ticket in found.values():
-        if ticket.parent is not None or not ticket.epic:
+    for ticket in {each.id: each for each in found}.values():
+        if ticket.parent is not None or _is_work(ticket):
             by_parent.setdefault(ticket.parent, []).append(ticket)
 
-    whole = len(newest) <= most
-    parents = [id for id, children in by_parent.items() if not all(c.epic for c in children)]
+    parents = [id for id, children in by_parent.items() if any(map(_is_work, children))]
     shown = parents[:limit]
     source.preload(filter(None, shown))
     shown.sort(key=lambda id: source.tickets[id].seq if id else source.summary.seq + 1)
-    epics = [_epic(source, parent, by_parent[parent], whole, now) for parent in shown]
-    counts: Counter[str] = Counter(each.status for each in newest if not each.epic)
+    if whole:
+        counts = dict(Counter(each.status for each in newest if _is_work(each)))
     return Progress(
-        counts=dict(counts if whole else source.summary.counts),
+        counts=counts,
         whole=whole,
-        epics=epics,
+        finished_elsewhere=sum(not (each.epic or _is_work(each)) for each in newest) * whole,
+        epics=[_epic(source, parent, by_parent[parent], whole, now) for parent in shown],
         more_epics=len(parents) > limit or not whole,
     )
 
 
 def child_lines(source: Source, parent: TicketId, now: Millis, limit: int) -> list[Line]:
     return _lines(source, islice(listed(source, lists.CHILDREN + parent), limit), now)
+
+
+def _is_work(ticket: Ticket) -> bool:
+    return not ticket.epic and (ticket.status not in TERMINAL or ticket.finished_in_warp)
 
 
 def _epic(

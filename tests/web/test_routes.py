@@ -10,7 +10,7 @@ import pytest
 from dispatcher.presenting import rfc3339
 from dispatcher.run.workspace import Workspace
 from events import facts, log, requests
-from events.values import Caller
+from events.values import Caller, SourceTicket
 from projections.redis.stored import Stored
 from tests.web.asking import act, api, get, ids
 
@@ -37,6 +37,18 @@ def test_the_overview_answers_the_three_questions(night, site):
     ]
     assert [line["waits_for"] for line in epics["ui"]["lines"]] == [[], [], [], ["u2"]]
     assert [line["cost_usd"] for line in epics["api"]["lines"]] == [1, 0.5, 0, 0, 2]
+
+
+def test_what_the_tracker_had_finished_is_not_taken_for_the_nights_work(real_queue, site):
+    rows = [SourceTicket(id, "An epic", epic=True) for id in ("plan", "past")]
+    rows += [SourceTicket("now", "An epic", epic=True, parent="plan")]
+    rows += [SourceTicket(f"in-{id}", "T", parent=id, status="done") for id in ("past", "now")]
+    rows += [SourceTicket("loose", "T", status="done"), SourceTicket("t", "T", parent="now")]
+    real_queue.operator.send(requests.Import(tuple(rows)))
+    real_queue.ship("t", by="ada")
+    found = api(site, "overview")["progress"]
+    assert (found["counts"], found["finished_elsewhere"]) == ({"done": 1}, 3)
+    assert [(epic["id"], epic["finished"]) for epic in found["epics"]] == [("now", 2)]
 
 
 def test_a_bad_link_is_answered_with_its_cause(night, site):

@@ -28,7 +28,7 @@ export function meter(whole, parts) {
   return make("span.meter", {}, bars);
 }
 
-function done({ progress: { counts, whole }, runs }) {
+function done({ progress: { counts, whole, finished_elsewhere: earlier }, runs }) {
   const sum = (...statuses) => statuses.reduce((total, status) => total + (counts[status] ?? 0), 0);
   const parts = [
     ["good", sum("done"), ""],
@@ -48,6 +48,7 @@ function done({ progress: { counts, whole }, runs }) {
     [number(sum("done")), scope],
     meter(all, parts),
     make("p.quiet", {}, joined(rest, branch && `branch ${branch}`)),
+    earlier > 0 && make("p.quiet", {}, `Not counted: ${number(earlier)} finished outside warp.`),
   );
 }
 
