@@ -1,7 +1,6 @@
 """`warp fleet`: the commands that read a `.mty` file. Each imports the parser only when run."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -10,9 +9,6 @@ from dispatcher.cli.output import answer, say
 from dispatcher.extras import need_extra
 from dispatcher.fleet.placement import LAST_WORKER
 from events.errors import BadInput
-
-if TYPE_CHECKING:
-    from dispatcher.fleet.language.form import Fleet
 
 file_argument = click.argument("file", type=click.Path(path_type=Path))
 # A script may pass these to every command; those that only read the file have no use for them.
@@ -40,13 +36,6 @@ def fleet() -> None:
     """Declare which agents work the queue, and where, in a .mty file."""
 
 
-def report_lines(checked: "Fleet", file: Path) -> list[str]:
-    from dispatcher.fleet.language.report import diagnostic_lines, summary
-
-    each = (diagnostic_lines(found, checked.source, str(file)) for found in checked.diagnostics)
-    return [*(line for lines in each for line in (*lines, "")), summary(checked, str(file))]
-
-
 @command("check", "warp fleet check fleet.mty --workers 4")
 @file_argument
 @_unused
@@ -66,7 +55,7 @@ def check(file: Path, deterministic: bool, workers: int | None, as_json: bool) -
     checked = checker.check_file(file, deterministic=deterministic)
     if workers is not None and not deterministic:
         checked = pins.with_workers(checked, workers)
-    answer(report.as_json(checked), as_json, lambda: report_lines(checked, file))
+    answer(report.as_json(checked), as_json, lambda: report.as_lines(checked, str(file)))
     return 0 if checked.ok else 1
 
 
@@ -83,7 +72,7 @@ def doc(file: Path, as_json: bool) -> int:
         answer({**report.as_json(checked), "html": html}, as_json, list)
     else:
         if checked.diagnostics:
-            say(report_lines(checked, file), err=True)
+            say(report.as_lines(checked, str(file)), err=True)
         if html is not None:
             click.echo(html.encode())  # the page declares UTF-8, whatever the locale
     return 0 if checked.ok else 1

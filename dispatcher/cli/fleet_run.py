@@ -83,11 +83,10 @@ def run(
 
 
 def _report(fleet: "Fleet", file: Path, as_json: bool) -> None:
-    from dispatcher.cli.fleet import report_lines
     from dispatcher.fleet.language import report
 
     if as_json and not fleet.ok:
         failure = {"error": "bad_fleet", "message": report.summary(fleet, str(file)), "hint": ""}
         answer(failure | report.as_json(fleet), as_json, list)
     elif fleet.diagnostics:
-        say(report_lines(fleet, file), err=True)
+        say(report.as_lines(fleet, str(file)), err=True)

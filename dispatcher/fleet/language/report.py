@@ -39,6 +39,11 @@ def summary(fleet: Fleet, file_name: str) -> str:
     return f"{visible(file_name)}: {', '.join(counts)}."
 
 
+def as_lines(fleet: Fleet, file_name: str) -> list[str]:
+    each = (diagnostic_lines(found, fleet.source, file_name) for found in fleet.diagnostics)
+    return [*(line for lines in each for line in (*lines, "")), summary(fleet, file_name)]
+
+
 def as_json(fleet: Fleet) -> dict[str, object]:
     return {
         "agents": [_agent_json(agent) for agent in fleet.agents],
