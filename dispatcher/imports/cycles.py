@@ -1,7 +1,7 @@
 """Finds tickets that would wait for each other, in a whole backlog at once."""
 
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain, groupby
+from itertools import groupby
 
 from dispatcher.imports.links import Tree, fault_among, lineage
 from dispatcher.rules.blockers import END, START, Step, path_shown
@@ -12,7 +12,7 @@ _MOST_REPORTED = 5
 
 def check_cycles(tree: Tree) -> list[str]:
     """Refuses a cycle that its author can mend. Returns a note on each in a tracker's export."""
-    if not any(ticket.after for ticket in chain(tree.tickets.values(), tree.outside.values())):
+    if not any(ticket.after for each in (tree.tickets, tree.outside) for ticket in each.values()):
         return []
     unfinished = {
         id: ticket.after
