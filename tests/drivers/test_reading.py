@@ -1,4 +1,5 @@
 from dispatcher.run.drivers.reading import Reading, Stop
+from events.measures import Phase
 
 READING = Reading(
     tuple(
@@ -14,13 +15,19 @@ def carried(reading):
 
 def test_as_much_is_left_off_as_the_first_fork_read_for_itself():
     assert carried(READING) == "abcd"
-    assert carried(READING.after_a_fork(5_500, ["own"])) == "ab"
-    assert carried(READING.after_a_fork(0, [])) == "abcd"
-    assert carried(READING.after_a_fork(99_000, ["own"])) == "a"
+    assert carried(READING.after_a_fork(Phase(turns=2, tokens=5_500), ["own"])) == "ab"
+    assert carried(READING.after_a_fork(Phase(turns=2, tokens=0), [])) == "abcd"
+    assert carried(READING.after_a_fork(Phase(turns=2, tokens=99_000), ["own"])) == "a"
 
 
 def test_a_file_that_a_fork_missed_is_carried_again_for_good():
-    reading = READING.after_a_fork(6_000, ["own"]).after_a_fork(9_000, ["own", "c"])
+    reading = READING.after_a_fork(Phase(turns=2, tokens=6_000), ["own"]).after_a_fork(
+        Phase(turns=2, tokens=9_000), ["own", "c"]
+    )
 
     assert carried(reading) == "abc"
-    assert carried(reading.after_a_fork(20_000, ["a"])) == "abc"
+    assert carried(reading.after_a_fork(Phase(turns=2, tokens=20_000), ["a"])) == "abc"
+
+
+def test_nothing_is_left_off_if_the_end_looks_unlike_what_the_fork_read():
+    assert carried(READING.after_a_fork(Phase(turns=9, tokens=5_500), ["own"])) == "abcd"

@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from dispatcher.run.context import Offer, Prices, measure
+from dispatcher.run.context import Prices
 from dispatcher.run.drivers.changes import View, sizes_of
 from dispatcher.run.drivers.prices import relative_prices
 from dispatcher.run.drivers.program import Start
@@ -60,15 +60,13 @@ def bookmark_of(
     transcript: Transcript, claim: Claim, view: View, earlier: Bookmark | None
 ) -> Bookmark:
     """At its end so far. `earlier` is where it started."""
-    measures = measure(transcript.turns, Offer(), "fresh")
-    assert measures is not None
     files = sizes_of(transcript.files, Path(view.directory))
     return Bookmark(
         session=transcript.session,
         can_fork=transcript.can_fork,
         ticket=claim.id,
         tokens=transcript.turns[-1].sent + transcript.turns[-1].output,
-        priming=earlier.priming if earlier else measures.priming,
+        priming=earlier.priming if earlier else transcript.priming,
         prices=relative_prices(transcript.model, transcript.cached_for_an_hour),
         files=earlier.files | files if earlier else files,
         view=view,

@@ -197,10 +197,13 @@ class Conversation:
 
     def _fit_reading(self, transcript: Transcript, found: Found) -> None:
         files = sizes_of(transcript.files, self._attempt.directory).keys() - found.changed
-        tokens = transcript.turns[-1].sent - transcript.turns[0].sent
 
         def fitted(fork: Bookmark) -> Bookmark:
-            return fork.carrying(fork.reading.after_a_fork(tokens, files)) if fork.reading else fork
+            return (
+                fork.carrying(fork.reading.after_a_fork(transcript.priming, files))
+                if fork.reading
+                else fork
+            )
 
         self._bookmarks.update_fork(self._claim, found.bookmark.session, fitted)
 

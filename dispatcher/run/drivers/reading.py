@@ -2,13 +2,16 @@
 
 The first ticket of an epic reads for the epic and for itself, and every turn of every fork would
 pay for both. The first fork shows how much a ticket reads for itself, so that much is left off
-the end. If a later fork then reads a file that was left off, the cut moves back past that file.
+the end, if it took about as many turns there. If a later fork then reads a file that was left off,
+the cut moves back past that file.
 """
 
 from collections.abc import Collection
 
 from msgspec import Struct
 from msgspec.structs import replace
+
+from events.measures import Phase
 
 
 class Stop(Struct, frozen=True, kw_only=True):
@@ -29,11 +32,13 @@ class Reading(Struct, frozen=True):
     def carried(self) -> tuple[Stop, ...]:
         return self.stops[: self.cut]
 
-    def after_a_fork(self, tokens_read: int, files_read: Collection[str]) -> "Reading":
+    def after_a_fork(self, priming: Phase, files_read: Collection[str]) -> "Reading":
         if self.cut is None:
-            shared = self.stops[-1].tokens - tokens_read
+            shared = self.stops[-1].tokens - priming.tokens
             distances = [abs(stop.tokens - shared) for stop in self.stops]
-            return replace(self, cut=1 + distances.index(min(distances)))
+            cut = 1 + distances.index(min(distances))
+            alike = 2 * (len(self.stops) - cut) >= priming.turns
+            return replace(self, cut=cut if alike else len(self.stops))
         missed = [
             n for n, stop in enumerate(self.stops, 1) if not stop.files.isdisjoint(files_read)
         ]

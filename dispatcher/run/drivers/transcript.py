@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from dispatcher.run.context import Turn
+from dispatcher.run.context import Offer, Turn, measure
 from dispatcher.run.drivers.prices import dollars
 from dispatcher.run.drivers.shell import words_of, writes_files
 from dispatcher.run.drivers.trouble import Trouble
 from events.attempts import Usage
+from events.measures import Phase
 from events.values import Millis
 
 _LINE = 200  # characters of a tool call in the log
@@ -42,6 +43,11 @@ class Transcript:
     @property
     def tokens_used(self) -> int:
         return self.usage.total if self.usage else sum(t.sent + t.output for t in self.turns)
+
+    @property
+    def priming(self) -> Phase:
+        measures = measure(self.turns, Offer(), "fresh")
+        return measures.priming if measures else Phase()
 
     def log(self, line: str) -> None:
         self._write(line.rstrip() + "\n")
