@@ -16,6 +16,7 @@ LABELS = 64
 BLOCKERS = 10_000
 SUBTASKS = 100
 SPLIT_LEVELS = 2
+SPLITS = 5  # of one ticket, under a run
 PARENT_LEVELS = 64
 DURATION = 365 * 24 * 3600 * 1000
 LAST_TIME = 253_402_300_799_999  # the end of the year 9999

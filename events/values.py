@@ -117,8 +117,14 @@ class Note(Value, frozen=True):
     text: str
 
 
+RUN_REPEATS: Millis = 120_000
+
+
 class RunStatus(Value, frozen=True):
-    """What a `warp run` last announced: its budget, its spending, and anything it waits for."""
+    """What a `warp run` last announced: its budget, its spending, and anything it waits for.
+
+    The queue sets `heard_at`. A run repeats itself every `RUN_REPEATS`, to show that it is alive.
+    """
 
     name: str
     started_at: Millis
@@ -130,3 +136,4 @@ class RunStatus(Value, frozen=True):
     tokens_used: int = 0
     waiting_for: str = ""
     waiting_until: Millis | None = None
+    heard_at: Millis | None = None

@@ -11,23 +11,37 @@ FROM_PLAN = "o"
 STOPPED = "p"
 """What only a person or the source can move on: parked, blocked other than by blockers, or an epic
 that needs closing."""
+NEEDS_A_PERSON = "n"
+"""The same, less what its own tracker blocks, unless that holds up work here."""
+WAITING = "u"
+"""Blocked by blockers, and with some of its own."""
 RESTING = "r"
 FILED_BY_AGENTS = "f"
 
-LISTED_STATUSES = frozenset({"claimed", "blocked", "parked"})
+LISTED_STATUSES: frozenset[Status] = frozenset({"claimed", "blocked", "parked"})
 """The statuses that a scan would be slow to find have lists of their own."""
 _STOPPED = ("blocked", "parked")
 
-Shelf = tuple[Status, TicketId | None, tuple[TicketId, ...], bool, bool, Origin | None]
-"""What can change of a ticket's lists: status, parent, blockers, being stopped, resting, plan."""
+Shelf = tuple[Status, TicketId | None, tuple[TicketId, ...], str, bool, Origin | None]
+"""What can change of a ticket's lists: status, parent, blockers, the one-letter lists for what
+keeps it blocked or parked, resting, plan."""
 
 
 def shelf(ticket: Ticket) -> Shelf:
-    rests = ticket.rest_until is not None
-    stopped = ticket.status in _STOPPED and not ticket.by_blockers
-    if ticket.settled_below:
-        stopped = stopped or ticket.needs_closing
-    return ticket.status, ticket.parent, ticket.after, stopped, rests, ticket.origin
+    rests, held_up = ticket.rest_until is not None, ""
+    if ticket.status in _STOPPED or ticket.settled_below:
+        held_up = _held_up(ticket)
+    return ticket.status, ticket.parent, ticket.after, held_up, rests, ticket.origin
+
+
+def _held_up(ticket: Ticket) -> str:
+    if ticket.needs_closing:
+        return STOPPED + NEEDS_A_PERSON
+    if ticket.by_blockers:
+        return WAITING if ticket.after else ""
+    if ticket.status not in _STOPPED:
+        return ""
+    return STOPPED if ticket.blocked_at_source and not ticket.needed else STOPPED + NEEDS_A_PERSON
 
 
 def with_status(status: Status) -> str:
@@ -36,14 +50,13 @@ def with_status(status: Status) -> str:
 
 def of(ticket: Ticket, at: Shelf) -> list[str]:
     """The lists that hold a ticket when it stands so."""
-    status, parent, after, stopped, rests, origin = at
+    status, parent, after, held_up, rests, origin = at
     names = [EVERY_TICKET]
     if parent is not None:
         names.append(CHILDREN + parent)
     if status in LISTED_STATUSES:
         names.append("s" + status)
-    if stopped:
-        names.append(STOPPED)
+    names += held_up
     if after:
         names += [WAITERS + blocker for blocker in after]
     if rests:

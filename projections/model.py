@@ -4,11 +4,13 @@ from enum import IntEnum
 from typing import Any, get_args
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from events.attempts import NO_REPORT, Outcome, Report, Spent
 from events.values import (
     DEFAULT_PRIORITY,
     NO_FILTERS,
+    RUN_REPEATS,
     TERMINAL,
     Caller,
     Filters,
@@ -215,3 +217,12 @@ class Summary(Value, frozen=True):
     holds: tuple[int, ...] = (0, 0, 0, 0)  # how many have ended, by `HoldEnd`
     hold_marks: int = 0
     runs: tuple[RunStatus, ...] = ()  # the last few to announce themselves, the latest last
+
+    def runs_at(self, now: Millis) -> list[RunStatus]:
+        """A run that has fallen silent was killed, so it ended when it was last heard."""
+        return [
+            replace(run, ended_at=run.heard_at, waiting_for="", waiting_until=None)
+            if run.ended_at is None and now - (run.heard_at or now) > 1.5 * RUN_REPEATS
+            else run
+            for run in self.runs
+        ]

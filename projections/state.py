@@ -24,7 +24,8 @@ from projections.model import (
 from projections.ranking.index import ReadyIndex, kind_order
 from projections.totals import BLOCK, Group, grouped
 
-_OF_UNFINISHED = {lists.STOPPED, lists.RESTING, *map(lists.with_status, lists.LISTED_STATUSES)}
+_OF_UNFINISHED = {lists.STOPPED, lists.NEEDS_A_PERSON, lists.WAITING, lists.RESTING}
+_OF_UNFINISHED.update(map(lists.with_status, lists.LISTED_STATUSES))
 
 
 class Touched:

@@ -1,5 +1,7 @@
 from msgspec.structs import replace
 
+from dispatcher.client.status import queue_status
+from dispatcher.explain.report import report
 from events.requests import Announce
 from events.values import RunStatus
 
@@ -24,3 +26,19 @@ def test_status_shows_a_runs_budget_and_wait_until_it_ends(real_queue):
 
     real_queue.operator.send(Announce(replace(run, ended_at=2)))
     assert real_queue.shell.json("status")["runs"] == []
+
+
+def test_a_run_that_falls_silent_is_over_until_it_is_heard_again(real_queue):
+    def runs():
+        status = real_queue.operator.read(queue_status)
+        night = real_queue.operator.read(lambda source, seen: report(source, None, seen.now))
+        return [run.name for run in status.runs], [run.waiting_for for run in night.runs]
+
+    announce = Announce(RunStatus("night", 1, waiting_for="a usage limit"))
+    real_queue.operator.send(announce)
+    real_queue.advance(minutes=2)
+    assert runs() == (["night"], ["a usage limit"])
+    real_queue.advance(minutes=2)
+    assert runs() == ([], [""])
+    real_queue.operator.send(announce)
+    assert runs() == (["night"], ["a usage limit"])

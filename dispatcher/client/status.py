@@ -57,7 +57,7 @@ def queue_status(stored: Stored, seen: Probe) -> QueueStatus:
         counts=summary.counts,
         claims=live_claims(stored),
         projector=projector_line(stored, seen),
-        runs=[run for run in summary.runs if run.ended_at is None],
+        runs=[run for run in summary.runs_at(seen.now) if run.ended_at is None],
     )
 
 

@@ -10,7 +10,7 @@ from events.attempts import CONSEQUENCES, Attempt, Outcome, Spent
 from events.values import Millis, RunStatus, Status, TicketId
 from projections import lists
 from projections.model import Ticket
-from projections.queries.attempts import attempts_in, numbers_between
+from projections.queries.attempts import IN_A_CLAIM, attempts_in, attempts_of, numbers_between
 from projections.queries.source import Source
 from projections.queries.tickets import listed, stopped
 
@@ -108,8 +108,9 @@ def report(
     tickets = source.fetch_tickets({attempt.ticket for attempt in attempts})
     done = [_done(each, tickets[each.ticket]) for each in attempts if _stands(each, tickets)]
     failed = (each for each in attempts if CONSEQUENCES[each.outcome].counts)
-    halted = [each for each in reversed(stopped(source)) if each.stopped_at >= since]
+    halted = [each for each in reversed(stopped(source, most)) if each.stopped_at >= since]
     halted.sort(key=lambda ticket: ticket.blocked_at_source)
+    tried = attempts_of(source, halted, most=IN_A_CLAIM)
     filed = listed(source, lists.FILED_BY_AGENTS, newest_first=True)
     added = list(islice(takewhile(lambda ticket: ticket.created_at >= since, filed), most))
     needs, needs_count = needs_you(source, None if most is None else most // 20)
@@ -122,11 +123,11 @@ def report(
         epics=_epics(source, done),
         added=[_filed(ticket) for ticket in reversed(added)],
         failed=[_failed(each, tickets[each.ticket]) for each in failed],
-        parked=[_stopped(source, each) for each in halted if each.status == "parked"],
-        blocked=[_stopped(source, each) for each in halted if each.given_status == "blocked"],
+        parked=[_stopped(each, tried) for each in halted if each.status == "parked"],
+        blocked=[_stopped(each, tried) for each in halted if each.given_status == "blocked"],
         spent=figures.spent,
         stats=figures,
-        runs=[run for run in summary.runs if (run.ended_at or now) >= since],
+        runs=[run for run in summary.runs_at(now) if (run.ended_at or now) >= since],
         counts=summary.counts,
         last_event_at=summary.at or None,
         whole=len(attempts) == len(numbers),
@@ -168,8 +169,8 @@ def _failed(attempt: Attempt, ticket: Ticket) -> Failed:
     )
 
 
-def _stopped(source: Source, ticket: Ticket) -> Stopped:
-    failure = last_failure(source, ticket)
+def _stopped(ticket: Ticket, attempts: dict[TicketId, list[Attempt]]) -> Stopped:
+    failure = last_failure(ticket, attempts.get(ticket.id, ()))
     return Stopped(
         id=ticket.id,
         title=ticket.title,

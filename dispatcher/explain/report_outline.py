@@ -23,6 +23,7 @@ _KINDS = {
     "question": "asks:",
     "parked": "parked after",
     "close": "holds others up:",
+    "stuck": "cannot open:",
     "blocked": "blocked:",
     "follow_up": "proposed:",
 }

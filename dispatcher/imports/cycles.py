@@ -1,11 +1,8 @@
 """Finds tickets that would wait for each other, in a whole backlog at once."""
 
-from graphlib import CycleError, TopologicalSorter
-from itertools import groupby
-
 from dispatcher.imports.links import Tree, fault_among, lineage
-from dispatcher.rules.blockers import END, START, Step, path_shown
 from events.values import TERMINAL, TicketId
+from projections.cycles import find_cycle, path_shown
 
 _MOST_REPORTED = 5
 
@@ -32,20 +29,7 @@ def check_cycles(tree: Tree) -> list[str]:
 
 
 def _cycle(unfinished: dict[TicketId, tuple[TicketId, ...]], tree: Tree) -> list[TicketId]:
-    if _all_point_back(unfinished, tree):
-        return []
-    needs: TopologicalSorter[Step] = TopologicalSorter()
-    for id, after in unfinished.items():
-        needs.add((END, id), (START, id))
-        needs.add((START, id), *((END, blocker) for blocker in after if blocker in unfinished))
-        if (parent := tree.parents[id]) in unfinished:
-            needs.add((START, id), (START, parent))
-            needs.add((END, parent), (END, id))
-    try:
-        needs.prepare()
-    except CycleError as error:
-        return [id for id, _ in groupby(id for _, id in reversed(error.args[1]))]
-    return []
+    return [] if _all_point_back(unfinished, tree) else find_cycle(unfinished, tree.parents)
 
 
 def _all_point_back(unfinished: dict[TicketId, tuple[TicketId, ...]], tree: Tree) -> bool:

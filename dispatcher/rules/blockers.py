@@ -1,8 +1,5 @@
-"""Refusing a blocker or a parent that does not exist, or that would make a ticket wait for ever.
-
-A ticket's start needs its parent's start and its blockers' ends. Its end needs its own start and
-its children's ends. A cycle is a step that needs itself.
-"""
+"""Refusing a blocker or a parent that does not exist, or that would make a cycle of steps
+(see `projections.cycles`)."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from difflib import get_close_matches
@@ -10,13 +7,10 @@ from itertools import chain, cycle, groupby, islice
 
 from events.errors import Refused
 from events.values import TicketId
+from projections.cycles import END, START, Step, path_shown
 from projections.state import State
 
-Step = tuple[bool, TicketId]
-START, END = False, True
-
 _IDS_COMPARED = 5000  # the latest: comparing takes the only writer's time
-_LONGEST_PATH_SHOWN = 12
 
 
 def check_exists(state: State, ticket_id: TicketId) -> None:
@@ -48,13 +42,6 @@ def check_no_cycle(
             ids = [name for name, _ in groupby(name for _, name in path)]
             hint = "A parent waits for its children, and they inherit its blockers."
             raise Refused("cycle", f"{ticket_id} would wait for itself: {path_shown(ids)}.", hint)
-
-
-def path_shown(ids: list[TicketId]) -> str:
-    if len(ids) > _LONGEST_PATH_SHOWN:
-        half = _LONGEST_PATH_SHOWN // 2
-        ids = [*ids[:half], f"({len(ids) - 2 * half} more)", *ids[-half:]]
-    return " -> ".join(ids if len(ids) > 1 else ids * 2)
 
 
 class _Graph:

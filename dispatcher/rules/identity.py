@@ -30,6 +30,14 @@ def supervised_ticket(state: State, caller: Caller | None) -> Ticket | None:
     return None
 
 
+def check_may_finish(state: State, caller: Caller | None, ticket: Ticket) -> Ticket | None:
+    """A run's command may close only its own ticket, which is returned, or one that it filed."""
+    own = supervised_ticket(state, caller)
+    if own is not None and own is not ticket and ticket.filed_from != own.id:
+        raise unchecked_work(caller, own, ticket.id)
+    return own
+
+
 def unchecked_work(caller: Caller | None, own: Ticket, other: TicketId) -> Refused:
     return Refused(
         "supervised",

@@ -4,7 +4,7 @@ from typing import Any
 
 from dispatcher.rules import Emit, affinity, subtasks
 from dispatcher.rules.claiming import take_next
-from dispatcher.rules.identity import live_claim, no_agent, supervised_ticket
+from dispatcher.rules.identity import check_may_finish, live_claim, no_agent, supervised_ticket
 from dispatcher.rules.tickets import change_status
 from events import facts, requests
 from events.attempts import (
@@ -52,6 +52,7 @@ def complete(state: State, ask: requests.Complete, now: Millis, emit: Emit) -> C
 def release(state: State, ask: requests.Release, now: Millis, emit: Emit) -> Standing:
     ticket = known_ticket(state.tickets, ask.ticket)
     if _cancels(state, ticket, ask):
+        check_may_finish(state, ask.caller, ticket)
         change_status(state, ticket, "cancelled", ask.reason, now, emit)
         return Standing(ticket.id, ticket.status)
     outcome = Outcome.FAILED if ask.failed else Outcome.RELEASED

@@ -28,8 +28,7 @@ def resume(state: State, ask: requests.Resume, now: Millis, emit: Emit) -> Done:
 
 
 def announce(state: State, ask: requests.Announce, now: Millis, emit: Emit) -> Done:
-    if ask.run not in state.runs:
-        emit(facts.RunAnnounced(ask.run))
+    emit(facts.RunAnnounced(ask.run))
     return Done()
 
 

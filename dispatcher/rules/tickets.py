@@ -8,7 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from dispatcher.rules import Emit, affinity, blockers
-from dispatcher.rules.identity import supervised_ticket, unchecked_work
+from dispatcher.rules.identity import check_may_finish, supervised_ticket
 from events import facts, limits, requests
 from events.attempts import Outcome
 from events.errors import BadInput, Refused
@@ -17,6 +17,7 @@ from events.values import DEFAULT_PRIORITY, TERMINAL, GivenStatus, Millis, Ticke
 from projections.fold.source import EDITABLE, field_of
 from projections.fold.tickets import OWN_ID_PREFIX
 from projections.model import Ticket
+from projections.queries.attempts import newest_first
 from projections.queries.tickets import known_ticket
 from projections.readiness import lineage, terminal_at_or_above
 from projections.state import State
@@ -51,7 +52,7 @@ def add(state: State, ask: requests.Add, now: Millis, emit: Emit) -> Standing:
             epic=ask.epic,
             after=after,
             filed_from=origin.id if origin else None,
-            depth=filing_depth(origin) if origin else 0,
+            depth=filing_depth(state, origin) if origin else 0,
         )
     )
     return Standing(ticket_id, state.tickets[ticket_id].status)
@@ -63,14 +64,17 @@ def own_ids(state: State) -> Iterator[TicketId]:
     return (each for each in ids if each not in state.tickets)
 
 
-def filing_depth(origin: Ticket) -> int:
-    """The depth of a ticket filed during work on `origin`. The limit keeps a night finite."""
+def filing_depth(state: State, origin: Ticket) -> int:
+    """The depth of a ticket filed during work on `origin`. The limits keep a night finite."""
+    hint = "Do the work in this ticket, or ask a person with `warp ask`."
     if origin.depth >= limits.SPLIT_LEVELS:
-        raise Refused(
-            "split_too_deep",
-            f"{origin.id} comes from a split of a split, and cannot be split again.",
-            "Do the work in this ticket, or ask a person with `warp ask`.",
-        )
+        message = f"{origin.id} comes from a split of a split, and cannot be split again."
+        raise Refused("split_too_deep", message, hint)
+    if origin.claim is not None and origin.claim.supervised:
+        splits = sum(each.outcome is Outcome.SPLIT for each in newest_first(state, origin))
+        if splits >= limits.SPLITS:
+            message = f"{origin.id} has been split {splits} times, and cannot be split again."
+            raise Refused("split_too_deep", message, hint)
     return origin.depth + 1
 
 
@@ -87,9 +91,10 @@ def edit(state: State, ask: requests.Edit, now: Millis, emit: Emit) -> Standing:
             f"{ticket.id} is claimed by {ticket.claim.caller}.",
             "End the claim with `warp release --force`.",
         )
-    own = supervised_ticket(state, ask.caller) if ask.status in TERMINAL else None
-    if own is not None and own is not ticket and ticket.filed_from != own.id:
-        raise unchecked_work(ask.caller, own, ticket.id)
+    own = check_may_finish(state, ask.caller, ticket) if ask.status in TERMINAL else None
+    if own is ticket and ask.status == "cancelled":
+        message = f"Cancelling {ticket.id} would start what waits for it, with nothing checked."
+        raise Refused("supervised", message, "Ask a person with `warp ask`.")
     wanted = {name: getattr(ask, name, UNSET) for name in EDITABLE}
     if ask.labels is not UNSET:
         wanted["labels"] = distinct(ask.labels)
@@ -106,7 +111,7 @@ def edit(state: State, ask: requests.Edit, now: Millis, emit: Emit) -> Standing:
         change_fields(state, ticket, changes, now, emit)
     if ask.note.strip():
         emit(facts.Noted(ticket.id, ask.note))
-    if own is ticket and ask.status in ("done", "closed"):
+    if own is ticket:
         emit(facts.Reported(ticket.id, said=Outcome.DONE, note=ask.reason))
     elif ask.status is not UNSET and (
         (ask.status, ask.reason or ticket.reason) != (ticket.given_status, ticket.reason)

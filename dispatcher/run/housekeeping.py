@@ -13,7 +13,7 @@ from dispatcher.run.run import Run
 from dispatcher.run.scheduler import Workload
 from events.errors import Unreachable, WarpError
 from events.requests import Announce
-from events.values import RunStatus
+from events.values import RUN_REPEATS, RunStatus
 from projections.queries import runs
 
 _LOOK_EVERY = 2.0
@@ -106,8 +106,9 @@ class Housekeeping:
         if is_new_wait and wait is not None and wait.until is not None:
             until = presenting.clock(round(wait.until * 1000))
             run.notice(f"Waiting out {wait.reason} until {until}; then one job tries first.")
-        is_due = is_new_wait or run.clock.now() - self._announced_at >= _SPENDING_EVERY
-        if status != self._announced and is_due:
+        silence = run.clock.now() - self._announced_at
+        is_news = status != self._announced and (is_new_wait or silence >= _SPENDING_EVERY)
+        if is_news or silence * 1000 >= RUN_REPEATS:
             await run.client.send(Announce(status))
             self._announced, self._announced_at = status, run.clock.now()
 

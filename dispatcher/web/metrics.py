@@ -115,7 +115,9 @@ def _standing(look: Look) -> Samples:
         "affinities": len(source.live_affinities(look.now)),
         "holds": len(live_holds(source, look.now)),
         "waiting_runs": sum(
-            (run.waiting_until or inf) > look.now for run in summary.runs if run.waiting_for
+            (run.waiting_until or inf) > look.now
+            for run in summary.runs_at(look.now)
+            if run.waiting_for
         ),
     }
     samples: Samples = {(name, ()): value for name, value in plain.items()}

@@ -20,7 +20,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     progress: Progress
     spent: Spent
     attempts: int
-    runs: tuple[RunStatus, ...]
+    runs: list[RunStatus]
 
 
 def overview(look: Look, query: Query) -> Overview:
@@ -38,5 +38,5 @@ def overview(look: Look, query: Query) -> Overview:
         progress=progress(source, look.now, query.rows("epics")),
         spent=spent,
         attempts=summary.attempts,
-        runs=summary.runs,
+        runs=summary.runs_at(look.now),
     )

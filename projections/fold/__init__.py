@@ -28,7 +28,7 @@ def _setting_changed(state: State, event: facts.SettingChanged) -> None:
 
 def _run_announced(state: State, event: facts.RunAnnounced) -> None:
     others = [run for run in state.runs if run.name != event.run.name]
-    state.runs = (*others, event.run)[-_RUNS_KEPT:]
+    state.runs = (*others, replace(event.run, heard_at=state.at))[-_RUNS_KEPT:]
 
 
 def _cascade_continued(state: State, _: facts.CascadeContinued) -> None:

@@ -32,15 +32,20 @@ def attempt_with_token(source: Source, ticket: Ticket, token: str) -> Attempt | 
     return next((each for each in newest_first(source, ticket) if each.token == token), None)
 
 
-def attempts_of(source: Source, tickets: Iterable[Ticket]) -> dict[TicketId, list[Attempt]]:
-    """All of these tickets' attempts, oldest first. A ticket with none is left out."""
+def attempts_of(
+    source: Source, tickets: Iterable[Ticket], most: int | None = None
+) -> dict[TicketId, list[Attempt]]:
+    """These tickets' attempts, or the last `most` of each, oldest first. A ticket with none is
+    left out."""
     found: dict[TicketId, list[Attempt]] = {}
     numbers = [ticket.last_attempt for ticket in tickets if ticket.last_attempt]
     while numbers:
         attempts = source.fetch_attempts(numbers)
         for attempt in attempts:
             found.setdefault(attempt.ticket, []).append(attempt)
-        numbers = [attempt.previous for attempt in attempts if attempt.previous]
+        numbers = [
+            each.previous for each in attempts if each.previous and len(found[each.ticket]) != most
+        ]
     return {ticket: attempts[::-1] for ticket, attempts in found.items()}
 
 

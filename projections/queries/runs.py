@@ -107,8 +107,8 @@ def leftovers(source: Source, now: Millis) -> list[Leftover]:
 def _examples(source: Source, status: Status, now: Millis) -> Iterator[str]:
     tickets = list(islice(listed(source, lists.with_status(status)), _EXAMPLES))
     for view in ticket_views(source, tickets, now):
-        last = f": {view.attempts[-1].reason}" if status == "parked" and view.attempts else ""
-        yield f"{view.reason}{last}"
+        cause = view.attempts[-1].reason if status == "parked" and view.attempts else ""
+        yield f"{view.reason}: {cause}".removesuffix(": ")
 
 
 def live_pairs(source: Source, now: Millis) -> list[Pair]:

@@ -1,7 +1,7 @@
 """Tickets, in the shapes that clients and commands show."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import Struct
 
@@ -110,7 +110,16 @@ def list_tickets(
 
 def listed(source: Source, name: str, newest_first: bool = False) -> Iterator[Ticket]:
     """The tickets of one of `projections.lists`, fetched as far as they are asked for."""
-    return _fetched(source, source.listed(name, newest_first))
+    return chain.from_iterable(listed_in_pages(source, name, newest_first))
+
+
+def listed_in_pages(
+    source: Source, name: str, newest_first: bool = False
+) -> Iterator[Iterable[Ticket]]:
+    ids, size = source.listed(name, newest_first), 50
+    while page := list(islice(ids, size)):
+        yield source.fetch_tickets(page).values()
+        size = min(size * 4, _LARGEST_PAGE)
 
 
 def claimed(source: Source) -> list[Ticket]:
@@ -118,9 +127,10 @@ def claimed(source: Source) -> list[Ticket]:
     return [each for each in listed(source, lists.with_status("claimed")) if each.claim]
 
 
-def stopped(source: Source) -> list[Ticket]:
-    """Parked, or blocked other than by blockers; the latest to stop first."""
-    tickets = listed(source, lists.STOPPED, newest_first=True)
+def stopped(source: Source, most: int | None = None) -> list[Ticket]:
+    """Parked, or blocked other than by blockers; the latest to stop first. With `most`, only the
+    newest tickets are read."""
+    tickets = islice(listed(source, lists.STOPPED, newest_first=True), most)
     return sorted(tickets, key=lambda ticket: ticket.stopped_at, reverse=True)
 
 
@@ -146,10 +156,3 @@ def finished_blockers(source: Source, ticket: Ticket) -> tuple[Finished, ...]:
 def _first_finished(tickets: Iterable[Ticket]) -> tuple[Finished, ...]:
     finished = (each for each in tickets if each.finished)
     return tuple(map(as_finished, islice(finished, _FINISHED_IN_A_CLAIM)))
-
-
-def _fetched(source: Source, ids: Iterator[TicketId]) -> Iterator[Ticket]:
-    size = 50
-    while page := list(islice(ids, size)):
-        yield from source.fetch_tickets(page).values()
-        size = min(size * 4, _LARGEST_PAGE)

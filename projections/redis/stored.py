@@ -77,6 +77,7 @@ class Table(dict[str, T]):
 
     def __init__(self, redis: Redis, key: str, decode: Callable[[bytes], T]) -> None:
         self._redis, self._key, self._decode = redis, key, decode
+        self._absent: set[str] = set()
 
     def fetch(self, names: Iterable[str]) -> dict[str, T]:
         """Those of these records that exist, in bulk and without remembering them."""
@@ -90,14 +91,19 @@ class Table(dict[str, T]):
         return found
 
     def load(self, names: Iterable[str]) -> None:
-        self.update(self.fetch(name for name in names if name not in self))
+        wanted = [name for name in names if name not in self]
+        self.update(found := self.fetch(wanted))
+        if len(found) < len(wanted):
+            self._absent.update(name for name in wanted if name not in found)
 
     def get(self, name: str, default: None = None) -> T | None:  # type: ignore[override]
-        self.load([name])
+        if name not in self._absent:
+            self.load([name])
         return super().get(name)
 
     def __missing__(self, name: str) -> T:
-        if (found := self.get(name)) is None:
+        self.load([name])  # another record names it, so it may have come since it was absent
+        if (found := super().get(name)) is None:
             raise damaged(f"the record of {name}")
         return found
 

@@ -192,3 +192,23 @@ def test_a_faulty_report_is_refused_and_the_claim_stands(queue, report):
     with pytest.raises(BadInput):
         queue.ship("t", by="ada", **report)
     assert queue.show("t").status == "claimed"
+
+
+def test_a_runs_command_has_no_other_way_to_start_what_waits_for_it(queue):
+    queue.epic("e", children=["t"])
+    queue.add("next", after=["t"])
+    queue.add("later", after=["e"])
+    supervised(queue, "t")
+    assert queue.refusal(by="run", release="e") == "supervised"
+    assert queue.refusal(by="run", edit="t", status="cancelled") == "supervised"
+    queue.client("run").edit("t", status="archived")
+    assert (queue.show("t").status, queue.ready()) == ("claimed", [])
+
+
+def test_a_ticket_that_is_split_again_and_again_cannot_keep_a_night_going(queue):
+    queue.add("t")
+    for _ in range(5):
+        settle(queue, supervised(queue, "t"), subtasks=(NewTicket("More"),))
+        queue.client("ada").complete(queue.next("ada"))
+    with pytest.raises(Refused, match="split 5 times"):
+        settle(queue, supervised(queue, "t"), subtasks=(NewTicket("More"),))

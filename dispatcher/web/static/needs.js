@@ -11,6 +11,7 @@ export const KINDS = {
   question: { name: "question", tone: "ask", counted: (n) => counted(n, "question") },
   parked: { name: "parked", tone: "bad", counted: (n) => `${number(n)} parked` },
   close: { name: "needs closing", tone: "plain", counted: (n) => `${number(n)} to close` },
+  stuck: { name: "cannot open", tone: "bad", counted: (n) => `${number(n)} stuck` },
   blocked: { name: "blocked", tone: "plain", counted: (n) => `${number(n)} blocked` },
   follow_up: { name: "follow-up", tone: "plain", counted: (n) => counted(n, "follow-up") },
 };
