@@ -45,6 +45,7 @@ class Daemon:
             self._service.run(self._finished)
         finally:
             self._stop_redis_if_last()
+            self._folder.hide_from_git()  # a repository may have been made around it meanwhile
 
     def _depose_dead_predecessor(self) -> None:
         """This process has the queue's lock, so no other embedded projector is alive."""

@@ -76,6 +76,10 @@ class Folder:
             for name in ("objects", "refs"):
                 seal.with_name(name).mkdir(parents=True, exist_ok=True)
             seal.write_text("ref: refs/heads/none\n")
+        self.hide_from_git()
+
+    def hide_from_git(self) -> None:
+        """Without this, `git add -A` stumbles over the data's folder after a `git clean -x`."""
         with contextlib.suppress(OSError):
             self._exclude()
 

@@ -34,7 +34,7 @@ class WaitingBehind:
 
     def count(self, stuck: Ticket) -> int:
         # Siblings that nothing waits for by name hold up the same.
-        key = (stuck.id if stuck.awaited else None, stuck.parent)
+        key = (stuck.id if stuck.awaited or stuck.epic else None, stuck.parent)
         if key not in self._counts:
             self._counts[key] = sum(1 for _ in islice(self._behind(stuck), self._most))
         return self._counts[key]
@@ -43,8 +43,10 @@ class WaitingBehind:
         seen, ahead = {stuck.id}, [stuck]
         while ahead:
             ticket = ahead.pop()
-            parent = [] if ticket.parent is None else [self._source.tickets[ticket.parent]]
-            for each in (*parent, *self._directly_behind(ticket)):
+            held_up = [] if ticket.parent is None else [self._source.tickets[ticket.parent]]
+            if ticket is stuck and stuck.epic and stuck.waits:
+                held_up += islice(unfinished_under(self._source, stuck.id), 2 * self._most)
+            for each in (*held_up, *self._directly_behind(ticket)):
                 if each.id not in seen and not each.finished:
                     seen.add(each.id)
                     ahead.append(each)

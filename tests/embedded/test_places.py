@@ -10,8 +10,9 @@ import pytest
 from dispatcher.embedded.folder import Folder
 from dispatcher.embedded.program import install_command
 from dispatcher.embedded.server import EmbeddedServer
+from events.errors import BadInput
 from tests.embedded.processes import folder_of, titles
-from tests.harness import BIN, Shell
+from tests.harness import BIN, Shell, eventually
 
 NOBODY = 65534
 
@@ -67,6 +68,18 @@ def test_a_store_older_than_its_repository_survives_git_clean(project, tmp_path,
     assert shell.json("drift")["findings"] == []
 
 
+def test_git_add_works_once_git_clean_has_stopped_a_store_older_than_the_repository(
+    project, tmp_path
+):
+    shell = project(tmp_path / "app")
+    shell.run("add", "Before")
+    git(shell.cwd, "init")
+    git(shell.cwd, "clean -xfd")
+    eventually(lambda: git(shell.cwd, "status --porcelain") == "")
+    git(shell.cwd, "add --all")
+    assert (git(shell.cwd, "ls-files"), titles(shell)) == ("", ["Before"])
+
+
 def test_a_store_is_found_from_subfolders_however_deep_it_lies(project, tmp_path):
     top = tmp_path / ("a deep földer, 100% " * 8) / "user@host?#"
     shell = project(top)
@@ -104,7 +117,7 @@ def test_a_store_is_private_and_has_no_port_even_after_a_careless_copy(embedded)
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can act as another user")
-def test_another_user_can_neither_reach_a_store_nor_plant_one():
+def test_another_user_cannot_reach_a_store():
     with tempfile.TemporaryDirectory(prefix="warp-") as public:
         os.chmod(public, 0o755)
         shell = Shell({}, public)
@@ -117,8 +130,13 @@ def test_another_user_can_neither_reach_a_store_nor_plant_one():
             assert b"Permission denied" in tried.stderr
         finally:
             shell.run("stop")
-        os.chown(folder.path, NOBODY, NOBODY)
-        assert shell.json("list", expect=2)["error"] == "foreign_store"
+
+
+def test_a_store_that_another_user_planted_is_refused(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("WARP_DIR", str(project(tmp_path / "app").store))
+    monkeypatch.setattr(os, "getuid", lambda: NOBODY + 1)
+    with pytest.raises(BadInput, match="belongs to another user"):
+        Folder.find()
 
 
 def test_without_redis_server_the_error_says_how_to_install_it(embedded):
