@@ -62,8 +62,8 @@ def main() -> None:
     )
     baselines = {}
     for world in given.world or WORLDS:
-        # A fresh start reads everything, and finds only the base in any of the caches.
-        alike = world if WORLDS[world].pays else "usual"
+        # A fresh start finds only the base in the cache, and every cache keeps that.
+        alike = world if WORLDS[world].keeps == "prefixes" else "usual"
         if alike not in baselines:
             words = None if given.skip_tools else ALL_TOOLS.get(given.program)
             baselines[alike] = work(alike, "fresh"), words and work(alike, "fresh", words)

@@ -20,8 +20,6 @@ _LARGEST_FILE = 8_000  # tokens. Codex cuts a longer output short
 
 @dataclass
 class World:
-    pays: bool
-    """Whether carrying context can pay in it."""
     keeps: str = "prefixes"
     models: dict = field(default_factory=dict)
     instructions: int = 0
@@ -32,14 +30,14 @@ class World:
 
 
 WORLDS = {
-    "usual": World(pays=True),
+    "usual": World(),
     "cheap-reads": World(
-        pays=True, models={"claude_model": "claude-opus-5-6", "codex_model": "gpt-6.3-astra"}
+        models={"claude_model": "claude-opus-5-6", "codex_model": "gpt-6.3-astra"}
     ),
-    "large-base": World(pays=True, instructions=28_000),
-    "ends-cached": World(pays=False, keeps="ends"),
-    "no-cache": World(pays=False, keeps="nothing"),
-    "little-shared": World(pays=False, read_again=0.6),
+    "large-base": World(instructions=28_000),
+    "ends-cached": World(keeps="ends"),
+    "no-cache": World(keeps="nothing"),
+    "little-shared": World(read_again=0.6),
 }
 
 
