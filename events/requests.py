@@ -160,12 +160,14 @@ class Import(Operation, frozen=True):
 
     `awaiting` names parents whose children follow in later slices, and `arrived` those whose
     children are all in once this slice is. A blocker need not be in the queue, and the importer
-    looks for cycles itself.
+    looks for cycles itself. A slice that is sent before the last was answered `follows` a ticket
+    which that one adds, and is refused if it comes first.
     """
 
     tickets: tuple[SourceTicket, ...]
     awaiting: tuple[TicketId, ...] = ()
     arrived: tuple[TicketId, ...] = ()
+    follows: TicketId | None = None
 
 
 class ClearAffinity(Operation, frozen=True):

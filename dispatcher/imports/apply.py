@@ -1,16 +1,21 @@
 """Sends a plan, in requests short enough to let other work pass between them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from dispatcher.imports.plan import REST_OF_THE_IMPORT, Plan
 from dispatcher.imports.report import Report
 from dispatcher.progress import Progress
+from events.errors import Refused
 from events.limits import BLOCKERS, REQUEST_BYTES
 from events.replies import Imported
 from events.requests import Import
 from events.values import TERMINAL, Millis, SourceTicket, TicketId
+
+Ask = Callable[[Import], Imported]
 
 SLICE_TICKETS = 1000  # about 50 ms of the projector and Redis
 _SLICE_CHARACTERS = REQUEST_BYTES // 16  # JSON may take six bytes for one, and ids come on top
@@ -18,25 +23,49 @@ _SLICE_CHARACTERS = REQUEST_BYTES // 16  # JSON may take six bytes for one, and 
 
 def apply(
     plan: Plan,
-    ask: Callable[[Import], Imported],
+    ask: Ask,
     report: Report,
     progress: Progress,
     now: Millis,
     slice_tickets: int = SLICE_TICKETS,
+    overlap: bool = False,
 ) -> None:
-    """Adds to `report` what the queue answers."""
+    """Adds to `report` what the queue answers. With `overlap`, two threads call `ask`."""
     batches = list(_batches(_dated(plan, now), slice_tickets))
     if len(batches) > 1:
         for batch in _batches(list(_held_back(plan)), slice_tickets):
             ask(Import(batch))
     sent = 0
-    for request in _slices(plan, batches):
-        answer = ask(request)
+    slices = _slices(plan, batches)
+    only_adds = len(batches) > 1 and not plan.queued
+    for answer in _overlapped(slices, ask) if overlap and only_adds else map(ask, slices):
         report.added += answer.added
         report.faults += answer.faults
-        sent += len(request.tickets)
+        sent += answer.added + answer.updated + answer.unchanged + len(answer.faults)
         progress("Importing", sent, len(plan.tickets))
     report.updated = max(0, sent - report.added - len(report.faults) - len(plan.only_placed))
+
+
+def _overlapped(slices: Iterable[Import], ask: Ask) -> Iterator[Imported]:
+    """Keeps a second slice on its way, so that the projector works while Redis stores the first."""
+
+    def in_turn(request: Import, earlier: Future[Imported] | None, last: Import) -> Imported:
+        if earlier and last.tickets:
+            with suppress(Refused):  # it overtook the earlier one
+                return ask(replace(request, follows=last.tickets[-1].id))
+        if earlier:
+            earlier.result()
+        return ask(request)
+
+    with ThreadPoolExecutor(2) as threads:
+        earlier, last = None, Import(())
+        for request in slices:
+            later = threads.submit(in_turn, request, earlier, last)
+            if earlier:
+                yield earlier.result()
+            earlier, last = later, request
+        if earlier:
+            yield earlier.result()
 
 
 def _dated(plan: Plan, now: Millis) -> list[SourceTicket]:
@@ -111,8 +140,8 @@ def _may_unveil(source: SourceTicket, plan: Plan) -> bool:
 def _batches(tickets: Sequence[SourceTicket], most: int) -> Iterator[tuple[SourceTicket, ...]]:
     start = size = 0
     for at, ticket in enumerate(tickets):
-        texts = len(ticket.id) + len(ticket.title) + len(ticket.body) + len(ticket.reason)
-        weight = texts + sum(map(len, ticket.labels + ticket.after))
+        names = "".join(ticket.labels + ticket.after)
+        weight = len(ticket.id + ticket.title + ticket.reason + names) + len(ticket.body)
         size += weight
         if at - start == most or (size > _SLICE_CHARACTERS and at > start):
             yield tuple(tickets[start:at])

@@ -44,7 +44,7 @@ class Importer:
         clock: Callable[[], float] = time.time,
         slice_tickets: int = SLICE_TICKETS,
     ) -> None:
-        self._client, self._clock, self._slice_tickets = client, clock, slice_tickets
+        self._client, self._clock, self._slice = client, clock, slice_tickets
         self._sources = sources(paths)
         self._options = options or Options()
         self._backlogs: dict[Source, Backlog] = {}
@@ -78,7 +78,7 @@ class Importer:
             self._tree, self._is_stale = None, True  # until the plan has been carried out
             now = int(self._clock() * 1000)
             try:
-                apply(plan, self._client.send, report, progress, now, self._slice_tickets)
+                apply(plan, self._client.send, report, progress, now, self._slice, overlap=True)
             except Unreachable as error:
                 hint = f"{error.hint} Then import again: it goes on from where it stopped."
                 raise Unreachable(error.code, error.message, hint.strip()) from None

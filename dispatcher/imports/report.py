@@ -1,8 +1,6 @@
 """What an import did, or would do, and what its user should know about the files."""
 
 from collections import Counter
-from collections.abc import Callable
-from functools import cache
 
 from msgspec import Struct
 
@@ -34,8 +32,8 @@ class Report(Struct, kw_only=True):
 def report_of(tree: Tree, plan: Plan, cycles: list[str]) -> Report:
     """All but what the projector counts."""
     changed = [t for t in plan.tickets if t.id in tree.tickets and t.id not in plan.only_placed]
-    waits = _waiting(tree, plan)
-    causes = (_cause(t) for t in changed if t.status == "blocked" or waits(t))
+    waiting = _waiting(tree, plan)
+    causes = (_cause(t) for t in changed if t.status == "blocked" or t.id in waiting)
     return Report(
         unchanged=len(tree.tickets) - len(changed),
         skipped=sum(backlog.skipped for backlog in tree.backlogs),
@@ -47,21 +45,18 @@ def report_of(tree: Tree, plan: Plan, cycles: list[str]) -> Report:
     )
 
 
-def _waiting(tree: Tree, plan: Plan) -> Callable[[SourceTicket], bool]:
-    """Tells whether an open ticket, or an ancestor of it, has an unfinished blocker."""
+def _waiting(tree: Tree, plan: Plan) -> set[TicketId]:
+    """The open tickets that have an unfinished blocker, or an ancestor with one."""
 
     def is_finished(id: TicketId) -> bool:
         ticket = tree.tickets.get(id)
         return id in plan.finished or (ticket is not None and ticket.status in TERMINAL)
 
-    def is_held(ticket: SourceTicket) -> bool:
-        return holds(ticket.parent) or not all(map(is_finished, ticket.after))
-
-    @cache
-    def holds(parent: TicketId | None) -> bool:
-        return parent in tree.tickets and is_held(tree.tickets[parent])
-
-    return lambda ticket: is_held(ticket) and ticket.status == "open" and not is_finished(ticket.id)
+    held: set[TicketId] = set()
+    for id, ticket in tree.tickets.items():
+        if ticket.parent in held or (ticket.after and not all(map(is_finished, ticket.after))):
+            held.add(id)
+    return {id for id in held if not is_finished(id)}
 
 
 def _cause(ticket: SourceTicket) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from dispatcher.rules import Emit
 from dispatcher.rules.tickets import change_fields, change_status, check_parent, distinct
 from events import facts, requests
-from events.errors import WarpError
+from events.errors import Refused, WarpError
 from events.replies import Imported
 from events.values import TERMINAL, Millis, SourceTicket
 from projections.fold.source import EDITABLE, digest
@@ -20,6 +20,8 @@ _editable = attrgetter(*EDITABLE)
 
 
 def import_slice(state: State, ask: requests.Import, now: Millis, emit: Emit) -> Imported:
+    if ask.follows is not None and ask.follows not in state.tickets:
+        raise Refused("out_of_turn", "The slice before this one has not arrived.")
     added = updated = 0
     faults = []
     awaiting = set(ask.awaiting)

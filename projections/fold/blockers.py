@@ -40,6 +40,16 @@ def count_child(state: State, child: Ticket, change: int) -> None:
         family.shipped += change * shipped
 
 
+def child_added(state: State, child: Ticket, parent: TicketId) -> None:
+    """One more open child changes nothing for a parent that has work left."""
+    family = state.families[parent]
+    if family.unsettled and child.status not in TERMINAL:
+        family.unsettled += 1
+    else:
+        count_child(state, child, 1)
+        review(state, parent)
+
+
 def review(state: State, parent: TicketId | None) -> None:
     """A parent's children have changed, or whether it is an epic or awaits more."""
     if parent is not None and parent in state.families:
@@ -53,7 +63,7 @@ def arrived(state: State, ticket: Ticket) -> None:
     if ticket.id in state.waiters:
         _set_awaited(state, ticket, True)
         progressed(state, ticket, (*progress(ticket)[:2], False))
-    elif ticket.parent is not None and state.waiters:
+    elif ticket.parent is not None:
         _check_needed(state, ticket)
 
 

@@ -51,9 +51,9 @@ def added(state: State, event: facts.Added) -> None:
         state.filed.setdefault(event.filed_from, []).append(ticket_id)
     if (parent := ticket.parent) is not None:
         join_parent(state, ticket)
-        blockers.count_child(state, ticket, 1)
-        blockers.review(state, parent)
-    blockers.arrived(state, ticket)
+        blockers.child_added(state, ticket, parent)
+    if state.waiters:
+        blockers.arrived(state, ticket)
     if event.after or (parent is not None and state.tickets[parent].waits):
         blockers.set_blockers(state, ticket, event.after)
     refresh(state, ticket)

@@ -20,8 +20,12 @@ def refile(
 ) -> None:
     """Mark the entries that a ticket has gained (True) and lost (False)."""
     entry = f"\0{ticket.seq:010x}\0{ticket.id}"
+    if before is None:
+        for name in lists.of(ticket, after):
+            filed[name + entry] = True
+        return
     now = set(lists.of(ticket, after))
-    for name in now.symmetric_difference(lists.of(ticket, before)) if before else now:
+    for name in now.symmetric_difference(lists.of(ticket, before)):
         filed[name + entry] = name in now
 
 

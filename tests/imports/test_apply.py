@@ -1,6 +1,7 @@
 """Imports too long for one commit."""
 
 import random
+import threading
 
 import pytest
 
@@ -51,8 +52,8 @@ def test_no_slice_exposes_a_ticket_and_a_dry_run_foretells_the_end(real_queue, r
 
 
 def test_an_interrupted_import_is_finished_by_running_it_again(queue, source):
-    for n in range(5):
-        source.put(f"child{n}", parent_id="parent", status="open" if n == 4 else "done")
+    for n in range(7):
+        source.put(f"child{n}", parent_id="parent", status="open" if n == 6 else "done")
     source.put("parent")
 
     def interrupt(doing, sent, total):
@@ -63,8 +64,8 @@ def test_an_interrupted_import_is_finished_by_running_it_again(queue, source):
     assert (queue.ready(), queue.show("parent").not_ready) == ([], "importing")
 
     report = source.import_()
-    assert (report.added, report.unchanged, queue.ready()) == (4, 2, ["child4"])
-    queue.ship("child4", by="ada")
+    assert (report.added, report.unchanged, queue.ready()) == (4, 4, ["child6"])
+    queue.ship("child6", by="ada")
     assert queue.ready() == ["parent"]
 
 
@@ -85,3 +86,22 @@ def test_a_reopened_parent_does_not_show_children_that_the_same_file_closes(queu
     seen = []
     in_tiny_slices(source).sync(lambda *_: seen.extend(queue.ready()))
     assert (seen, queue.show("c").status) == ([], "blocked")
+
+
+def test_a_slice_that_overtakes_the_one_before_it_waits_its_turn(queue, source, monkeypatch):
+    for n in range(6):
+        source.put(f"t{n}", parent_id=f"t{n - 1}" if n else None)
+    send, overtaken = queue.operator.send, threading.Event()
+
+    def first_is_slow(request):
+        if request.tickets[0].id == "t0":
+            assert overtaken.wait(30)
+        try:
+            return send(request)
+        finally:
+            overtaken.set()
+
+    monkeypatch.setattr(queue.operator, "send", first_is_slow)
+    report = in_tiny_slices(source).sync()
+    assert (report.added, report.faults, queue.ready()) == (6, [], ["t5"])
+    assert list(queue.state.tickets) == list(source.rows)
