@@ -8,6 +8,8 @@ CHILDREN = "c"
 WAITERS = "b"
 FROM_PLAN = "o"
 """Each of these three names a list with a parent, a blocker or a plan's name appended."""
+PLAN_HEADS = "h"
+"""The first task of each plan and of each section, by which the plans can be listed."""
 STOPPED = "p"
 """What only a person or the source can move on: parked, blocked other than by blockers, or an epic
 that needs closing."""
@@ -63,6 +65,8 @@ def of(ticket: Ticket, at: Shelf) -> list[str]:
         names.append(RESTING)
     if origin is not None:
         names.append(FROM_PLAN + origin.plan)
+        if not origin.follows:
+            names.append(PLAN_HEADS)
     if ticket.filed_from is not None:
         names.append(FILED_BY_AGENTS)
     return names

@@ -10,7 +10,6 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
 from difflib import SequenceMatcher
-from itertools import islice
 from operator import attrgetter
 
 from msgspec import Struct
@@ -27,8 +26,6 @@ from projections.queries.source import Source
 GONE = 2
 """A task that is missing from this many readings has left its plan."""
 
-_IDS_TRIED = 200
-_PLANS_COMPARED = 3
 _SIBLINGS_COMPARED = 10
 _SAME_PLACE: tuple[tuple[str, ...], ...] = (
     ("title", "path", "follows", "body", "ticked"),
@@ -68,7 +65,7 @@ def identify(
 ) -> Identified:
     """`taken` has the ids of the import's other files, and gains this one's."""
     folder = slug(backlog.source.short_name) + "/"
-    plan, earlier = _plan_name(backlog, queue, prefix, folder)
+    plan, earlier = _plan_name(backlog, queue, prefix, taken)
     queued = queue.fetch_tickets(queue.listed(lists.FROM_PLAN + earlier))
     bodies = queue.fetch_bodies(queued)
     said = {id: last_said(ticket, bodies.get(id, "")) for id, ticket in queued.items()}
@@ -109,25 +106,25 @@ def _digest(text: bytes) -> str:
     return hashlib.blake2b(text, digest_size=4).hexdigest()
 
 
-def _plan_name(backlog: Backlog, queue: Source, prefix: str, folder: str) -> tuple[str, str]:
+def _plan_name(backlog: Backlog, queue: Source, prefix: str, taken: set[str]) -> tuple[str, str]:
     """Its name, and the name that the queue knows it by if it was moved or is piped in."""
     source = backlog.source
     variant = f"\n{backlog.part}\n{prefix}" if backlog.part or prefix else ""
     name = (source.plan_name or "-" + _digest(source.contents[""])) + variant
     if next(queue.listed(lists.FROM_PLAN + name), None) is not None:
         return name, name
-    first = [_base(backlog, id) for id in islice(backlog.tickets, _IDS_TRIED)]
-    ids = (prefix + front + base for base in first for front in ("", folder))
-    others = Counter(t.origin.plan for t in queue.fetch_tickets(ids).values() if t.origin)
     titles = {ticket.title for ticket in backlog.tickets.values()}
-    for other, _ in others.most_common(_PLANS_COMPARED):
+    earlier, most = name, len(titles) // 2
+    heads = queue.fetch_tickets(queue.listed(lists.PLAN_HEADS, newest_first=True)).values()
+    for other in dict.fromkeys(_origin(head).plan for head in heads):
         path, _sign, its_variant = other.partition("\n")
-        moved = its_variant == variant[1:] and not os.path.exists(source.root / path)
-        if moved or source.is_stream:
-            known = queue.fetch_tickets(queue.listed(lists.FROM_PLAN + other)).values()
-            if 2 * len(titles.intersection(ticket.title for ticket in known)) > len(titles):
-                return other if source.is_stream else name, other
-    return name, name
+        could_be = source.is_stream or not os.path.exists(source.root / path)
+        if could_be and its_variant == variant[1:]:
+            known = queue.fetch_tickets(queue.listed(lists.FROM_PLAN + other))
+            shared = len(titles.intersection(ticket.title for ticket in known.values()))
+            if shared > most and taken.isdisjoint(known):
+                earlier, most = other, shared
+    return earlier if source.is_stream else name, earlier
 
 
 def _with_origins(backlog: Backlog, plan: str) -> Iterator[tuple[TicketId, SourceTicket]]:
@@ -259,6 +256,7 @@ class _Matcher:
 
 def _tasks(tickets: dict[TicketId, SourceTicket]) -> dict[TicketId, _Task]:
     parents = {ticket.parent for ticket in tickets.values()}
+    bodies = Counter(ticket.body for ticket in tickets.values())
     tasks = {}
     for id, ticket in tickets.items():
         above, origin = _titles_above(ticket, tickets), _origin(ticket)
@@ -270,7 +268,7 @@ def _tasks(tickets: dict[TicketId, SourceTicket]) -> dict[TicketId, _Task]:
             path=hash(above),
             follows=origin.follows,
             key=origin.key.casefold(),
-            body=ticket.body,
+            body=ticket.body if bodies[ticket.body] == 1 else "",  # boilerplate tells nothing
             epic=id in parents or ticket.epic,
             ticked=ticket.status in TERMINAL,
             missed=origin.missed,

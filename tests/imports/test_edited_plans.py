@@ -138,6 +138,40 @@ def test_a_plan_is_the_same_plan_when_it_is_moved_or_piped_in(plan, tmp_path):
     assert plan.work() == [["Bake"], ["Sell"], ["Sweep"]]
 
 
+def test_one_of_several_plans_is_the_same_plan_under_a_new_name(plan, tmp_path):
+    (tmp_path / "cakes.md").write_text("- [ ] Whisk\n- [ ] Ice\n")
+    plan.save("1. [ ] Mix\n2. [ ] Bake\n")
+    Importer(plan.queue.operator, [plan.path, tmp_path / "cakes.md"]).sync()
+    plan.queue.ship("plan/mix", by="ada")
+    os.rename(plan.path, moved := tmp_path / "bread.md")
+    assert Importer(plan.queue.operator, moved).sync().added == 0
+    assert plan.work() == [["Bake", "Ice", "Whisk"]]
+
+
+def test_a_plan_that_was_split_in_two_copies_keeps_its_tickets_in_one(plan, tmp_path):
+    plan.import_("- [ ] Mix\n- [ ] Bake\n")
+    plan.work()
+    (tmp_path / "copy.md").write_text(plan.path.read_text())
+    os.rename(plan.path, tmp_path / "moved.md")
+    Importer(plan.queue.operator, [tmp_path / "moved.md", tmp_path / "copy.md"]).sync()
+    assert sorted(plan.queue.ready()) == ["copy/bake", "copy/mix"]
+
+
+def test_a_body_that_several_tasks_share_does_not_make_a_new_task_an_old_one(plan):
+    rule = "  Run the whole suite before you stop, and write down in the log all that went wrong.\n"
+    plan.import_(f"- [ ] 1. Mix\n{rule}- [ ] 2. Bake\n{rule}")
+    plan.work()
+    plan.import_(f"- [ ] 1. Mix\n{rule}- [ ] 2. Sell\n{rule}")
+    assert plan.work() == [["Sell"]]
+
+
+def test_a_claim_carries_the_prose_of_the_whole_plan(plan):
+    plan.import_("# Shop\nNo nuts.\n## Bread\nUse rye.\n- [ ] Mix\n## Notes\nShut at six.\n")
+    claim = plan.queue.claim("mix", by="ada")
+    assert claim.parent.body == "Use rye."
+    assert [each.body for each in claim.ancestors] == ["No nuts.\n## Notes\nShut at six."]
+
+
 WORDS = [
     "mix",
     "bake",
