@@ -32,7 +32,8 @@ class Parent(Value, frozen=True):
 class Claim(Response, frozen=True):
     """A ticket to work on. `claim` is the token that proves it yours.
 
-    `previous` is the sibling that made it warm. The lists hold their latest entries.
+    `previous` is the sibling that made it warm. `ancestors` are the nearest few above `parent`,
+    outermost first: a plan's own prose is there. The other lists hold their latest entries.
     """
 
     id: TicketId
@@ -50,6 +51,7 @@ class Claim(Response, frozen=True):
     notes: tuple[Note, ...] = ()
     children: tuple[Finished, ...] = ()
     blockers: tuple[Finished, ...] = ()
+    ancestors: tuple[Parent, ...] = ()
 
 
 class Nothing(Response, frozen=True):

@@ -1,5 +1,7 @@
 """Taking a ticket: the best one, or one by its id."""
 
+from itertools import islice
+
 from dispatcher.rules import Emit
 from dispatcher.rules.identity import check_identity, supervised_ticket, unchecked_work
 from events import facts, requests
@@ -14,6 +16,7 @@ from projections.ranking.rank import deciding_term, rank
 from projections.readiness import blocked_by_blockers, lineage, obstacle, waits_for
 from projections.state import State
 
+_ANCESTORS_TOLD = 4
 _TAKE_ANOTHER = "Take another with `warp next`"
 
 Choice = tuple[Ticket, Term, TicketId | None]
@@ -104,6 +107,7 @@ def _claim(
         )
     )
     parent = ticket.parent
+    above = state.tickets[parent] if parent else None
     return Claim(
         id=ticket.id,
         title=ticket.title,
@@ -115,14 +119,22 @@ def _claim(
         previous=tickets.as_finished(state.tickets[warmth.ticket]) if warmth else None,
         claim=token,
         lease_expires_at=now + lease,
-        parent=Parent(parent, state.tickets[parent].title, state.bodies.get(parent, ""))
-        if parent
-        else None,
+        parent=_as_parent(state, above) if above else None,
         attempts=attempts.latest_attempts(state, ticket) if ticket.last_attempt else (),
         notes=ticket.notes,
         children=tickets.finished_children(state, ticket.id) if ticket.id in state.families else (),
         blockers=tickets.finished_blockers(state, ticket) if state.waiters else (),
+        ancestors=_ancestors(state, above.parent) if above and above.parent else (),
     )
+
+
+def _as_parent(state: State, ticket: Ticket) -> Parent:
+    return Parent(ticket.id, ticket.title, state.bodies.get(ticket.id, ""))
+
+
+def _ancestors(state: State, nearest: TicketId) -> tuple[Parent, ...]:
+    line = islice(lineage(state.tickets, nearest), _ANCESTORS_TOLD)
+    return tuple(_as_parent(state, each) for each in line)[::-1]
 
 
 def _check_not_a_command(

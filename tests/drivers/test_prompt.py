@@ -34,6 +34,12 @@ def with_template(tmp_path, text):
     return Prompts(tmp_path / "prompt.md").write(CLAIM, FRESH)
 
 
+def test_a_prompt_gives_the_plan_above_the_epic():
+    claim = replace(CLAIM, ancestors=(Parent("p", "Logs", "Never touch db/."),))
+    prompt = Prompts().write(claim, FRESH)
+    assert prompt.index("Never touch db/.") < prompt.index("It reads logs.")
+
+
 def test_a_prompt_carries_all_that_the_claim_holds():
     claim = replace(
         CLAIM,
