@@ -80,13 +80,16 @@ class Keeper:
         return self.pause
 
     def said(self, session: Session) -> Call[tuple[Outcome | None, Report]]:
-        """What a supervised claim's command has asked for so far, and all that was reported."""
+        """What a supervised claim's command has asked for so far, and all that was reported.
+
+        It is `returned` if the claim is over.
+        """
 
         def look(source: Source, _: object) -> tuple[Outcome | None, Report]:
             _ = source.summary  # refuses projections that it does not vouch for
             ticket = source.tickets.get(self.ticket)
             if ticket is None or (claim := ticket.claim) is None or claim.token != self.token:
-                return None, NO_REPORT
+                return Outcome.RETURNED, NO_REPORT
             finished = claim.said in (None, Outcome.DONE)
             split = finished and is_split(ticket, source.families.get(ticket.id))
             return Outcome.SPLIT if split else claim.said, claim.report

@@ -7,11 +7,11 @@ from typing import Any
 
 from dispatcher.client.calls import Labels, filters_of
 from dispatcher.fleet.placement import Placement
-from dispatcher.fleet.supervision import RestartWindow, Supervisor
+from dispatcher.fleet.supervision import Supervisor, Supervisors
 from dispatcher.run.agent import Agent, startable
 from dispatcher.run.clock import Clock
 from dispatcher.run.options import RunOptions, check_driver, check_seconds
-from dispatcher.run.results import Listener, Progress, Result, Summary, last_failure
+from dispatcher.run.results import Listener, Progress, Summary
 from dispatcher.run.runner import Runner
 from dispatcher.run.signals import run_in_foreground
 from events.checks import check_caller
@@ -42,11 +42,12 @@ class Runtime:
         self._options = RunOptions(url=url, queue=queue, **options)
         self._loop_name, self._on_event = loop, on_event
         self._agents: list[Agent] = []
-        self._windows: dict[str, RestartWindow] = {}
+        clock = clock or Clock()
+        self._supervisors = Supervisors(clock, self._announce)
         self._ran_on: dict[str, int] = {}
         self._started = False
         self.runner = Runner(
-            self._agents, self._options, self._tell, supervise=self._supervise, clock=clock
+            self._agents, self._options, self._tell, supervision=self._supervisors, clock=clock
         )
 
     def spawn(
@@ -71,7 +72,7 @@ class Runtime:
         driver = driver or self._options.driver
         check_caller(caller)
         check_driver(driver)
-        if name in self._windows:
+        if any(agent.name == name for agent in self._agents):
             raise BadInput("bad_input", f"There is already an agent {name}.")
         if isinstance(command, str | Path) or not (command or driver):
             raise BadInput("bad_input", f"The command of {name} must be a list of words.")
@@ -88,7 +89,7 @@ class Runtime:
             timeout=timeout,
         )
         self._agents.append(agent)
-        self._windows[name] = RestartWindow(supervisor)
+        self._supervisors.add(agent, supervisor)
 
     def run(self) -> Summary:
         """Work the queue. On the main thread, signals act as they do on `warp fleet run`."""
@@ -126,19 +127,6 @@ class Runtime:
             raise BadInput("affinity_conflicts_deterministic", message)
         message = f"MT5021: {pinned}, but the last worker is {self._options.workers - 1}."
         raise BadInput("invalid_worker_pin", message)
-
-    def _supervise(self, agent: Agent, result: Result, worked: bool) -> str | None:
-        window = self._windows[agent.name]
-        if worked:
-            window.note_success()
-            return None
-        window.note_failure(result.id, self.runner.run.clock.now())
-        if window.objection:
-            return f"{window.objection}. {last_failure(result)}"
-        if (override := window.supervisor.placement) is not None:
-            agent.pin = override.worker
-        self._announce("restarted", agent, f"is restarted: {Placement(agent.pin)}")
-        return None
 
     def _tell(self, progress: Progress) -> None:
         if progress.kind == "started":

@@ -1,13 +1,16 @@
 """Restarting an agent whose command failed, until it has failed too often."""
 
 from collections import deque
+from collections.abc import Callable
 
 from msgspec import Struct
 
 from dispatcher.client.calls import in_millis
 from dispatcher.fleet.placement import Placement
+from dispatcher.run.agent import Agent
+from dispatcher.run.clock import Clock
 from dispatcher.run.options import check_seconds
-from dispatcher.run.results import nothing_succeeds
+from dispatcher.run.results import Result, last_failure, nothing_succeeds
 from dispatcher.run.retry import FAILURES_IN_A_ROW
 from events.errors import BadInput
 from events.times import spell_duration
@@ -43,6 +46,12 @@ class RestartWindow:
     def note_success(self) -> None:
         self._in_a_row = 0
 
+    def excuse(self) -> None:
+        """Forget the failures since the last success."""
+        for _ in range(min(self._in_a_row, len(self._restarts))):
+            self._restarts.pop()
+        self._in_a_row = 0
+
     def note_failure(self, ticket: TicketId, now: float) -> None:
         """A ticket that fails again is the ticket's fault, so it counts only once."""
         if ticket not in self._counted:
@@ -61,4 +70,31 @@ class RestartWindow:
         # Failures that are slower than the window never fill it, and would park every ticket.
         if self._in_a_row > max(restart, FAILURES_IN_A_ROW):
             return nothing_succeeds(f"{self._in_a_row} different tickets")
+        return None
+
+
+class Supervisors:
+    """The `Supervision` of a fleet's run. `announce` takes a kind of progress and its words."""
+
+    def __init__(self, clock: Clock, announce: Callable[[str, Agent, str], None]) -> None:
+        self._clock, self._announce = clock, announce
+        self._windows: dict[Agent, RestartWindow] = {}
+
+    def add(self, agent: Agent, supervisor: Supervisor) -> None:
+        self._windows[agent] = RestartWindow(supervisor)
+
+    def worked(self, agent: Agent) -> None:
+        self._windows[agent].note_success()
+
+    def excuse(self, agent: Agent) -> None:
+        self._windows[agent].excuse()
+
+    def failed(self, agent: Agent, result: Result) -> str | None:
+        window = self._windows[agent]
+        window.note_failure(result.id, self._clock.now())
+        if window.objection:
+            return f"{window.objection}. {last_failure(result)}"
+        if (override := window.supervisor.placement) is not None:
+            agent.pin = override.worker
+        self._announce("restarted", agent, f"is restarted: {Placement(agent.pin)}")
         return None

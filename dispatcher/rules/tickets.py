@@ -117,6 +117,9 @@ def edit(state: State, ask: requests.Edit, now: Millis, emit: Emit) -> Standing:
         (ask.status, ask.reason or ticket.reason) != (ticket.given_status, ticket.reason)
         or ticket.rest_until is not None
     ):
+        if ticket.claim and supervised_ticket(state, ask.caller) is ticket:  # so it may finish
+            reason = f"the command blocked it: {ask.reason}".removesuffix(": ")
+            emit(facts.Returned(ticket.id, ticket.claim.caller.holder, reason=reason))
         change_status(state, ticket, ask.status, ask.reason, now, emit)
     return Standing(ticket.id, ticket.status)
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from events.errors import WarpError
@@ -31,6 +31,7 @@ class Agent:
     down: bool = False
     worker: int | None = None
     last_worker: int | None = None
+    unfit: set[int] = field(default_factory=set)  # the workers on which it could not start
 
     @property
     def name(self) -> str:

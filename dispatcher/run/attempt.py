@@ -41,7 +41,7 @@ _UNSET_IF_EMPTY = ("WARP_LOOP", "WARP_AFFINITY_SCOPE", "WARP_REPAIR")
 class EndAttempt(Exception):
     """End the attempt now. `label` is what the run calls it, if not by its outcome.
 
-    The label `unstarted` takes the worker out of use, or the agent if its program cannot start.
+    The label `unstarted` takes the worker out of use: for this agent only, if `cannot_start`.
     """
 
     def __init__(
@@ -75,7 +75,7 @@ class Attempt:
         self.repair: Repair | None = None
         self.skip_command = False
         self.command_worked = False  # its last try was not at fault, whatever the checks said
-        self.cannot_start = False  # its agent's program, on any worker
+        self.cannot_start = False  # its agent's program
         self.subtasks: tuple[NewTicket, ...] = ()
         self.follow_ups: tuple[NewTicket, ...] = ()
         self.stage_name = ""
@@ -193,8 +193,10 @@ class Attempt:
         return EndAttempt(Outcome.FAILED, reason, self.log.end())
 
     async def _beat(self) -> None:
+        """A command that ends its own claim, by blocking the ticket, may finish."""
         await keep_awaiting(self.client, self.keeper)
-        self._lose()
+        if self.keeper.lost or self.stage_name != "command":
+            self._lose()
 
     def _lose(self) -> None:
         self.watchdog.halt(EndAttempt(Outcome.RELEASED))

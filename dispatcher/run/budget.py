@@ -2,18 +2,23 @@
 
 from collections.abc import Hashable
 
+_DEAR_IN_DOLLARS, _DEAR_IN_TOKENS = 10, 5_000_000  # few tickets cost more
 _ROUNDING = 1e-9
 
 
 class Meter:
-    """Spending in one unit, by attempt, against an optional `limit`."""
+    """Spending in one unit, by attempt, against an optional `limit`.
 
-    def __init__(self, limit: float | None) -> None:
+    Until a ticket has been worked to its end, jobs start together only as if each would be `dear`.
+    """
+
+    def __init__(self, limit: float | None, dear: float) -> None:
         self.limit = limit
-        self._ended_total = 0.0
-        self._ended = 0
-        self._paying = 0  # of the attempts that ended, those that spent anything
+        self._dear = dear
         self._live: dict[Hashable, float] = {}
+        self._ended_total = self._dearest = 0.0
+        self._has_worked = False
+        self._paid_count, self._paid_total = 0, 0.0  # of whole attempts that spent anything
 
     @property
     def spent(self) -> float:
@@ -22,54 +27,49 @@ class Meter:
     @property
     def is_blind(self) -> bool:
         """Whether it has a limit to keep, and attempts end without saying what they spent."""
-        return self.limit is not None and self._ended > 0 and not self._paying
+        return self.limit is not None and self._has_worked and not self._dearest
 
     def update(self, attempt: Hashable, so_far: float | None) -> None:
         self._live[attempt] = so_far or 0.0
+        self._dearest = max(self._dearest, self._live[attempt])
 
     def end(self, attempt: Hashable, whole: bool) -> None:
-        """One that spent nothing says little of the next, unless it ran its `whole` course."""
+        """One that was cut short says little of what the next will cost."""
         spent = self._live.pop(attempt, 0.0)
         self._ended_total += spent
-        self._ended += whole or spent > 0
-        self._paying += spent > 0
+        self._has_worked |= whole
+        if whole and spent:
+            self._paid_count += 1
+            self._paid_total += spent
 
-    def affords_another(self, under_way: int, is_early: bool) -> bool:
-        """Until an attempt has ended there is little to go by, so at first one runs alone."""
+    def affords_another(self, under_way: int) -> bool:
         if self.limit is None:
             return True
-        if self.spent >= self.limit or (is_early and under_way and not self._ended):
-            return False
-        usual = self._ended_total / self._paying if self._paying else max([0, *self._live.values()])
+        usual = self._paid_total / self._paid_count if self._paid_count else self._dearest
+        if under_way and not self._has_worked:
+            usual = max(usual, self._dear)
         to_come = sum(max(0.0, usual - so_far) for so_far in self._live.values())
         to_come += usual * (under_way - len(self._live) + 1)
-        return self.spent + to_come <= self.limit + _ROUNDING
+        return self.spent < self.limit and self.spent + to_come <= self.limit + _ROUNDING
 
 
 class Budget:
     def __init__(self, max_cost: float | None, max_tokens: int | None) -> None:
-        self.dollars, self.tokens = Meter(max_cost), Meter(max_tokens)
-        self.meters = {"max_cost": self.dollars, "max_tokens": self.tokens}
-
-    @property
-    def dollars_left(self) -> float | None:
-        limit = self.dollars.limit
-        return None if limit is None else max(0.0, limit - self.dollars.spent)
+        self.dollars = Meter(max_cost, _DEAR_IN_DOLLARS)
+        self.tokens = Meter(max_tokens, _DEAR_IN_TOKENS)
+        self._meters = {"max_cost": self.dollars, "max_tokens": self.tokens}
 
     @property
     def spent(self) -> dict[str, float]:
         return {"cost_usd": round(self.dollars.spent, 9), "tokens_used": round(self.tokens.spent)}
 
     def end(self, attempt: Hashable, whole: bool) -> str | None:
-        """Returns the flag of a limit that cannot be kept, if there is one."""
-        for meter in self.meters.values():
+        """Returns the name of a limit that cannot be kept, if there is one."""
+        for meter in self._meters.values():
             meter.end(attempt, whole)
-        blind = (name for name, meter in self.meters.items() if meter.is_blind)
-        return next((f"--{name.replace('_', '-')}" for name in blind), None)
+        return next((name for name, meter in self._meters.items() if meter.is_blind), None)
 
-    def objection(self, under_way: int, is_early: bool = False) -> str | None:
+    def objection(self, under_way: int) -> str | None:
         """The name of the limit that one more attempt would be likely to pass."""
-        refusing = (
-            name for name, m in self.meters.items() if not m.affords_another(under_way, is_early)
-        )
-        return next(refusing, None)
+        meters = self._meters.items()
+        return next((name for name, meter in meters if not meter.affords_another(under_way)), None)

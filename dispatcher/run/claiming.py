@@ -34,7 +34,7 @@ class Claiming:
     """`went_idle` is set each time that the last busy agent leaves its worker."""
 
     def __init__(self, run: Run, clients: Mapping[Agent, AsyncClient], lease: float) -> None:
-        self.scheduler = Scheduler(run.agents, run.workers, run.gate.admits)
+        self.scheduler = Scheduler(run.agents, run.gate)
         self.went_idle = asyncio.Event()
         self._gate, self._clients, self._lease = run.gate, clients, in_millis(lease)
         self._assigned = {agent: asyncio.Event() for agent in clients}
@@ -99,8 +99,8 @@ class Claiming:
 
     async def _claim(self, agent: Agent, wait: float = 0) -> Claim | None:
         """After failures, a ticket that has not failed yet: a good one then loses one attempt."""
-        client, gate = self._clients[agent], self._gate
-        is_suspect = gate.is_suspect(agent)
+        client, gate, worker = self._clients[agent], self._gate, agent.worker
+        is_suspect = worker is not None and gate.is_suspect(agent, worker)
         if is_suspect or gate.is_in_outage(agent):
             ticket = await client.read(
                 lambda source, seen: untried_ticket(source, agent.caller, agent.filters, seen.now)
@@ -109,8 +109,11 @@ class Claiming:
                 with contextlib.suppress(Refused):
                     take = Take(agent.caller, ticket, self._lease, supervised=True)
                     return cast(Claim, await client.send(take))
-            if ticket is not None or is_suspect:
-                gate.put_off(agent)
+            elif gate.is_in_outage(agent):
+                gate.found_nothing_untried(agent)
+            if is_suspect and worker is not None:
+                gate.put_off(worker)
+            if ticket is not None or is_suspect or gate.hopeless(agent):
                 self._leave(agent)
                 await asyncio.sleep(_PAUSE)
                 return None
@@ -160,7 +163,6 @@ class Claiming:
 
     def _begin(self, agent: Agent) -> None:
         self.scheduler.begin(agent)
-        self._gate.begin(agent)
         self.assign()
 
     def _leave(self, agent: Agent) -> None:

@@ -10,10 +10,8 @@ from dispatcher.run.agent import Agent, Program
 from dispatcher.run.budget import Budget
 from dispatcher.run.clock import Clock
 from dispatcher.run.options import RunOptions
-from dispatcher.run.retry import LONGEST_OUTAGE, Failures, UsageLimit, delay
+from dispatcher.run.retry import FAILURES_IN_A_ROW, LONGEST_OUTAGE, Failures, UsageLimit, delay
 from events.values import TicketId
-
-_ALONE = 600.0  # the most seconds for which a budget keeps jobs waiting on the first ticket
 
 
 class Wait(Struct, frozen=True):
@@ -24,21 +22,24 @@ class Wait(Struct, frozen=True):
 
 
 class Gate:
-    """In a fleet, it is for `supervised` agents' supervisors to deal with one that never works."""
+    """Failures count against the command, for an outage, and against the worker, which is then
+    *suspect*. In a fleet, it is for a supervisor to deal with an agent that never works."""
 
     def __init__(
-        self, options: RunOptions, agents: Sequence[Agent], clock: Clock, supervised: bool
+        self, options: RunOptions, agents: Sequence[Agent], clock: Clock, is_fleet: bool
     ) -> None:
         self.budget = Budget(options.max_cost, options.max_tokens)
         self.tickets_left = math.inf if options.max_tickets is None else options.max_tickets
         self.at_once: int | None = None
         self.pauses: list[str] = []
-        self._agents, self._clock, self._supervised = agents, clock, supervised
+        self.workers = set(range(options.workers))  # less those that have turned out broken
+        self._agents, self._clock, self._is_fleet = agents, clock, is_fleet
         self._longest_outage = LONGEST_OUTAGE if options.duration is None else math.inf
         self._began: dict[Agent, float] = {}
         self._limits: dict[Program, UsageLimit] = defaultdict(UsageLimit)
         self._failures: dict[Program, Failures] = defaultdict(Failures)
-        self._own_failures: dict[Agent, Failures] = defaultdict(Failures)
+        self._failures_on: dict[int, Failures] = defaultdict(Failures)
+        self._just_failed: set[Agent] = set()
 
     def admits(self, agent: Agent, busy: Collection[Agent]) -> bool:
         """`busy` are the agents that are working, or asking: each of those may get a ticket."""
@@ -49,12 +50,21 @@ class Gate:
         alike = [other for other in busy if other.program == agent.program]
         if self.is_in_outage(agent) and (alike or not self._may_probe(agent, now)):
             return False
-        if self.is_suspect(agent) and now < self._own_failures[agent].until:
-            return False
         began = [self._began[other] if other.activity == "working" else now for other in alike]
         is_limited = not self._limits[agent.program].admits(now, began)
-        is_early = now - min(self._began.values(), default=now) < _ALONE
-        return not is_limited and self.budget.objection(len(busy), is_early) is None
+        return not is_limited and self.budget.objection(len(busy)) is None
+
+    def workers_for(self, agent: Agent) -> set[int]:
+        """Those on which it can ever run."""
+        return (self.workers if agent.pin is None else self.workers & {agent.pin}) - agent.unfit
+
+    def suits(self, agent: Agent, worker: int) -> bool:
+        """A suspect worker is tried after a delay, and not by an elastic agent that has just
+        failed: elsewhere, that one shows whose fault it was."""
+        if not self.is_suspect(agent, worker):
+            return worker not in agent.unfit
+        may_try = agent.pin is not None or agent not in self._just_failed
+        return may_try and self._clock.now() >= self._failures_on[worker].until
 
     def begin(self, agent: Agent) -> None:
         self.tickets_left -= 1
@@ -64,42 +74,55 @@ class Gate:
         """The provider is answering this agent."""
         self._limits[agent.program].lift(self._began[agent])
 
-    def worked(self, agent: Agent) -> None:
+    def worked(self, agent: Agent, worker: int) -> None:
         """The agent's command did its part, whatever the checks will say."""
         self.served(agent)
         self._failures[agent.program].clear()
-        self._own_failures[agent].clear()
+        self._failures_on[worker].clear()
+        self._just_failed.discard(agent)
 
     def deferred(self, agent: Agent, retry_at: float | None) -> float:
         """Returns when to try again."""
         return self._limits[agent.program].defer(self._began[agent], self._clock.now(), retry_at)
 
-    def failed(self, agent: Agent, ticket: TicketId) -> None:
+    def failed(self, agent: Agent, worker: int, ticket: TicketId) -> None:
         """The agent's command failed. A failed check is not reported here."""
         if not self.is_in_outage(agent):
-            self._own_failures[agent].add(ticket, self._clock.now())
+            self._failures_on[worker].add(ticket, self._clock.now())
         self._failures[agent.program].add(ticket, self._clock.now())
+        self._just_failed.add(agent)
+
+    def found_nothing_untried(self, agent: Agent) -> None:
+        self._failures[agent.program].is_conclusive = True
 
     def is_in_outage(self, agent: Agent) -> bool:
         failures = self._failures[agent.program]
-        return failures.are_too_many and (failures.has_worked or not self._supervised)
+        return failures.are_too_many and (failures.has_worked or not self._is_fleet)
 
     def hopeless(self, agent: Agent) -> list[TicketId]:
-        """The tickets of an outage that is not worth probing, or is no longer."""
+        """The tickets of an outage that is not worth probing, or is no longer.
+
+        A fourth job would have been under way with a fourth ticket. If a budget or a blocker held
+        it back, it still gets its try.
+        """
         failures = self._failures[agent.program]
-        too_long = self._clock.now() - failures.since > self._longest_outage
-        is_hopeless = self.is_in_outage(agent) and (too_long or not failures.has_worked)
-        return list(failures.tickets) if is_hopeless else []
+        if failures.has_worked:
+            is_hopeless = self._clock.now() - failures.since > self._longest_outage
+        else:
+            enough = min(len(self._agents), FAILURES_IN_A_ROW + 1)
+            is_hopeless = failures.is_conclusive or len(failures.tickets) >= enough
+        return list(failures.tickets) if is_hopeless and self.is_in_outage(agent) else []
 
-    def is_suspect(self, agent: Agent) -> bool:
-        """Whether one job keeps failing where others do not, as in a broken directory."""
-        if self._supervised or not self._own_failures[agent].are_too_many:
+    def is_suspect(self, agent: Agent, worker: int) -> bool:
+        """Whether commands keep failing there, as in a broken directory, and there is a better."""
+        if not self._failures_on[worker].persist or worker in agent.unfit:
             return False
-        others = (each for each in self._agents if not each.down)
-        return not all(self._own_failures[other].are_too_many for other in others)
+        able = [agent] if self._is_fleet else [each for each in self._agents if not each.down]
+        others = (other for each in able for other in self.workers_for(each))
+        return not all(self._failures_on[other].persist for other in others)
 
-    def put_off(self, suspect: Agent) -> None:
-        self._own_failures[suspect].until = self._clock.now() + delay(1)
+    def put_off(self, worker: int) -> None:
+        self._failures_on[worker].until = self._clock.now() + delay(1)
 
     def wait(self) -> Wait | None:
         """The wait to tell people of. A usage limit comes before an outage."""

@@ -81,7 +81,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
         least = {"repairs": 0, "verify_jobs": 1, "max_tickets": 0, "max_cost": 0, "max_tokens": 0}
         for name, bound in least.items():
             if (value := getattr(self, name)) is not None and not bound <= value < math.inf:
-                raise _bad(f"{_flag(name)} must be {bound} or more.")
+                raise _bad(f"{flag(name)} must be {bound} or more.")
         check_seconds("timeout", self.timeout, least=1)
         check_seconds("lease", self.lease, least=SHORTEST_LEASE)
         check_seconds("length of the run", self.duration)
@@ -105,7 +105,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     def _check_stages(self) -> None:
         for name in ("verify", "land", "setup", "review", "on_done"):
             if (text := getattr(self, name)) is not None and not text.strip():
-                raise _bad(f"{_flag(name)} is empty.", "Give it a value, or leave it out.")
+                raise _bad(f"{flag(name)} is empty.", "Give it a value, or leave it out.")
         if self.land and not self.verify:
             raise _bad(
                 "--land needs --verify: the branch only moves to a commit that passed.",
@@ -113,7 +113,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
             )
         for name in ("setup", "review", "verify_jobs", "allow_red"):
             if getattr(self, name) and not self.land:
-                raise _bad(f"{_flag(name)} is part of landing.", "Add --land BRANCH.")
+                raise _bad(f"{flag(name)} is part of landing.", "Add --land BRANCH.")
 
 
 def check_driver(driver: str | None) -> None:
@@ -127,7 +127,7 @@ def check_seconds(what: str, seconds: float | None, least: int = 0) -> None:
         check_duration(what, round(seconds * 1000) if math.isfinite(seconds) else -1, least)
 
 
-def _flag(name: str) -> str:
+def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 

@@ -17,7 +17,7 @@ from events.times import as_millis
 from events.values import Millis
 
 RESULT_BYTES = 1024 * 1024
-_LAST_SECOND = 10**11  # a later time since the epoch is taken to be in milliseconds
+_LAST_SECOND = 10**11  # a later time since the epoch is taken to be in a smaller unit
 
 
 class ResultFile(msgspec.Struct, kw_only=True):
@@ -84,11 +84,13 @@ def _text(value: object) -> str:
 
 
 def _time(value: object) -> Millis:
-    """A time in RFC 3339, or as seconds since the epoch."""
-    if isinstance(value, str) and not value.replace(".", "").isdigit():
-        return as_millis(datetime.fromisoformat(value).astimezone())
+    """A time in RFC 3339, or since the epoch in seconds, milliseconds or finer."""
+    if isinstance(value, str) and not (value := value.strip()).replace(".", "").isdigit():
+        return as_millis(datetime.fromisoformat(value.upper()).astimezone())
     number = msgspec.convert(value, float, strict=False)
-    return round(number if number > _LAST_SECOND else number * 1000)
+    units = (1, 10**3, 10**6, 10**9)
+    per_second = next((each for each in units if number / each <= _LAST_SECOND), 1)
+    return round(number / per_second * 1000)
 
 
 def _tickets(value: object) -> tuple[NewTicket, ...]:

@@ -54,16 +54,24 @@ class Failures:
     def __init__(self) -> None:
         self.tickets: dict[TicketId, None] = {}
         self.has_worked = False
+        self.is_conclusive = False  # there was no other ticket to try
         self.since = 0.0
+        self._has_repeat = False
         self.until = 0.0
 
     @property
     def are_too_many(self) -> bool:
         return len(self.tickets) >= FAILURES_IN_A_ROW
 
+    @property
+    def persist(self) -> bool:
+        """Too many, or one ticket twice: a third time in the same place would park it."""
+        return self.are_too_many or self._has_repeat
+
     def add(self, ticket: TicketId, now: float) -> None:
         """A ticket that fails again is the ticket's fault, so it adds no delay."""
         if ticket in self.tickets:
+            self._has_repeat = True
             return
         if not self.are_too_many:
             self.since = now
@@ -73,4 +81,4 @@ class Failures:
 
     def clear(self) -> None:
         self.tickets.clear()
-        self.has_worked, self.until = True, 0.0
+        self.has_worked, self.until, self._has_repeat = True, 0.0, False

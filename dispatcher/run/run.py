@@ -4,9 +4,8 @@ import asyncio
 import contextlib
 import os
 import re
-from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from dispatcher.client.async_client import AsyncClient
@@ -17,9 +16,8 @@ from dispatcher.run.agent import Agent
 from dispatcher.run.backlog import Backlog
 from dispatcher.run.clock import Clock
 from dispatcher.run.gate import Gate
-from dispatcher.run.log import Log
 from dispatcher.run.options import RunOptions
-from dispatcher.run.process import Exit, Launcher
+from dispatcher.run.process import Launcher
 from dispatcher.run.results import Listener, Progress
 from dispatcher.run.workspace import Workspace
 
@@ -33,14 +31,13 @@ class Run:
         agents: Sequence[Agent],
         tell: Listener,
         clock: Clock,
-        supervised: bool = False,
+        is_fleet: bool = False,
     ) -> None:
         self.options, self.agents, self.tell, self.clock = options, agents, tell, clock
         self.queue = queue_keys(options.queue).queue
-        self.gate = Gate(options, agents, clock, supervised)
+        self.gate = Gate(options, agents, clock, is_fleet)
         self.budget = self.gate.budget
         self.backlog = Backlog(options, self.notice)
-        self.workers = set(range(options.workers))  # less those that have turned out broken
         self.problems: list[str] = []
         self.ending: str | None = None
         self.changed = asyncio.Event()  # the run is stopping, or the gate may have opened
@@ -134,21 +131,6 @@ class Run:
         for task in self._background:
             task.cancel()
         await asyncio.gather(*self._background, return_exceptions=True)
-
-    async def execute(
-        self,
-        command: Sequence[str],
-        *,
-        directory: Path,
-        log: Log,
-        env: Mapping[str, str] | None = None,
-        stdin: bytes = b"",
-    ) -> Exit:
-        """Run a command outside any attempt."""
-        environment = {**self.environment, **(env or {})}
-        return await self.launcher.execute(
-            command, directory=directory, environment=environment, log=log, stdin=stdin
-        )
 
     def _note_end(self, task: "asyncio.Task[None]") -> None:
         self._background.discard(task)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from dispatcher.client.async_client import AsyncClient
 from dispatcher.client.claim import kept_lease
@@ -16,11 +17,11 @@ from dispatcher.run.clock import Clock
 from dispatcher.run.drivers.base import DriverFactory
 from dispatcher.run.housekeeping import Housekeeping
 from dispatcher.run.idle import watch_idleness
-from dispatcher.run.options import RunOptions
+from dispatcher.run.options import RunOptions, flag
 from dispatcher.run.pipeline import Pipeline
 from dispatcher.run.results import Listener, Summary
 from dispatcher.run.run import Run
-from dispatcher.run.tally import Supervise, Tally
+from dispatcher.run.tally import Supervision, Tally
 from events.attempts import Outcome
 from events.errors import Refused, Unreachable, WarpError
 from events.replies import Claim
@@ -39,14 +40,14 @@ class Runner:
         options: RunOptions,
         tell: Listener,
         *,
-        supervise: Supervise | None = None,
+        supervision: Supervision | None = None,
         clock: Clock | None = None,
         driver_for: DriverFactory = drivers.driver_for,
     ) -> None:
-        self.is_fleet = supervise is not None
-        self.run = Run(options, agents, tell, clock or Clock(), supervised=self.is_fleet)
+        self.is_fleet = supervision is not None
+        self.run = Run(options, agents, tell, clock or Clock(), self.is_fleet)
         self.attempts: dict[Agent, Attempt] = {}
-        self.tally = Tally(self.run, supervise)
+        self.tally = Tally(self.run, supervision)
         self.housekeeping = Housekeeping(self.run)
         self._driver_for = driver_for
         self._held = contextlib.ExitStack()
@@ -65,7 +66,7 @@ class Runner:
             for warning in require(checks):
                 run.notice(warning)
             if not options.land:
-                shared = str(options.worker_dir) == "."
+                shared = options.worker_dir is not None and Path(options.worker_dir) == Path()
                 held.enter_context(run.workspace.working_in(options.directory(0), shared))
             client = held.enter_context(Client(options.url, run.queue, "", "", ""))
             run.backlog.open(client)
@@ -131,6 +132,8 @@ class Runner:
         self._check_limits()
         if run.ending is not None:
             return
+        if options.workers > 1 and (limit := run.budget.objection(options.workers - 1)):
+            run.notice(f"To keep {flag(limit)}, some jobs wait until a ticket has shown its cost.")
         self._jobs = {run.background(self._job(claims)): False for claims in claiming.sources()}
         self.housekeeping.count_ready(claiming.scheduler.workload)
         watching = run.background(watch_idleness(run, claiming))

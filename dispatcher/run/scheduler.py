@@ -2,13 +2,11 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 
 from dispatcher.run.agent import Agent
+from dispatcher.run.gate import Gate
 from events.values import Filters
-
-Gate = Callable[[Agent, Collection[Agent]], bool]
-"""Whether an agent may ask for a ticket now, given those that are asking or working."""
 
 
 class Scheduler:
@@ -18,14 +16,11 @@ class Scheduler:
     many tickets have begun as there are agents. Otherwise workers go to whoever queued first.
     """
 
-    def __init__(
-        self, agents: Sequence[Agent], workers: Collection[int], gate: Gate = lambda *_: True
-    ) -> None:
-        """`workers` are those that can be used, and may become fewer."""
+    def __init__(self, agents: Sequence[Agent], gate: Gate) -> None:
         self.busy: dict[int, Agent] = {}
         self.begun = 0
         self.workload = Workload(agents)
-        self._agents, self._workers, self._gate = agents, workers, gate
+        self._agents, self._gate = agents, gate
         self._line: dict[Agent, int] = {}  # how many tickets will have begun when each is due
 
     def join(self, agent: Agent, after_a_turn: bool = False) -> None:
@@ -35,12 +30,12 @@ class Scheduler:
     def assign(self) -> list[Agent]:
         """Give a worker to all who can have one, and return them."""
         assigned: list[Agent] = []
-        free = len(self._free_workers()) if self._line else 0
+        free = len(self._gate.workers.difference(self.busy)) if self._line else 0
         for agent in sorted(self._line, key=self._precedence) if free else ():
             if len(assigned) == free:
                 break
             worker = self._worker_for(agent)
-            if worker is not None and self._gate(agent, self.busy.values()):
+            if worker is not None and self._gate.admits(agent, self.busy.values()):
                 del self._line[agent]
                 self.busy[worker] = agent
                 agent.worker, agent.activity = worker, "asking"
@@ -51,6 +46,7 @@ class Scheduler:
         """The agent has a ticket."""
         agent.activity, agent.last_worker = "working", agent.worker
         self.begun += 1
+        self._gate.begin(agent)
 
     def leave(self, agent: Agent) -> None:
         self._line.pop(agent, None)
@@ -63,24 +59,24 @@ class Scheduler:
         return -math.inf if is_due else -self.workload.ahead_of(agent)
 
     def _worker_for(self, agent: Agent) -> int | None:
+        gate = self._gate
+        fit = {each for each in gate.workers_for(agent) if gate.suits(agent, each)}
         home = agent.last_worker if agent.pin is None else agent.pin
-        if home is not None and home in self._workers:
+        if home in fit:
             occupant = self.busy.get(home)
             if occupant is None:
                 return home
             # One that is only asking may leave in a moment, which is no reason to move.
             if occupant.activity == "asking":
                 return None
-        return self._least_wanted_worker() if agent.pin is None else None
+        free = fit.difference(self.busy)
+        return self._least_wanted(free) if free else None
 
-    def _least_wanted_worker(self) -> int:
+    def _least_wanted(self, workers: set[int]) -> int:
         live = [agent for agent in self._agents if not agent.down]
         pinned = Counter(agent.pin for agent in live)
         last_used = Counter(agent.last_worker for agent in live)
-        return min(self._free_workers(), key=lambda each: (pinned[each], last_used[each], each))
-
-    def _free_workers(self) -> list[int]:
-        return [worker for worker in self._workers if worker not in self.busy]
+        return min(workers, key=lambda each: (pinned[each], last_used[each], each))
 
 
 class Workload:

@@ -20,9 +20,12 @@ async def failure_of(
 ) -> str | None:
     """Why the command that this flag gave failed, and where its log is. None if it passed."""
     log, words = run.workspace.open_log(log_name), ["/bin/sh", "-c", command]
+    environment = {**run.environment, **(env or {})}
     try:
         async with asyncio.timeout(run.options.timeout):
-            ended = await run.execute(words, directory=directory, log=log, env=env, stdin=stdin)
+            ended = await run.launcher.execute(
+                words, directory=directory, environment=environment, log=log, stdin=stdin
+            )
     except TimeoutError:
         return f"{flag} ran past the --timeout (see {log.path})"
     except OSError as error:

@@ -144,7 +144,7 @@ class Workspace:
 
     def _occupy(self, folder: Path, warm: bool) -> int | None:
         folder.mkdir(exist_ok=True)
-        lock = _lock(folder)
+        lock = locks.take(folder)
         if lock is None or warm or not any(folder.iterdir()):
             return lock
         os.close(lock)
@@ -153,10 +153,8 @@ class Workspace:
 
     def _discard_if_untouched(self, folder: Path, changed_at: int) -> None:
         with contextlib.suppress(FileNotFoundError), self._rearranging():
-            if (lock := _lock(folder)) is not None:
-                os.close(lock)
-                if folder.stat().st_mtime_ns == changed_at:
-                    self._discard(folder)
+            if folder.stat().st_mtime_ns == changed_at and not locks.is_held(folder):
+                self._discard(folder)
 
     def _discard(self, folder: Path) -> None:
         """Moving is quick, however much it holds. A sweep does the deleting."""
@@ -172,16 +170,6 @@ def _secrets_of(server: Server) -> list[str]:
     secrets = {text for text in forms if len(text) >= _SHORTEST_SECRET}
     secrets |= {server.url} if forms - secrets else set()
     return sorted(secrets, key=len, reverse=True)
-
-
-def _lock(folder: Path) -> int | None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        return None
-    return descriptor
 
 
 def state_folder() -> Path:

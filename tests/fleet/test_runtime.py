@@ -8,13 +8,21 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from msgspec.structs import replace
 from rich.console import Console
 
 from dispatcher import BadInput, Placement, Runtime, Supervisor
 from dispatcher.cli.run_table import RunTable
 from dispatcher.fleet.declared import spawn_declared
 from dispatcher.fleet.language.checker import check
+from dispatcher.run.agent import Agent
+from dispatcher.run.drivers.base import Driver, Try
+from dispatcher.run.options import RunOptions
+from dispatcher.run.runner import Runner
+from dispatcher.run.signals import run_in_foreground
 from events import facts
+from events.attempts import Outcome
+from events.values import Caller
 from tests.harness import ROOT, eventually
 from tests.run.night import MovingClock
 from tests.run.project import LINGER, Project, are_gone, outcomes
@@ -90,6 +98,35 @@ def test_a_broken_worker_costs_a_fleet_none_of_its_elastic_agents(project):
     summary = drain(project, text, WHERE, "--workers", 2, expect=1)
     assert summary["counts"] == {"done": 6, "failed": 0, "unstarted": 1}
     assert summary["message"].startswith("Worker 0 is out of use")
+
+
+def test_a_worker_on_which_every_command_fails_puts_no_elastic_agent_down(project):
+    project.queue.set(max_attempts=3, retry_after=1)
+    add(project, *(f"{name}{number}" for name in "abc" for number in range(5)))
+    text = "".join(f'agent {name}(): Coder {{ label = "{name}" }}\n' for name in "abc")
+    summary = drain(project, text, '[ "$WARP_WORKER" = 1 ]', "--workers", 2)
+    assert summary["counts"]["done"] == 15
+
+
+@pytest.mark.parametrize(("broken", "done"), [({0}, 4), ({0, 1}, 0)])
+def test_an_elastic_agent_stays_down_only_if_it_can_start_on_no_worker(project, broken, done):
+    class Choosy(Driver):
+        async def work(self, attempt):
+            return Try(Outcome.RETURNED if attempt.worker in broken else Outcome.DONE)
+
+    add(project, "t1", "t2", "t3", "t4")
+    queue = project.queue
+    options = RunOptions(url=queue.url, queue=queue.name, workers=2, worker_dir=".")
+    agent = Agent(caller=Caller("a"), command=())
+    runner = Runner(
+        [agent],
+        replace(options, until_empty=True),
+        lambda _: None,
+        driver_for=lambda run, _, words: Choosy(run, words),
+    )
+    summary = run_in_foreground(runner)
+    assert (summary.counts["done"], summary.counts["unstarted"]) == (done, len(broken))
+    assert summary.ok == bool(done)
 
 
 def test_a_driver_takes_the_arguments_as_words_for_its_program(project):
@@ -175,7 +212,9 @@ def test_an_agent_that_has_worked_rides_out_an_outage_and_is_not_put_down(projec
     clock = MovingClock()
     runtime = Runtime(project.queue.url, project.queue.name, until_empty=True, clock=clock)
     runtime.spawn(
-        "a", [project.script("echo >> seen; case $(($(wc -l < seen))) in [2-7]) exit 1; esac")]
+        "a",
+        [project.script("echo >> seen; case $(($(wc -l < seen))) in [24-8]) exit 1; esac")],
+        supervisor=Supervisor(within=86_400),
     )
 
     def is_over():

@@ -7,6 +7,9 @@ import pytest
 from dispatcher import Supervisor
 from dispatcher.fleet.supervision import RestartWindow
 from dispatcher.run.agent import Agent
+from dispatcher.run.clock import Clock
+from dispatcher.run.gate import Gate
+from dispatcher.run.options import RunOptions
 from dispatcher.run.scheduler import Scheduler
 from events.values import Caller, Filters
 
@@ -15,6 +18,11 @@ def agent(name, pin=None, last=None):
     return Agent(
         caller=Caller(name), command=("true",), pin=pin, filters=Filters((name,)), last_worker=last
     )
+
+
+def scheduler_for(agents, workers):
+    options = RunOptions(workers=workers, worker_dir=".")
+    return Scheduler(agents, Gate(options, agents, Clock(), is_fleet=True))
 
 
 def assign(scheduler, *agents, working=True):
@@ -28,14 +36,14 @@ def assign(scheduler, *agents, working=True):
 
 def test_an_elastic_agent_returns_to_its_last_worker_or_is_stolen():
     ada, bob = agent("ada", last=2), agent("bob", last=2)
-    scheduler = Scheduler([ada, bob], workers=range(3))
+    scheduler = scheduler_for([ada, bob], 3)
     assert assign(scheduler, ada) == [2]
     assert assign(scheduler, bob) == [0]
 
 
 def test_an_agent_that_is_only_asking_does_not_drive_another_from_its_worker():
     ada, bob = agent("ada", last=1), agent("bob", last=1)
-    scheduler = Scheduler([ada, bob], workers=range(2))
+    scheduler = scheduler_for([ada, bob], 2)
     assert assign(scheduler, ada, bob, working=False) == [1, None]
     scheduler.leave(ada)
     assert scheduler.assign() == [bob]
@@ -44,12 +52,12 @@ def test_an_agent_that_is_only_asking_does_not_drive_another_from_its_worker():
 
 def test_an_elastic_agent_keeps_off_a_pinned_worker_while_another_is_free():
     ada, docs = agent("ada"), agent("docs", pin=0)
-    assert assign(Scheduler([ada, docs], workers=range(2)), ada, docs) == [1, 0]
+    assert assign(scheduler_for([ada, docs], 2), ada, docs) == [1, 0]
 
 
 def test_a_newcomer_goes_first_and_then_the_agent_with_most_work_ahead():
     quick, slow, newcomer = agents = [agent("quick"), agent("slow"), agent("newcomer")]
-    scheduler = Scheduler(agents, workers=range(2))
+    scheduler = scheduler_for(agents, 2)
     scheduler.workload.ready = {quick.filters: 5, slow.filters: 4}
     for each, seconds in ((quick, 1), (slow, 30)):
         scheduler.workload.record(each, seconds)
@@ -64,7 +72,7 @@ def test_pins_hold_no_worker_idles_and_no_agent_starves(seed):
     workers = draw.randint(1, 4)
     pins = [None] * workers + list(range(workers))
     agents = [agent(f"a{n}", draw.choice(pins)) for n in range(draw.randint(1, 9))]
-    scheduler = Scheduler(agents, range(workers))
+    scheduler = scheduler_for(agents, workers)
     for each in agents:
         scheduler.join(each)
     scheduler.workload.ready = {each.filters: draw.randrange(50) for each in agents}

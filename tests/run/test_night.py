@@ -3,6 +3,8 @@
 import time
 from collections import Counter
 
+import pytest
+
 from tests.harness import eventually
 from tests.run.project import UNTIL_GO
 
@@ -131,6 +133,14 @@ def test_a_worker_on_which_everything_fails_parks_nothing(project, night):
     assert statuses(project) == {"done": 12}
 
 
+def test_a_broken_worker_does_not_use_up_the_attempts_of_the_only_ready_ticket(project, night):
+    add(project, 1)
+    for number in range(2, 5):
+        project.queue.add(f"t{number}", after=[f"t{number - 1}"])
+    night('[ "$WARP_WORKER" = 1 ]', workers=2).end(step=60)
+    assert statuses(project) == {"done": 4}
+
+
 def test_a_worker_whose_directory_cannot_be_made_stops_alone(project, night):
     add(project, 5)
     project.touch("wt1")
@@ -148,14 +158,31 @@ def test_max_cost_allows_for_the_tickets_under_way_and_counts_failures(project, 
     assert (status.max_cost, status.cost_usd, status.ended_at is not None) == (8, 7.5, True)
 
 
-def test_a_budget_waits_ten_minutes_at_most_to_learn_what_a_ticket_costs(project, night):
-    add(project, 3)
-    run = night(f"{SEEN}; until [ -e go ]; do sleep 0.02; done", workers=3, max_cost=40)
-    eventually(project.lines)
-    run.advance(590)
-    assert len(run.runner.attempts) == 1
-    run.advance(11)
-    eventually(lambda: len(project.lines()) == 3)
+def test_a_budget_with_room_for_dear_tickets_keeps_no_job_waiting(project, night):
+    add(project, 4)
+    night(f"{SEEN}; until [ -e go ]; do sleep 0.02; done", workers=4, max_cost=40)
+    eventually(lambda: len(project.lines()) == 4)
+
+
+def test_a_cheap_failure_is_not_taken_for_the_price_of_a_ticket(project, night):
+    add(project, 9)
+    body = """[ "$WARP_TICKET" = t1 ] && cost=0.01 || cost=2
+        echo "{\\"cost_usd\\": $cost}" > "$WARP_RESULT"; [ $cost = 2 ]"""
+    assert night(body, workers=4, max_cost=5).end().spent["cost_usd"] == 4.01
+
+
+def test_three_bad_tickets_do_not_end_a_run_whose_budget_held_the_fourth_job_back(project, night):
+    project.queue.set(max_attempts=1)
+    add(project, 8)
+    night("case $WARP_TICKET in t[123]) exit 1;; esac", workers=4, max_cost=5).end(step=1)
+    assert statuses(project) == {"done": 5, "parked": 3}
+
+
+@pytest.mark.parametrize(("tickets", "tried"), [(3, 3), (9, 4)])
+def test_a_command_that_never_works_gets_one_try_for_that_job(project, night, tickets, tried):
+    add(project, tickets)
+    summary = night("false", workers=8, max_cost=5).end(step=1)
+    assert (summary.ended, summary.counts["failed"]) == ("gave_up", tried)
 
 
 def test_max_tokens_counts_usage(project, night):

@@ -54,6 +54,8 @@ class CommandStage(Stage):
         said, saying = await self._what_it_said(attempt)
         report = Report(**reported(tried.report, saying, written.report))
         self._record(attempt, report)
+        if said is Outcome.RETURNED:  # the claim is over, as when the command blocked its ticket
+            raise EndAttempt(said)
         attempt.subtasks = tried.subtasks + written.subtasks
         follow_ups = (*attempt.follow_ups, *tried.follow_ups, *written.follow_ups)
         attempt.follow_ups = tuple({each.title: each for each in follow_ups}.values())
@@ -73,7 +75,7 @@ class CommandStage(Stage):
             attempt.record(retry_at=round(until * 1000))
         elif outcome is not Outcome.FAILED:
             attempt.command_worked = True
-            gate.worked(agent)
+            gate.worked(agent, attempt.worker)
         self.run.changed.set()
         if outcome is Outcome.ASKED:
             attempt.record(question=report.question)
