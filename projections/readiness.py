@@ -1,7 +1,6 @@
 """When a ticket is ready, and what keeps it waiting when it is not."""
 
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from events.limits import PARENT_LEVELS
 from events.times import roughly
@@ -61,7 +60,11 @@ def blockers(tickets: Tickets, ticket: Ticket) -> Iterator[TicketId]:
 
 def waits_for(tickets: Tickets, ticket: Ticket) -> Iterator[TicketId]:
     """Its unfinished blockers. During a large cascade this is ahead of `Ticket.waits`."""
-    for blocker in dict.fromkeys(blockers(tickets, ticket)):
+    return unfinished_among(tickets, dict.fromkeys(blockers(tickets, ticket)))
+
+
+def unfinished_among(tickets: Tickets, blockers: Iterable[TicketId]) -> Iterator[TicketId]:
+    for blocker in blockers:
         if (found := tickets.get(blocker)) is None or not found.finished:
             yield blocker
 
@@ -77,23 +80,27 @@ def has_unfinished_children(ticket: Ticket, family: Family | None) -> bool:
 
 
 def obstacle(
-    tickets: Tickets, ticket: Ticket, family: Family | None, now: Millis
+    tickets: Tickets,
+    ticket: Ticket,
+    family: Family | None,
+    now: Millis,
+    unfinished: Sequence[TicketId] = (),
 ) -> Obstacle | None:
-    """Why a ticket is not ready, or None if it is."""
+    """Why a ticket is not ready, or None if it is. `unfinished` is what it `waits_for`, if that is
+    known already."""
     if ticket.given_status == "open" and (ancestor := terminal_at_or_above(tickets, ticket.parent)):
         return Obstacle("parent_closed", f"is withheld because {ancestor.id} is {ancestor.status}")
     if ticket.by_blockers:
-        return blocked_by_blockers(tickets, ticket)
+        return blocked_by_blockers(tickets, unfinished or list(waits_for(tickets, ticket)))
     reason = own_obstacle(ticket, family)
     return None if reason is None else Obstacle(reason, _explain(reason, ticket, family, now))
 
 
-def blocked_by_blockers(tickets: Tickets, ticket: Ticket) -> Obstacle:
-    unfinished = waits_for(tickets, ticket)
-    names = [_blocker_name(tickets, each) for each in islice(unfinished, _BLOCKERS_NAMED)]
+def blocked_by_blockers(tickets: Tickets, unfinished: Sequence[TicketId]) -> Obstacle:
+    names = [_blocker_name(tickets, each) for each in unfinished[:_BLOCKERS_NAMED]]
     if not names:
         return Obstacle("blocked", "is about to open, as its blockers have just finished")
-    more = sum(1 for _ in unfinished)
+    more = len(unfinished) - len(names)
     return Obstacle(
         "blocked", f"is blocked (waits for {', '.join(names)}{f' and {more} more' * (more > 0)})"
     )

@@ -231,9 +231,9 @@ class State:
     def size(self, order: str) -> int:
         return len(self._order(order))
 
-    def detour_limit(self) -> int:
-        """How many index entries cost about as much as a look at every family."""
-        return 256 + len(self.families) // 4
+    def too_many_detours(self, count: int) -> bool:
+        """Whether that many index entries cost more than a look at every family."""
+        return count > 256 + len(self.families) // 4
 
     def stocked_parents(self) -> list[TicketId]:
         return [id for id, family in self.families.items() if family.offered]

@@ -130,9 +130,9 @@ class LiveQueue:
         self.operator = self.client()
         self.start_projector()
 
-    def start_projector(self):
+    def start_projector(self, **options):
         make_clock = partial(MovableClock, self._moves)
-        self.service = Service(Server(self.url), self.keys, make_clock=make_clock)
+        self.service = Service(Server(self.url), self.keys, make_clock=make_clock, **options)
         self._thread = threading.Thread(target=self.service.run, daemon=True)
         self._thread.start()
         eventually(lambda: self.operator.read(lambda _, seen: seen.leader))

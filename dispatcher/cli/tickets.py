@@ -143,7 +143,10 @@ def attempt_lines(attempts: Iterable[Attempt], notes: Iterable[Note]) -> Iterato
 def _attempt(attempt: Attempt) -> Iterator[str]:
     cost = f" ({spent})" if (spent := spending(attempt)) else ""
     line = f"Attempt by {attempt.agent} at {clock(attempt.ended_at)}: {attempt.outcome}{cost}"
-    yield f"{line}: {attempt.question or attempt.reason or attempt.no_change}".removesuffix(": ")
+    said = attempt.question or attempt.reason or attempt.no_change
+    yield from (
+        [f"{line}:", *quoted(said)] if "\n" in said else [f"{line}: {said}".removesuffix(": ")]
+    )
     yield from quoted(attempt.output)[-_OUTPUT_LINES:]
     if attempt.kept:
         yield f"  Its work is kept at {attempt.kept}"

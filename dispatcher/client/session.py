@@ -33,8 +33,6 @@ _RESTARTS = 2
 _NOT_SENT = "The request was not carried out."
 _UNKNOWN = "The request may have been carried out."
 
-_numbers = itertools.count(1)
-
 
 class Identity:
     """An agent id, loop and scope, each of which defaults as on the command line."""
@@ -67,6 +65,8 @@ def _given_or_set(given: str | None, variable: str) -> str | None:
 
 
 class Session:
+    request_numbers = itertools.count(1)  # shared, because sessions may share an inbox
+
     def __init__(self, link: Link, identity: Identity, timeout: float) -> None:
         if not timeout > 0:
             raise BadInput("bad_input", "The timeout must be above 0 seconds.")
@@ -85,7 +85,9 @@ class Session:
                 check(ask)  # a projector that is there checks it as quickly
                 give_up = yield from self._find_leader(give_up, timeout)
             life = min(give_up - monotonic(), _DEADLINE) + wait
-            exchange = Exchange(f"{next(_numbers):x}", ask, link.now() + int(life * 1000), by)
+            exchange = Exchange(
+                f"{next(self.request_numbers):x}", ask, link.now() + int(life * 1000), by
+            )
             leader, revivals = link.leader, link.revivals
             copies, restarts, met = 0, 0, None
             while True:

@@ -56,8 +56,8 @@ def take(state: State, ask: requests.Take, now: Millis, emit: Emit) -> Claim:
     if state.paused:
         raise _paused()
     found = obstacle(state.tickets, ticket, state.families.get(ticket.id), now)
-    if found is None and state.rechecks and any(waits_for(state.tickets, ticket)):
-        found = blocked_by_blockers(state.tickets, ticket)
+    if found is None and state.rechecks and (waits := list(waits_for(state.tickets, ticket))):
+        found = blocked_by_blockers(state.tickets, waits)
     if found:
         code = {"claimed": "already_claimed", "parent_closed": "parent_closed"}.get(found.reason)
         raise Refused(code or "not_ready", f"{ticket.id} {found.message}.", f"{_TAKE_ANOTHER}.")

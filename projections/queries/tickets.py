@@ -1,6 +1,7 @@
 """Tickets, in the shapes that clients and commands show."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from itertools import chain, islice
 
 from msgspec import Struct
@@ -13,16 +14,17 @@ from projections import lists
 from projections.model import Ticket
 from projections.queries.attempts import attempts_of
 from projections.queries.source import Source
-from projections.readiness import blockers, obstacle, waits_for
+from projections.readiness import blockers, obstacle, unfinished_among, waits_for
 
 _FINISHED_IN_A_CLAIM = 50
+_WAITS_SHOWN = 20  # or a list would grow with waiters times blockers
 _LARGEST_PAGE = 2000
 
 
 class TicketView(Struct, frozen=True, kw_only=True):
     """A ticket as `show` gives it. `not_ready` names what keeps it waiting, if anything.
 
-    `after` is its own blockers, and `waits_for` the unfinished ones, inherited ones among them.
+    `after` is its own blockers, and `waits_for` the first unfinished ones, inherited or not.
     """
 
     id: TicketId
@@ -65,9 +67,21 @@ def ticket_views(source: Source, tickets: list[Ticket], now: Millis) -> Iterator
     bodies, families = source.fetch_bodies(ids), source.fetch_families(ids)
     attempts = attempts_of(source, tickets)
     source.preload(ticket.parent for ticket in tickets if ticket.parent is not None)
-    source.preload(id for each in tickets if each.waits for id in blockers(source.tickets, each))
+    source.preload(id for each in tickets if each.waits for id in each.after)
+
+    @cache
+    def inherited(parent: TicketId | None) -> tuple[TicketId, ...]:
+        """Worked out once for all the siblings."""
+        if parent is None:
+            return ()
+        source.preload(blockers(source.tickets, source.tickets[parent]))
+        return tuple(waits_for(source.tickets, source.tickets[parent]))
+
     for ticket in tickets:
-        found = obstacle(source.tickets, ticket, families.get(ticket.id), now)
+        waits = inherited(ticket.parent) if ticket.waits else ()
+        if ticket.waits and ticket.after:
+            waits = tuple(dict.fromkeys((*unfinished_among(source.tickets, ticket.after), *waits)))
+        found = obstacle(source.tickets, ticket, families.get(ticket.id), now, waits)
         yield TicketView(
             id=ticket.id,
             title=ticket.title,
@@ -78,7 +92,7 @@ def ticket_views(source: Source, tickets: list[Ticket], now: Millis) -> Iterator
             labels=ticket.labels,
             epic=ticket.epic,
             after=ticket.after,
-            waits_for=tuple(waits_for(source.tickets, ticket)) if ticket.waits else (),
+            waits_for=waits[:_WAITS_SHOWN],
             created_at=ticket.created_at,
             claimed_by=ticket.claim.caller.agent if ticket.claim else None,
             holder=ticket.claim.caller.holder if ticket.claim else None,

@@ -37,7 +37,6 @@ from projections.ranking.view import View
 from projections.readiness import terminal_at_or_above, waits_for
 
 _ALONE, _LOOSE_AND_BUSY = 0, 1
-_DETOURS_PER_CHECK = 32  # asking for the limit may take a round trip
 
 
 class Ranked(Struct, frozen=True, gc=False):
@@ -260,7 +259,7 @@ class Walk:
 
     def _count_detour(self) -> None:
         self._detours += 1
-        if self._detours % _DETOURS_PER_CHECK == 0 and self._detours > self._view.detour_limit():
+        if self._view.too_many_detours(self._detours):
             raise TooManyDetours
 
     # The terms.

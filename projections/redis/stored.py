@@ -37,6 +37,7 @@ _decode_holder = Decoder(StoredHolder).decode
 
 _PAGE = 12
 _LARGEST_PAGE = 2000
+_DETOURS_PER_CHECK = 32  # a check is itself a round trip
 
 T = TypeVar("T")
 
@@ -281,10 +282,12 @@ class Stored:
         count: Any = self.redis.zlexcount(self.keys.ready, f"[{order}\0", f"({order}\1")
         return int(count)
 
-    def detour_limit(self) -> int:
+    def too_many_detours(self, count: int) -> bool:
         """A detour may take a round trip, which in a cascade waits for one of its slices."""
+        if count % _DETOURS_PER_CHECK:
+            return False
         families: Any = self.redis.hlen(self.keys.families)
-        return int(families // 200 if self.cascading else 256 + families // 4)
+        return count > int(families // 200 if self.cascading else 256 + families // 4)
 
     def stocked_parents(self) -> list[TicketId]:
         for name, value in self.redis.hscan_iter(self.keys.families, count=_LARGEST_PAGE):

@@ -6,10 +6,11 @@ from graphlib import CycleError, TopologicalSorter
 import pytest
 
 from dispatcher import Refused
-from dispatcher.rules.ledger import Ledger
+from dispatcher.rules.ledger import Ledger, folded
 from events import requests
 from events.values import Caller, SourceTicket
 from projections.fold.blockers import RECHECK_SLICE
+from projections.queries.tickets import list_tickets
 
 ADA = Caller("ada")
 
@@ -160,3 +161,24 @@ def test_an_edit_is_refused_exactly_when_it_would_make_a_cycle(seed):
         assert (links is not wanted) == is_cyclic(wanted)
         verdicts.add(links is wanted)
     assert verdicts == {True, False}
+
+
+def test_a_list_looks_at_an_epics_blockers_once_for_all_its_children(queue):
+    class Counting(dict):
+        looks = 0
+
+        def get(self, name):
+            self.looks += 1
+            return super().get(name)
+
+    blockers = tuple(f"b{n}" for n in range(100))
+    rows = [SourceTicket(id, id) for id in (*blockers, "own")]
+    rows.append(SourceTicket("e", "Epic", epic=True, after=blockers))
+    rows += [SourceTicket(f"c{n}", "Child", parent="e", after=("own", "b0")) for n in range(100)]
+    queue.operator.send(requests.Import(tuple(rows)))
+    state = folded(queue.records())
+    state.tickets = Counting(state.tickets)
+    last = list_tickets(state, None, "e", None, 0)[-1]
+    assert last.reason == "c99 is blocked (waits for own, b0, b1, b2, b3 and 96 more)"
+    assert last.waits_for == ("own", *blockers[:19])
+    assert state.tickets.looks < 1000

@@ -140,3 +140,9 @@ def test_output_prints_a_log_as_text_and_follows_it_to_the_attempts_end(real_que
 
 def test_a_count_under_a_name_like_a_time_stays_a_number():
     assert jsonable({"waiting_until": 2}) == {"waiting_until": 2}
+
+
+def test_a_question_of_several_lines_is_shown_as_it_was_asked(real_queue):
+    real_queue.add("t")
+    real_queue.client("ada").ask(real_queue.claim("t", by="ada"), "Which port?\n- 80\n- 443")
+    assert "asked:\n  | Which port?\n  | - 80\n" in real_queue.shell.run("show", "t").stdout

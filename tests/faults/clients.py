@@ -1,5 +1,6 @@
 """The real client logic, run over a network that loses, delays and repeats."""
 
+import itertools
 from types import SimpleNamespace
 
 import msgspec
@@ -35,6 +36,7 @@ class SimulatedClient:
         self.journal = []
         link = Link(_Nowhere("unix:///simulated"), server.keys)
         self.session = Witness(link, name, self.journal.append, weather.draw.choice([3, 10, 30]))
+        self.session.request_numbers = itertools.count(1)  # so that a seed repeats exactly
         self.finished = False
 
     def process(self, life):

@@ -1,7 +1,6 @@
 """One seeded history: real projectors, rules and clients, in virtual time and foul weather."""
 
 import contextlib
-import itertools
 import random
 from unittest.mock import patch
 
@@ -48,7 +47,6 @@ class Simulation:
         """Put the clients on the virtual clock and network, and silence the projectors."""
         stand_ins = {
             "session.monotonic": self.timeline.monotonic,
-            "session._numbers": itertools.count(1),
             "calls.monotonic": self.timeline.monotonic,
             "transport.link.diagnose": lambda *_: None,
             "transport.link.read_info": lambda _: {"redis_version": "7.0.0"},
@@ -60,8 +58,9 @@ class Simulation:
                 stack.enter_context(patch(f"dispatcher.client.{name}", stand_in))
             stack.enter_context(patch("projections.fold.tree.CASCADE_SLICE", self._slice))
             stack.enter_context(patch("projections.fold.blockers.RECHECK_SLICE", self._slice))
-            stack.enter_context(patch("projections.ranking.walk._DETOURS_PER_CHECK", 1))
-            stack.enter_context(patch("projections.state.State.detour_limit", lambda _: 1))
+            stack.enter_context(
+                patch("projections.state.State.too_many_detours", lambda _, n: n > 1)
+            )
             self.said = stack.enter_context(structlog.testing.capture_logs())
             yield self
 

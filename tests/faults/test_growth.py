@@ -51,7 +51,7 @@ def test_nothing_that_a_storm_left_behind_stays(seed):
     assert server.requests == []
 
 
-def test_a_pile_of_requests_from_an_outage_takes_nothing_from_live_agents(real_queue, monkeypatch):
+def test_a_pile_of_requests_from_an_outage_takes_nothing_from_live_agents(real_queue):
     queue = real_queue
     queue.add("busy")
     queue.add("free")
@@ -62,9 +62,14 @@ def test_a_pile_of_requests_from_an_outage_takes_nothing_from_live_agents(real_q
         for n in range(5000):
             post(queue, str(n), requests.Next(Caller(f"gone-{n}")), now - 1, pile)
         pile.execute()
-    commits, commit = [], RedisStore.commit
-    monkeypatch.setattr(RedisStore, "commit", lambda *all: commits.append(all[2]) or commit(*all))
-    queue.start_projector()
+    commits = []
+
+    class CountingStore(RedisStore):
+        def commit(self, token, commit):
+            commits.append(commit)
+            return super().commit(token, commit)
+
+    queue.start_projector(open_store=CountingStore)
     assert queue.next(by="bob").id == "free"
     assert queue.client("ada").complete(claim).id == "busy"
     assert len(commits) < 50
