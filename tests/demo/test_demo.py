@@ -47,7 +47,7 @@ def shell(scratch, tmp_path):
 
 def test_a_plan_lands_through_a_conflict_and_a_repair_and_ends_with_the_report(shell):
     done = shell.run("demo")
-    assert "repair 1 of 2: it conflicts with night" in done.stderr
+    assert "a conflict in settings.py" in done.stderr
     assert "FAIL: test_search_by_title" in done.stderr
     report = done.stdout.partition("$ warp report\n")[2]
     assert "9 done, nothing needs you" in report
