@@ -50,7 +50,8 @@ def test_a_plan_lands_through_a_conflict_and_a_repair_and_ends_with_the_report(s
     assert "a conflict in settings.py" in done.stderr
     assert "FAIL: test_search_by_title" in done.stderr
     report = done.stdout.partition("$ warp report\n")[2]
-    assert "9 done, nothing needs you" in report
+    assert "9 done" in report
+    assert "nothing needs you" in report
     assert len(set(re.findall(r"  ([0-9a-f]{8})  \$", report))) == 9
     assert "forked or resumed (of 6)" in report
     assert "modelled" in report
