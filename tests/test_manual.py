@@ -53,16 +53,30 @@ def shell(real_queue, tmp_path):
     return real_queue.shell
 
 
-def test_a_nights_work(tmp_path):
-    shell = Shell({"GIT_CEILING_DIRECTORIES": str(tmp_path.parent)}, tmp_path)
+def test_the_readmes_plan_lands_with_a_question_answered_on_the_way(tmp_path):
+    identity = {
+        f"GIT_{who}_{what}": "t@example.invalid"
+        for who in ("AUTHOR", "COMMITTER")
+        for what in ("NAME", "EMAIL")
+    }
+    shell = Shell({"XDG_STATE_HOME": str(tmp_path / "state"), **identity}, tmp_path)
     try:
-        shown = bash(shell, "".join(PAGES[0].blocks("sh", under="A night's work")))
+        shown = bash(shell, *PAGES[0].blocks("sh", under="Try it without an agent program"))
     finally:
-        shell.run("stop", expect=None)
-    assert "3 added" in shown
-    assert re.search(r"[23] done, 0 failed attempts", shown)
-    assert "Now: 0 ready, 0 claimed" in shown
-    assert re.search(r"got parser\.2 at .* because it was warm in parser", shown)
+        shell.run("stop", expect=None, cwd=tmp_path / "shop")
+    assert "1 done, 0 failed attempts, 1 needs you" in shown
+    assert "warp reopen work-out-tax --note ANSWER" in shown
+    subjects = [line.partition(" ")[2] for line in shown.splitlines()[-4:]]
+    assert subjects == ["Print a receipt", "Work out tax", "Add items", "Plan the cart"]
+
+
+def test_the_first_nights_plan_is_read_as_the_guide_says(shell):
+    guide = Page("docs/first-night.md")
+    (shell.cwd / "plan.md").write_text(*guide.blocks("markdown"))
+    [looking] = guide.blocks("sh", under="2. Look before you spend")
+    shown = bash(shell, looking.partition("warp doctor")[0])
+    assert "Send receipts  [waits for work-out-tax]" in shown
+    assert "Send a welcome  [ready]" in shown
 
 
 def test_the_agents_commands_print_what_is_shown(shell):
