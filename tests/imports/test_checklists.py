@@ -267,3 +267,64 @@ def test_by_section_keeps_blockers_between_sections_and_boxes_outside_any(plan):
     )
     assert plan.queue.show("cakes").status == "done"
     assert plan.work() == [["plan"], ["Bread"], ["Rolls"]]
+
+
+def test_prose_under_no_heading_reaches_each_outermost_ticket(read):
+    tickets = read("---\ntags: x\n---\nNo nuts.\n- [ ] Mix\n## Shop\n- [ ] Sell\n## Notes\nHurry")
+    told = "## From the plan\n\nNo nuts.\n## Notes\nHurry"
+    assert [tickets[id].body for id in ("mix", "shop", "sell")] == [told, told, ""]
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        "Bake it until it is\n  golden (after Mix the dough)",
+        "Bake (after Mix\n  the dough)",
+        "Bake (depends on Mix the dough)",
+        "Bake (blocked by mix-the-dough and the weather)",
+        "Bake\n\n  - **Depends on:** Mix the dough",
+    ],
+)
+def test_a_blocker_is_found_wherever_a_task_names_it(read, second):
+    *_, bake = read(f"- [ ] Mix the dough\n- [ ] {second}\n").values()
+    assert bake.after == ("mix-the-dough",)
+
+
+def test_prose_that_names_no_task_is_no_blocker(read):
+    tickets = read("- [ ] Mix\n- [ ] Bake (depends on the oven)\n  After Mix, rest (after noon).\n")
+    assert [ticket.after for ticket in tickets.values()] == [(), ()]
+
+
+@pytest.mark.parametrize("number", ["{})", "Step {}:", "**Task {}:**"])
+def test_boxes_that_are_numbered_in_their_titles_run_in_order(read, number):
+    first, second = read(f"- [ ] {number.format(1)} Mix\n- [ ] {number.format(2)} Bake\n").values()
+    assert second.after == (first.id,)
+
+
+def test_numbered_sections_are_reported_until_they_are_given_an_order(read):
+    text = "## Phase 1: Bread\n- [ ] Mix\n## Phase 2: Shop{}\n- [ ] Sell\n"
+    read(text.format(""))
+    assert "run side by side: 'Phase 1: Bread', 'Phase 2: Shop'" in read.notes[0]
+    tickets = read(text.format(" (after Phase 1)"))
+    assert (tickets["phase-2-shop"].after, read.notes) == (("phase-1-bread",), [])
+
+
+@pytest.mark.parametrize("lost", ["# Shop\n\n    - [ ] Sell", "<details>\n<b>\n- [ ] Sell"])
+def test_a_box_in_indented_code_or_html_is_reported(read, lost):
+    assert "sell" not in read(f"{lost}\n\n# Bread\n- [ ] Mix\n")
+    assert "on these lines as text: 3." in read.notes[0]
+
+
+def test_a_letter_in_a_box_is_a_status_that_warp_does_not_know(read):
+    assert read("- [ ] Mix\n- [o] Bake\n")["bake"].reason == "unknown status '[o]'"
+
+
+def test_spec_kit_takes_short_ids_and_a_mark_behind_other_tags(read):
+    tickets = read("- [ ] T01 Mix\n- [ ] T02 [Oven] [P] Rolls\n- [ ] T03 [P] Loaves\n")
+    assert [ticket.after for ticket in tickets.values()] == [(), ("T01",), ("T01",)]
+
+
+def test_spec_kit_does_not_run_a_task_again_for_being_listed_twice(read):
+    tickets = read("## Phase 1\n- [x] T001 Mix well\n## Progress\n### Phase 1\n- [ ] T001 Mix\n")
+    assert [ticket.status for ticket in tickets.values()] == ["done", "done"]
+    assert read.notes == ["Skipped a second list of these tasks: T001."]

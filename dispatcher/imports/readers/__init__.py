@@ -86,4 +86,4 @@ def _read_markdown(text: str, name: str, options: Options) -> Export:
         return spec_kit.read_spec_kit(outline, options.by_section)
     if kiro.is_kiro(outline):
         return kiro.read_kiro(outline, options.by_section)
-    return checklist.read_checklist(outline, options.by_section)
+    return checklist.read_checklist(outline, options)

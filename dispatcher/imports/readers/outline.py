@@ -18,7 +18,7 @@ MARKDOWN_CHARACTERS = 16 * 1024 * 1024
 MARKDOWN_LINES = 250_000
 
 _NESTING = 2 * PARENT_LEVELS + 2  # a list and its item are a level each
-_BOX = re.compile(r"(?:[-*] +)?\[ *+([xX]|[^\w\s\]]\ufe0f?|) *\](?![(\[:])(\\?\*(?!\S))? *")
+_BOX = re.compile(r"(?:[-*] +)?\[ *+([a-zX]|[^\w\s\]]\ufe0f?|) *\](?![(\[:])(\\?\*(?!\S))? *")
 _STRAY_BOX = re.compile(r"^ *(?:[-*+]|\d+[.)]) +\[[ xX-]\] ", re.MULTILINE)
 # Markdown wants a marker and a space before a box. People leave either out.
 _BARE_BOX = re.compile(
@@ -82,10 +82,12 @@ class Outline(Struct, kw_only=True):
 def parse_outline(text: str, name: str) -> Outline:
     _check(text)
     lines = textwrap.dedent(text).split("\n")
-    root = Node(line=-1, body=0, end=len(lines), title=PurePath(name).stem)
+    meant = _as_meant(lines)
+    start = len(meant) - len(meant.lstrip("\n"))  # past any front matter
+    root = Node(line=0, body=start, end=len(lines), title=PurePath(name).stem)
     outline = Outline(lines=lines, root=root)
     parser = MarkdownIt("commonmark", {"maxNesting": _NESTING + 2})
-    _Builder(outline).build(parser.disable(["inline", "reference"]).parse(_as_meant(lines)))
+    _Builder(outline).build(parser.disable(["inline", "reference"]).parse(meant))
     root.prune()
     if not root.children:
         raise fault(1, "There are no tasks.", "Write each as a box, like `- [ ] Sow the beans`.")
@@ -139,7 +141,7 @@ class _Builder:
                 self._add_section(node)
             elif token.type == "fence":
                 self._outline.code_blocks.append((start, token.content))
-            elif token.type == "inline" and (stray := _STRAY_BOX.search(token.content, 1)):
+            elif stray := _stray_box(token):
                 self._stray.append(str(start + token.content.count("\n", 0, stray.start()) + 1))
         heading = "Markdown reads the boxes on these lines as text"
         self._outline.notes += listing(heading, self._stray, "Check how they are indented.")
@@ -162,6 +164,15 @@ class _Builder:
     def _indent(self, node: Node) -> int:
         line = self._outline.lines[node.line].expandtabs(4)
         return len(line) - len(line.lstrip())
+
+
+def _stray_box(token: Token) -> re.Match[str] | None:
+    """What looks like a task, but lies in a paragraph, in indented code or in HTML."""
+    if token.type == "inline":
+        return _STRAY_BOX.search(token.content, 1)
+    if token.type in ("code_block", "html_block") and not token.content.lstrip().startswith("<!--"):
+        return _STRAY_BOX.search(token.content)
+    return None
 
 
 def _entitle(node: Node, text: str) -> None:

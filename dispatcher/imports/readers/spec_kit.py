@@ -2,12 +2,13 @@
 
 import re
 
+from dispatcher.imports.messages import listing
 from dispatcher.imports.readers.checklist import export_of, merge_sections, without_key
 from dispatcher.imports.readers.outline import Node, Outline
 from dispatcher.imports.readers.rows import Export, Steps
 
 _ID = re.compile(
-    r"(?:\*\*|~~)*\[?(T\d{3,}[a-zA-Z]?(?:[.-]\d+)?)\]?(?:\*\*)?[:.]?(?:\*\*)?(?:\s+|$)"
+    r"(?:\*\*|~~)*\[?(T\d{2,}[a-zA-Z]?(?:[.-]\d+)?)\]?(?:\*\*)?[:.]?(?:\*\*)?(?:\s+|$)"
     r"((?:\**\[(?:P|US\d+\w?)\]\**\s*)*)"
 )
 _DEPENDS = re.compile(r"\((?:depends on|after)\b[^()]*\)", re.IGNORECASE)
@@ -24,11 +25,13 @@ def read_spec_kit(outline: Outline, by_section: bool) -> Export:
     skipped = sum(not _ID.match(box.title) for box in root.outer_boxes())
     together = _keep_tasks(root)
     root.prune()
+    recaps = _remove_recaps(root)
     for phase in _phases(root):
         phase.children = list(phase.outer_boxes())
     absorbed = merge_sections(root) if by_section else {}
     export = export_of(outline, "Spec Kit", absorbed)
-    export.skipped = skipped
+    export.skipped = skipped + len(recaps)
+    export.notes += listing("Skipped a second list of these tasks", recaps)
     export.order = [_steps(node, together) for node in (root, *root.walk()) if node.children]
     _add_dependencies(root, export)
     return export
@@ -43,11 +46,24 @@ def _keep_tasks(root: Node) -> dict[Node, Node]:
                 tags = re.findall(r"\[(\w+)\]", found[2])
                 node.key, node.title = found[1], without_key(node, found)
                 node.labels = tuple(tag for tag in tags if tag != "P")
-                if "P" in tags or node.title.endswith("[P]"):
+                if "P" in tags or "[P]" in node.title.split():
                     together[node] = parent
             else:
                 node.mark = None
     return together
+
+
+def _remove_recaps(root: Node) -> list[str]:
+    """A plan may list its tasks again after its phases, to track them. Returns their ids."""
+    phases = [node for node in root.walk() if _is_phase(node)]
+    level = min((phase.heading for phase in phases), default=0)
+    planned = {node for phase in phases if phase.heading == level for node in phase.walk()}
+    keys = {node.key for node in planned} - {""}
+    recaps = [node for node in root.walk() if node not in planned and node.key in keys]
+    for node in recaps:
+        node.mark = None
+    root.prune()
+    return [node.key for node in recaps]
 
 
 def _phases(root: Node) -> list[Node]:
