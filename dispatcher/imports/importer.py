@@ -129,9 +129,8 @@ class Importer:
             tree, ids = before, []
         postponed = set(filter(tree.mentions, self._postponed))
         plan = compare(tree, [*ids, *postponed.difference(ids)], stored)
-        if before is not None:  # a run's plan may never be ticked, so only a reopening is news
-            earlier = filter(None, map(before.tickets.get, plan.stay_finished))
-            plan.stay_finished = [ticket.id for ticket in earlier if ticket.status in TERMINAL]
+        if before is not None:  # a run's plan may never be ticked, so only a change is news
+            plan.stay_finished = [id for id in plan.stay_finished if _is_renewed(id, tree, before)]
         report = report_of(tree, plan, self._cycles)
         report.notes = [note for note in report.notes if note not in self._told]
         return tree, plan, report
@@ -166,6 +165,12 @@ def _is_overtaken(tree: Tree, stored: Stored, settled: bool) -> bool:
     return (settled and _is_in_doubt(tree)) or bool(
         set(stored.fetch_tickets(dropped)).difference(*deleted)
     )
+
+
+def _is_renewed(id: TicketId, tree: Tree, before: Tree) -> bool:
+    """Whether a task was unticked or reworded, so that its author may expect it to run."""
+    old = before.tickets.get(id)
+    return old is not None and (old.status in TERMINAL or old.title != tree.tickets[id].title)
 
 
 def _rewires(ids: list[TicketId], tree: Tree, before: Tree) -> bool:

@@ -35,8 +35,8 @@ HEADINGS = _table(
     canceled="canceled at, cancelled",
 )
 LINK_DIRECTIONS = _table(
-    blocked_by="inward, entrant, entrante, entrada, interno",
-    blocks="outward, sortant, saliente, salida, saida, externo",
+    blocked_by="inward, entrant, entrante, entrada, interno, interna",
+    blocks="outward, sortant, saliente, salida, saida, externo, externa",
 )
 STATUSES = _table(
     to_do="a faire, ouvert, nouveau, tareas por hacer, por hacer, abierta, abierto, "

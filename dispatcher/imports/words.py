@@ -37,6 +37,7 @@ _STATUSES: dict[Format, dict[str, GivenStatus]] = {
     "beads": _BEADS,
     "plain": _TRACKERS | _meaning("closed", "closed"),
     "Task Master": _TRACKERS | _meaning("open", "pending"),
+    "Ralph": _TRACKERS | _meaning("open", "pending, failed") | _meaning("cancelled", "skipped"),
     "Azure DevOps": _TRACKERS
     | _meaning("open", "approved, proposed")
     | _meaning("blocked", "active, committed")
@@ -66,7 +67,7 @@ _LEFTOVERS = re.compile("\x1b\\[[0-9;]*m|[\0\ufeff\u200b]")  # colours, padding,
 _ACCENTS = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
 _SLUG_CHARACTERS = 24
 _YES = {"true", "yes", "y", "x", "1", "1.0", "epic"}
-_NO = {"", "false", "no", "n", "0", "0.0"}
+_NO = {"", "false", "no", "n", "0", "0.0", "non", "nao", "faux", "falso"}
 
 
 def keyword(text: str) -> str:
@@ -129,6 +130,11 @@ def priority_of(value: str | float | None, source: Format) -> int | None:
 def priority_in_label(label: str) -> int | None:
     found = _PRIORITY_LABEL.fullmatch(keyword(label))
     return priority_of(found[1] or found[2] or found[3], "GitHub") if found else None
+
+
+def is_set(value: str) -> bool:
+    """Whether a cell under `Done` or `Flagged` says so, with a yes, a date or a reason."""
+    return bool(value) and keyword(value) not in _NO
 
 
 def is_yes(value: str) -> bool:

@@ -172,6 +172,13 @@ def test_a_claim_carries_the_prose_of_the_whole_plan(plan):
     assert [each.body for each in claim.ancestors] == ["No nuts.\n## Notes\nShut at six."]
 
 
+def test_a_run_says_that_a_finished_task_with_more_words_stays_finished(plan):
+    plan.sync("- [ ] Mix\n- [ ] Bake\n")
+    plan.work()
+    plan.save("- [ ] Mix\n- [ ] Bake the rolls\n")
+    assert "though the source has them open: bake." in plan.importer.sync().notes[0]
+
+
 WORDS = [
     "mix",
     "bake",

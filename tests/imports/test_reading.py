@@ -415,3 +415,39 @@ def test_any_other_table_is_read_with_its_columns_mapped(read):
     assert read.notes == []
     with pytest.raises(BadInput, match=r"No column is headed 'Stand'. It has 'Nr', 'Aufgabe'"):
         read(sheet, columns=columns | {"Stand": "status"})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,title,Done,Depends on\na,Mix,TRUE,\nb,Bake,FALSE,a\n",
+        "id,title,Completed,after\na,Mix,2026-02-25,\nb,Bake,,a\n",
+        '[{"id":"a","title":"Mix","done":true},{"id":"b","title":"Bake","depends_on":["a"]}]',
+        '[{"id":"a","title":"Mix","completed":true},{"id":"b","title":"Bake","dependsOn":"a"}]',
+        '{"id":"a","title":"Mix","done":true}\n{"id":"b","title":"B","blocked_by":[],"after":"a"}',
+    ],
+)
+def test_other_words_for_being_done_and_for_a_blocker(read, content):
+    tickets = read(content)
+    assert [(t.status, t.after) for t in tickets.values()] == [("done", ()), ("open", ("a",))]
+
+
+def test_jira_in_spanish_keeps_inward_links_and_flags(read):
+    tickets = read(
+        "Resumen,Clave de incidencia,Enlace a la incidencia interna (Blocks),"
+        "Campo personalizado (Flagged)\nHornear,P-2,P-1,\nVender,P-3,,Impediment\n"
+    )
+    assert (tickets["P-2"].after, tickets["P-3"].status) == (("P-1",), "blocked")
+
+
+def test_azure_devops_gives_a_bugs_steps_and_withholds_a_test_case(read):
+    bug, case = read(
+        "ID,Work Item Type,Title,State,Repro Steps,Acceptance Criteria\n"
+        ",Bug,Burnt crust,New,Bake it,It is golden\n,Test Case,Taste,Ready,,\n"
+    ).values()
+    assert bug.body == "## Repro Steps\n\nBake it\n\n## Acceptance Criteria\n\nIt is golden"
+    assert (bug.status, case.status) == ("open", "blocked")
+
+
+def test_asana_tasks_with_no_name_are_skipped(read):
+    assert list(read("Task ID,Last Modified,Name\n1,,Mix\n2,,\n")) == ["1"]

@@ -184,3 +184,15 @@ def test_tables_share_an_id_only_for_the_same_ticket(tmp_path):
         "b/1": (),
         "4": ("b/1",),
     }
+
+
+def test_ralph_keeps_what_its_forks_add(read):
+    stories = [
+        {"id": "a", "passes": False, "status": "done", "testSteps": ["Knock", "Listen"]},
+        {"id": "b", "passes": False, "blocked": True},
+        {"id": "c", "passes": False, "status": "skipped"},
+        {"id": "d", "status": "completed"},
+    ]
+    tickets = read(json.dumps({"userStories": [each | {"title": "Bake"} for each in stories]}))
+    assert [tickets[id].status for id in "abcd"] == ["open", "blocked", "cancelled", "done"]
+    assert tickets["a"].body == "## Test steps\n\n- Knock\n- Listen"

@@ -26,8 +26,9 @@ SINGLE = {  # a field, and the headings that hold it, best first
     "assignee": ("assignee", "assignee id"),
     "category": ("status category",),
     "archived": ("archived",),
-    "completed": ("completed",),
+    "completed": ("completed", "done"),
     "cancelled": ("canceled",),
+    "flagged": ("custom field (flagged)", "flagged", "blocked"),
     "cycle": ("cycle name",),
     "cycle number": ("cycle number",),
 }
@@ -40,6 +41,7 @@ REPEATED = {  # fields that take every column with one of these headings
     "period": ("sprint", "milestone", "project milestone"),
     "blocked_by": ("blocked by", "depends on", "after", "dependencies"),
     "blocks": ("blocks",),
+    "details": ("repro steps", "acceptance criteria", "custom field (acceptance criteria)"),
 }
 MAPPABLE = (
     *("id", "title", "body", "status", "priority", "created_at", "type", "epic", "assignee"),
@@ -47,10 +49,11 @@ MAPPABLE = (
 )
 """The fields that `--map-column` can name."""
 
-_TRACKERS_ONLY = ("alias", "assignee", "category", "archived", "completed", "cancelled")
+_TRACKERS_ONLY = ("alias", "assignee", "category", "archived", "cancelled", "flagged")
 _OWN: dict[Format, dict[str, tuple[str, ...]]] = {"Asana": {"body": ("notes",)}}
 _KNOWN = {name: name for names in (SINGLE | REPEATED).values() for name in names}
 _BY_LETTERS = {name.replace(" ", ""): to for name, to in (_KNOWN | synonyms.HEADINGS).items()}
+_CUSTOM_FIELD = re.compile(r"^(campo personalizado|champs? personnalises?) \(")
 _MAPPED = "="  # before a field, it stands for a heading that the user mapped to that field
 _PREAMBLE_LINES = 30
 _MAP_HINT = "Name the column that holds the title with --map-column HEADING=title."
@@ -126,6 +129,7 @@ def _name(cell: str, given: Mapping[str, str]) -> str:
     name = keyword(cell[:200])
     if name in given:
         return given[name]
+    name = _CUSTOM_FIELD.sub("custom field (", name)
     if name.endswith("(blocks)"):  # Jira translates all of a link's heading but its type
         for word in re.findall(r"\w+", name):
             name = synonyms.LINK_DIRECTIONS.get(word, name)

@@ -45,6 +45,13 @@ def first(text: str) -> dict[str, msgspec.Raw]:
     return next(objects(text, dict[str, msgspec.Raw]), (1, {}))[1]
 
 
+def converted(line: int, members: object, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(members, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise _mistyped(line, error) from None
+
+
 class Nested:
     """Decodes the objects inside a document, in the order they stand, and finds their lines."""
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from itertools import starmap
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from dispatcher.imports.messages import listing, quoted
 from dispatcher.imports.readers.json_objects import objects
 from dispatcher.imports.readers.rows import Export, Row
-from dispatcher.imports.words import split_list
+from dispatcher.imports.words import is_set, split_list
 
 _Name = str | int
 _Names = tuple[_Name, ...] | _Name | None
@@ -35,14 +35,21 @@ class Record(Struct, gc=False):
 
 
 class _PlainRecord(Record, gc=False):
+    """With the other words that people choose for being done and for blockers."""
+
+    done: object = None
+    completed: object = None
     dependencies: _Names = None
+    depends_on: _Names = None
+    depends: _Names = field(default=None, name="dependsOn")
+    blocked: _Names = field(default=None, name="blockedBy")
 
 
 def read_records(text: str, first: Mapping[str, object]) -> Export:
     def records() -> Iterator[tuple[int, _PlainRecord]]:
         return objects(text, _PlainRecord)
 
-    unknown = (quoted(key) for key in first if key not in _PlainRecord.__struct_fields__)
+    unknown = (quoted(key) for key in first if key not in _PlainRecord.__struct_encode_fields__)
     return Export(
         format="plain",
         rows=starmap(_plain_row, records()),
@@ -54,8 +61,11 @@ def read_records(text: str, first: Mapping[str, object]) -> Export:
 
 def _plain_row(line: int, record: _PlainRecord) -> Row:
     row = row_of(line, record)
-    if record.dependencies is not None:
-        row.blockers += _names(record.dependencies)
+    if finished := record.done or record.completed:
+        row.completed = is_set(str(finished))
+    for named in (record.dependencies, record.depends_on, record.depends, record.blocked):
+        if named is not None:
+            row.blockers += _names(named)
     return row
 
 
@@ -75,8 +85,10 @@ def row_of(line: int, record: Record) -> Row:
     row.reason = record.reason or ""
     if (parent := record.parent if record.parent_id is None else record.parent_id) is not None:
         row.parents = (str(parent),)
-    if (named := record.after if record.blocked_by is None else record.blocked_by) is not None:
-        row.blockers = _names(named)
+    if record.blocked_by is not None:
+        row.blockers = _names(record.blocked_by)
+    if record.after is not None:
+        row.blockers += _names(record.after)
     return row
 
 

@@ -1,7 +1,7 @@
 """What every reader gives: rows as the source spells them, before any of it is interpreted."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import itemgetter
 
 from msgspec import Struct
@@ -72,7 +72,7 @@ def lines_of(text: str) -> Iterator[str]:
     return map(itemgetter(0), re.finditer(".+\n?|\n", text))
 
 
-def with_sections(body: str | None, sections: dict[str, object]) -> str:
+def with_sections(body: str | None, sections: Mapping[str, object]) -> str:
     """An agent sees only the body, so it gets everything that the source says about the work."""
     parts = [body or ""]
     for heading, content in sections.items():

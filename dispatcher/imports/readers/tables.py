@@ -9,13 +9,13 @@ from operator import itemgetter
 
 from dispatcher.imports.messages import fault, listing, quoted
 from dispatcher.imports.readers.headings import REPEATED, SINGLE, Header
-from dispatcher.imports.readers.rows import Export, Row, lines_of
-from dispatcher.imports.words import is_yes, keyword, split_list, status_of
+from dispatcher.imports.readers.rows import Export, Row, lines_of, with_sections
+from dispatcher.imports.words import is_set, is_yes, keyword, split_list, status_of
 from events.errors import BadInput
 
 _FILLED_BY = {  # a ticket's field, and the columns that say something about it
     "id": ("id",),
-    "body": ("body",),
+    "body": ("body", "details"),
     "parent": ("parent_id",),
     "priority": ("priority",),
     "labels": ("labels", "period", "cycle", "cycle number"),
@@ -24,6 +24,7 @@ _FILLED_BY = {  # a ticket's field, and the columns that say something about it
     "after": ("blocked_by", "blocks"),
 }
 _EPICS = ("epic", "epica", "epico", "epique", "epopee")
+_TEST_ARTEFACTS = ("Test Case", "Test Plan", "Test Suite", "Shared Steps")
 _DATED = re.compile("created|updated|resolved|date|due|viewed|start|end$|completed|cancel|changed")
 _LINEAR_FORMULA_GUARD = re.compile(r"^'(?=[-+=@>])")
 
@@ -43,6 +44,8 @@ class _Table:
         self._used = {at for columns in (*self._columns.values(), self._levels) for at in columns}
         self._above: dict[int | str, str] = {}  # the latest id at each level, or with each title
         absent = {field for field in _FILLED_BY if not self._filling(field)}
+        if header.format == "Azure DevOps" and not any(self._cells_under(self._filling("id"))):
+            absent.add("id")  # a sheet that is still to be imported there
         self.export = Export(
             format=header.format,
             rows=self._rows(),
@@ -76,6 +79,9 @@ class _Table:
 
     def _dates(self) -> Iterator[str]:
         columns = [at for at, name in enumerate(self._header.names) if _DATED.search(name)]
+        return self._cells_under(columns)
+
+    def _cells_under(self, columns: list[int]) -> Iterator[str]:
         return (cells[at] for _, cells in self._records() for at in columns if at < len(cells))
 
     def _fit(self, line: int, cells: list[str]) -> list[str]:
@@ -94,7 +100,9 @@ class _Table:
     def _rows(self) -> Iterator[Row]:
         width, source = len(self._header.cells), self.export.format
         pick = itemgetter(*(self._single.get(field, width) for field in SINGLE))
-        parents, labels, periods, blockers, blocks = map(self._columns.__getitem__, REPEATED)
+        parents, labels, periods, blockers, blocks, details = map(
+            self._columns.__getitem__, REPEATED
+        )
         split, is_epic, lost = cache(split_list), cache(_is_epic), cache(self._lost_beyond)
         unterminated = self._text.count("\n") + 1
         for line, cells in self._records():
@@ -105,8 +113,15 @@ class _Table:
             cells.append("")  # what a missing column reads as
             id, title, body, status, priority, created, kind, epic, *more = pick(cells)
             row = Row(line, id, title, body, status, priority, (), created)
-            row.reason, row.alias, row.assignee, row.category, *ends, cycle, number = more
-            row.archived, row.completed, row.cancelled = map(bool, ends)
+            row.reason, row.alias, row.assignee, row.category, *marks, cycle, number = more
+            if any(marks):
+                row.archived, row.completed, row.cancelled, flagged = map(is_set, marks)
+                row.withheld = "flagged as blocked at the source" if flagged else ""
+            if source == "Azure DevOps" and kind in _TEST_ARTEFACTS:
+                row.withheld = f"a {kind.lower()}, not work for an agent"
+            if details:
+                sections = {self._header.cells[at]: cells[at] for at in details}
+                row.body = with_sections(body, sections)
             if count < width:
                 row.cut_off = lost(count)
             try:
@@ -130,8 +145,11 @@ class _Table:
             if self._levels:
                 self._place_in_tree(row, cells)
             if source == "Linear":
-                row.title, row.body = _unguarded(title), _unguarded(body)
+                row.title, row.body = _unguarded(title), _unguarded(row.body)
             elif source == "Asana":
+                if not title.strip():  # pressing Enter there leaves a task with no name
+                    self.export.skipped += 1
+                    continue
                 self._as_asana_means(row, cells)
             yield row
             if row.cut_off and line == unterminated:
