@@ -85,6 +85,9 @@ def check(ask: Ask) -> None:
 def check_report(report: Report) -> None:
     if fields := reported(report):
         _check_figures(fields)
+        if report.retry_at is not None and report.retry_at in limits.LIKE_SECONDS:
+            message = "`retry_at` is in seconds, and must be in milliseconds since 1970."
+            raise BadInput("bad_input", message, "Multiply it by 1000.")
 
 
 def check_new_tickets(what: str, tickets: tuple[NewTicket, ...]) -> None:

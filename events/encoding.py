@@ -4,7 +4,7 @@ import msgspec
 
 from events.errors import BadInput
 from events.facts import FORMAT, Record
-from events.limits import LAST_TIME
+from events.limits import LAST_TIME, LIKE_SECONDS
 from events.replies import Reply
 from events.requests import Request
 from events.upgrade import upgraded
@@ -19,10 +19,6 @@ _decode_record = msgspec.json.Decoder(Record).decode
 
 class _Version(msgspec.Struct):
     v: int
-
-
-# As seconds, the years 2001 to 2286. As milliseconds, some weeks of 1970.
-_SECONDS_FROM, _SECONDS_UNTIL = 10**9, 10**10
 
 
 def decode_record(payload: bytes, seq: int) -> Record:
@@ -70,7 +66,7 @@ def _other_format(seq: int, version: int) -> BadInput:
 def check_time(record: Record, previous: Millis) -> None:
     if not previous <= record.at <= LAST_TIME:
         raise impossible(record, "Its time is out of order, or out of range.")
-    if _SECONDS_FROM <= record.at < _SECONDS_UNTIL:
+    if record.at in LIKE_SECONDS:
         raise impossible(record, "Its time is in seconds, and must be in milliseconds.")
 
 

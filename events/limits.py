@@ -16,10 +16,10 @@ LABELS = 64
 BLOCKERS = 10_000
 SUBTASKS = 100
 SPLIT_LEVELS = 2
-SPLITS = 5  # of one ticket, under a run
 PARENT_LEVELS = 64
 DURATION = 365 * 24 * 3600 * 1000
 LAST_TIME = 253_402_300_799_999  # the end of the year 9999
+LIKE_SECONDS = range(10**9, 10**10)  # the years 2001 to 2286; as milliseconds, weeks of 1970
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 

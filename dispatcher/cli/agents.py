@@ -15,7 +15,7 @@ from dispatcher.cli.options import (
     with_client,
 )
 from dispatcher.cli.output import Styled, answer, styled, warn
-from dispatcher.cli.tickets import attempt_lines
+from dispatcher.cli.tickets import attempt_lines, awaits_checks
 from dispatcher.client.sync_client import Client
 from dispatcher.presenting import clock, command_line, counted, quoted
 from events.errors import BadInput
@@ -168,7 +168,7 @@ def claim_lines(taken: Claim) -> Iterator[str]:
 
 def _completion_lines(done: Completion, asked_for_next: bool) -> Iterator[str]:
     if isinstance(done, Pending):
-        yield f"{done.id} is ready for its checks. Exit now: the run completes it if they pass."
+        yield awaits_checks(done.id)
         return
     line = f"{done.id} is done."
     if warmth := done.affinity:

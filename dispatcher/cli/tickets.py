@@ -12,7 +12,7 @@ from dispatcher.cli.output import answer
 from dispatcher.client.sync_client import Client
 from dispatcher.explain.describing import spending
 from dispatcher.presenting import clock, quoted
-from events.attempts import Attempt
+from events.attempts import Attempt, Outcome
 from events.errors import BadInput
 from events.limits import BODY_BYTES
 from events.values import GivenStatus, Note, Status
@@ -100,7 +100,15 @@ def edit(client: Client, as_json: bool, ticket: str, reason: str, **fields: Any)
 @with_client
 def close(client: Client, as_json: bool, ticket: str, status: GivenStatus, reason: str) -> None:
     """Close a ticket, and withhold everything under it."""
-    _show(client.edit(ticket, status=status, reason=reason), as_json)
+    closed = client.edit(ticket, status=status, reason=reason)
+    if closed.status == "claimed":  # by a run, whose command this is
+        answer(closed, as_json, lambda: [awaits_checks(ticket)])
+    else:
+        _show(closed, as_json)
+
+
+def awaits_checks(ticket: str) -> str:
+    return f"{ticket} is ready for its checks. Exit now: the run completes it if they pass."
 
 
 @command("reopen", 'warp reopen warp-12 --note "Use Postgres"')
@@ -143,7 +151,8 @@ def attempt_lines(attempts: Iterable[Attempt], notes: Iterable[Note]) -> Iterato
 def _attempt(attempt: Attempt) -> Iterator[str]:
     cost = f" ({spent})" if (spent := spending(attempt)) else ""
     line = f"Attempt by {attempt.agent} at {clock(attempt.ended_at)}: {attempt.outcome}{cost}"
-    said = attempt.question or attempt.reason or attempt.no_change
+    said = attempt.reason or attempt.no_change
+    said = attempt.question if attempt.outcome is Outcome.ASKED else said
     yield from (
         [f"{line}:", *quoted(said)] if "\n" in said else [f"{line}: {said}".removesuffix(": ")]
     )

@@ -3,13 +3,15 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from difflib import get_close_matches
-from itertools import chain, cycle, groupby, islice
+from heapq import nsmallest
+from itertools import chain, cycle, groupby, islice, pairwise
 
 from events.errors import Refused
 from events.values import TicketId
 from projections.cycles import END, START, Step, path_shown
 from projections.state import State
 
+_IDS_MATCHED = 50
 _IDS_COMPARED = 5000  # the latest: comparing takes the only writer's time
 
 
@@ -24,7 +26,10 @@ def check_exists(state: State, ticket_id: TicketId) -> None:
 def nearest_id(typed: str, ids: Iterable[TicketId]) -> str:
     """A hint that names the id most like a mistyped one, if any is."""
     known = {each.casefold(): each for each in ids}
-    near = get_close_matches(typed.casefold(), known, n=1, cutoff=0.5)
+    pairs = set(pairwise(f" {typed.casefold()} "))
+    # A full comparison is slow, so it is kept for those that share the most pairs of letters.
+    alike = nsmallest(_IDS_MATCHED, known, lambda id: len(pairs ^ set(pairwise(f" {id} "))))
+    near = get_close_matches(typed.casefold(), alike, n=1, cutoff=0.5)
     return f"Did you mean {known[near[0]]}?" if near else ""
 
 

@@ -219,7 +219,7 @@ def _add_if_ended(
     if attempt is None or attempt.agent != ask.caller.agent:
         return None
     news = _news(attempt, ask)
-    if attempt.reason or attempt.forced:
+    if attempt.reason or attempt.forced or attempt.outcome is Outcome.DONE:
         news.pop("reason", None)
     if news:
         emit(facts.Reported(ticket.id, attempt.number, **news))

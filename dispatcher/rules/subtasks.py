@@ -15,7 +15,7 @@ from projections.state import State
 
 def subtasks(state: State, parent: Ticket, tickets: tuple[NewTicket, ...]) -> list[facts.Added]:
     """The events that add them, which are not yet emitted: a later one may be refused."""
-    depth, events = filing_depth(state, parent), []
+    depth, events = filing_depth(parent), []
     for ticket_id, ticket, after in _linked(state, tickets):
         check_parent(state, ticket_id, parent.id)
         queued = tuple(blocker for blocker in after if blocker in state.tickets)

@@ -17,7 +17,6 @@ from events.values import DEFAULT_PRIORITY, TERMINAL, GivenStatus, Millis, Ticke
 from projections.fold.source import EDITABLE, field_of
 from projections.fold.tickets import OWN_ID_PREFIX
 from projections.model import Ticket
-from projections.queries.attempts import newest_first
 from projections.queries.tickets import known_ticket
 from projections.readiness import lineage, terminal_at_or_above
 from projections.state import State
@@ -52,7 +51,7 @@ def add(state: State, ask: requests.Add, now: Millis, emit: Emit) -> Standing:
             epic=ask.epic,
             after=after,
             filed_from=origin.id if origin else None,
-            depth=filing_depth(state, origin) if origin else 0,
+            depth=filing_depth(origin) if origin else 0,
         )
     )
     return Standing(ticket_id, state.tickets[ticket_id].status)
@@ -64,17 +63,14 @@ def own_ids(state: State) -> Iterator[TicketId]:
     return (each for each in ids if each not in state.tickets)
 
 
-def filing_depth(state: State, origin: Ticket) -> int:
-    """The depth of a ticket filed during work on `origin`. The limits keep a night finite."""
-    hint = "Do the work in this ticket, or ask a person with `warp ask`."
+def filing_depth(origin: Ticket) -> int:
+    """The depth of a ticket filed during work on `origin`. The limit keeps a night finite."""
     if origin.depth >= limits.SPLIT_LEVELS:
-        message = f"{origin.id} comes from a split of a split, and cannot be split again."
-        raise Refused("split_too_deep", message, hint)
-    if origin.claim is not None and origin.claim.supervised:
-        splits = sum(each.outcome is Outcome.SPLIT for each in newest_first(state, origin))
-        if splits >= limits.SPLITS:
-            message = f"{origin.id} has been split {splits} times, and cannot be split again."
-            raise Refused("split_too_deep", message, hint)
+        raise Refused(
+            "split_too_deep",
+            f"{origin.id} comes from a split of a split, and cannot be split again.",
+            "Do the work in this ticket, or ask a person with `warp ask`.",
+        )
     return origin.depth + 1
 
 
@@ -178,9 +174,10 @@ def distinct(names: tuple[str, ...]) -> tuple[str, ...]:
 def _check_links(state: State, ticket: Ticket, changes: dict[str, Any]) -> None:
     parent, after = changes.get("parent", ticket.parent), changes.get("after", ticket.after)
     check_parent(state, ticket.id, parent)
-    for blocker in set(after).difference(ticket.after):
+    for blocker in (new := set(after).difference(ticket.after)):
         blockers.check_exists(state, blocker)
-    blockers.check_no_cycle(state, ticket.id, parent, after)
+    if new or "parent" in changes:  # an import's cycles can be broken one blocker at a time
+        blockers.check_no_cycle(state, ticket.id, parent, after)
 
 
 def _levels_below(state: State, ticket_id: TicketId) -> int:

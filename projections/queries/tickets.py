@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from events.attempts import Attempt
 from events.errors import Refused
+from events.limits import SUBTASKS
 from events.replies import Finished
 from events.values import Holder, Millis, Note, Status, TicketId
 from projections import lists
@@ -16,7 +17,7 @@ from projections.queries.attempts import attempts_of
 from projections.queries.source import Source
 from projections.readiness import blockers, obstacle, unfinished_among, waits_for
 
-_FINISHED_IN_A_CLAIM = 50
+_FINISHED_IN_A_CLAIM = SUBTASKS
 _WAITS_SHOWN = 20  # or a list would grow with waiters times blockers
 _LARGEST_PAGE = 2000
 

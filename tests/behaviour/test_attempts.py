@@ -1,10 +1,13 @@
 """Every claim ends in one attempt, with one outcome and one report."""
 
+import contextlib
+
 import pytest
 
 from dispatcher import BadInput, Refused
 from events import requests
 from events.attempts import NewTicket, Outcome
+from events.limits import SUBTASKS
 from events.values import Caller, SourceTicket
 
 RUN = Caller("run")
@@ -205,10 +208,26 @@ def test_a_runs_command_has_no_other_way_to_start_what_waits_for_it(queue):
     assert (queue.show("t").status, queue.ready()) == ("claimed", [])
 
 
-def test_a_ticket_that_is_split_again_and_again_cannot_keep_a_night_going(queue):
+def test_a_block_that_completed_its_ticket_is_not_given_a_later_exception_as_its_reason(queue):
     queue.add("t")
-    for _ in range(5):
-        settle(queue, supervised(queue, "t"), subtasks=(NewTicket("More"),))
+    ada = queue.client("ada")
+    with contextlib.suppress(ValueError), ada.working() as claim:
+        ada.complete(claim)
+        raise ValueError("afterwards")
+    assert [(each.outcome, each.reason) for each in queue.show("t").attempts] == [("done", "")]
+
+
+def test_a_time_to_retry_in_seconds_is_refused_and_not_taken_for_1970(queue):
+    queue.add("t")
+    claim = queue.claim("t", by="ada")
+    with pytest.raises(BadInput, match="milliseconds"):
+        queue.client("ada").release(claim, retry_at=claim.lease_expires_at // 1000)
+
+
+def test_a_split_ticket_is_told_of_every_subtask(queue):
+    queue.add("t")
+    subtasks = tuple(NewTicket(f"Part {n}") for n in range(SUBTASKS))
+    settle(queue, supervised(queue, "t"), subtasks=subtasks)
+    for _ in subtasks:
         queue.client("ada").complete(queue.next("ada"))
-    with pytest.raises(Refused, match="split 5 times"):
-        settle(queue, supervised(queue, "t"), subtasks=(NewTicket("More"),))
+    assert [each.title for each in queue.next("ada").children] == [each.title for each in subtasks]

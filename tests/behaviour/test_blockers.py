@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 import pytest
 
 from dispatcher import Refused
+from dispatcher.rules.blockers import nearest_id
 from dispatcher.rules.ledger import Ledger, folded
 from events import requests
 from events.values import Caller, SourceTicket
@@ -182,3 +183,16 @@ def test_a_list_looks_at_an_epics_blockers_once_for_all_its_children(queue):
     assert last.reason == "c99 is blocked (waits for own, b0, b1, b2, b3 and 96 more)"
     assert last.waits_for == ("own", *blockers[:19])
     assert state.tickets.looks < 1000
+
+
+def test_an_imports_cycles_can_be_broken_one_blocker_at_a_time(queue):
+    links = {"t": ("a", "b"), "a": ("t",), "b": ("t",)}
+    rows = tuple(SourceTicket(id, id, after=after) for id, after in links.items())
+    queue.operator.send(requests.Import(rows))
+    assert queue.operator.edit("t", after="b").waits_for == ("b",)
+    assert queue.refusal(edit="t", after=["a", "b"]) == "cycle"
+
+
+def test_the_nearest_id_is_found_among_thousands_that_are_alike():
+    ids = [f"{random.Random(n).getrandbits(128):032x}" for n in range(5000)]
+    assert nearest_id(ids[77][1:].upper(), ids) == f"Did you mean {ids[77]}?"
