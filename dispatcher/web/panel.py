@@ -48,6 +48,7 @@ class Panel(Struct, frozen=True, kw_only=True):
     at: Millis
     standing: str | None
     children: list[Line]
+    more_children: bool
     claims: list[Told]
     chosen: int | None
     miss: Missed | None
@@ -62,14 +63,13 @@ def panel(look: Look, query: Query, rewinder: Rewinder) -> Panel:
             raise Refused("unknown_ticket", f"{id} had not been added yet at this moment.")
         view = ticket_view(source, id, at)
         work = list(islice(work_on(source, ticket), _MOST_CLAIMS))
-        children = child_lines(source, id, at, _MOST_CHILDREN)
+        children = child_lines(source, id, at, _MOST_CHILDREN + 1)
 
     records = among(look.log.pick(each.claim for each in work), facts.Claimed)
     claims = [_told(look, *each) for each in zip(work, records, strict=True)]
     numbers = [each.claim for each in work]
-    chosen = (
-        query.number("claim") if query.number("claim") in numbers else max(numbers, default=None)
-    )
+    if (chosen := query.number("claim")) not in numbers:
+        chosen = max(numbers, default=None)
     replayed, standing = "at" in query, view.reason
     if view.ready and not replayed:
         standing = waiting(look.history, present, None, look.now).text
@@ -78,7 +78,8 @@ def panel(look: Look, query: Query, rewinder: Rewinder) -> Panel:
         replayed=replayed,
         at=at,
         standing=standing,
-        children=children,
+        children=children[:_MOST_CHILDREN],
+        more_children=len(children) > _MOST_CHILDREN,
         claims=claims,
         chosen=chosen,
         miss=_miss(look, id, chosen, query["not"]) if "not" in query else None,

@@ -1,10 +1,15 @@
 // The chosen attempt's log, as it grows.
 
 import { byId, make, show } from "./dom.js";
-import { place, query } from "./place.js";
+import { link, place, query } from "./place.js";
 
 const box = byId("log");
 let shownFor = null;
+let sought = false;
+
+export function logLink(ticket) {
+  return link({ ticket, claim: "" }, "Read its log", { onclick: () => void (sought = true) });
+}
 
 // `work` is the attempt, if it has a log.
 export function drawLog(work, { data, failure }) {
@@ -23,12 +28,18 @@ export function drawLog(work, { data, failure }) {
   );
   show(byId("no-log"), failure && `${failure.message} ${failure.hint}`);
   box.hidden = !log;
-  if (!log) return;
+  if (log) follow(log, work.claim);
+  if (sought && (log || failure)) {
+    sought = false;
+    byId("log-section").scrollIntoView({ block: "nearest" });
+  }
+}
 
-  // A reader who has scrolled up keeps their place, even if the log's start is being cut away.
+// A reader who has scrolled up keeps their place, even if the log's start is being cut away.
+function follow(log, claim) {
   const isAtEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 8;
-  const follows = isAtEnd || shownFor !== work.claim;
+  const follows = isAtEnd || shownFor !== claim;
   if (follows || log.text.startsWith(box.textContent)) show(box, log.text);
   if (follows) box.scrollTop = box.scrollHeight;
-  shownFor = work.claim;
+  shownFor = claim;
 }

@@ -51,7 +51,7 @@ function follow() {
   timeline.want(since || until ? part("since", "until") : { ...part(), around });
 
   // The board is cheap, and tells whether the others are worth fetching again.
-  for (const feed of [overview, timeline]) {
+  for (const feed of place().at ? [overview] : [overview, timeline]) {
     if (board.data && feed.data && feed.data.head !== board.data.head) feed.refresh();
   }
   draw();

@@ -2,6 +2,7 @@
 
 import { actionForm } from "./actions.js";
 import { byId, make, show, tag } from "./dom.js";
+import { logLink } from "./log.js";
 import { moreButton, ticketLink } from "./place.js";
 import { clock, counted, number, sentence } from "./words.js";
 
@@ -41,7 +42,7 @@ function needCard({ kind, id, title, at, text, output, log_file: log, waiting },
       {},
       waiting > 0 && [make("b.behind", {}, `Holds up ${behind}`), " · "],
       `since ${clock(at)}`,
-      log && [" · ", ticketLink(id, "Read its log")],
+      log && [" · ", logLink(id)],
     ),
     actionForm("need", { id, status }, kind, warning),
   );

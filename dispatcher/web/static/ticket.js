@@ -61,7 +61,7 @@ function heading({ id, title, status, priority, parent_id: parent, labels }) {
   ];
 }
 
-function standing({ ticket, replayed, at, standing: text, claims, children }) {
+function standing({ ticket, replayed, at, standing: text, claims, children, more_children: more }) {
   const isFinished = FINISHED.includes(ticket.status);
   const blockers = ticket.after.flatMap((id, index) => [index > 0 && ", ", ticketLink(id)]);
   const part = (key, ...content) => make("div", { "data-key": key }, content);
@@ -88,6 +88,7 @@ function standing({ ticket, replayed, at, standing: text, claims, children }) {
       actionForm("panel", ticket, actionKind(ticket, claims), closingWarning(ticket, children)),
     ticket.body && make("details", {}, make("summary", {}, "Body"), make("pre", {}, ticket.body)),
     children.length > 0 && part("children", ticketLines(children)),
+    more && part("more", make("p.quiet", {}, "For the rest, use warp list --parent.")),
   ];
 }
 
