@@ -97,7 +97,6 @@ def dashboard(clients: Sequence[Client], hosts: Iterable[str], key: str, note: s
 
 
 def _health(look: Look, queue: str) -> Any:
-    _ = look.source.summary  # refuses projections that it does not vouch for
     projector = projector_line(look.history.stored, look.seen)
     if not projector.running:
         message = f"No projector serves queue {queue}."

@@ -30,9 +30,12 @@ class Look(NamedTuple):
 
 
 def looking(client: Client, reader: Callable[[Look], T]) -> T:
-    return client.read(
-        lambda source, seen: reader(Look(source, source.log, History(source), seen, seen.now))
-    )
+    def look(history: History, seen: Probe) -> T:
+        source = history.stored
+        now = max(seen.now, source.summary.at)  # a server's clock can be set back; a log's cannot
+        return reader(Look(source, source.log, history, seen, now))
+
+    return client.read(lambda source, seen: look(History(source), seen))
 
 
 class Query(dict[str, str]):
