@@ -1,9 +1,9 @@
 """warp hands tickets to coding agents, and keeps each in the epics that it already knows."""
 
-__version__ = "0.2.0"
-
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from dispatcher.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from dispatcher.client.async_client import AsyncClient as AsyncClient

@@ -9,8 +9,8 @@ from typing import NoReturn
 
 import click
 
-from dispatcher import __version__
 from dispatcher.cli.output import show_error
+from dispatcher.version import __version__
 from events.errors import BadInput, WarpError
 
 # Section, then command name, then the module that defines it under that name.

@@ -8,7 +8,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import Protocol, TypeVar
 
 from dispatcher.client import calls
 from dispatcher.client.session import Session
@@ -22,9 +22,7 @@ from projections.queries.attempts import attempt_with_token
 from projections.queries.source import Source
 from projections.readiness import is_split
 
-if TYPE_CHECKING:
-    from dispatcher.client.async_client import AsyncClient
-    from dispatcher.client.sync_client import Client
+T = TypeVar("T")
 
 LEASE = 60.0
 """The seconds of a lease that warp renews: short, so that a dead agent's ticket soon reopens."""
@@ -32,6 +30,24 @@ _BEATS_PER_LEASE = 4
 _LONGEST_PAUSE = 2.0  # a heartbeat is also how an agent learns that its claim was ended
 _RETRY_PAUSE = 0.1
 HOPELESS = frozenset({"no_store", "redis_missing", "unauthorized", "unsafe_socket"})
+
+
+class BlockingRunner(Protocol):
+    """A `Client`, as far as keeping a claim needs one."""
+
+    @property
+    def session(self) -> Session: ...
+
+    def run(self, call: Call[T], /) -> T: ...
+
+
+class AsyncRunner(Protocol):
+    """The same of an `AsyncClient`."""
+
+    @property
+    def session(self) -> Session: ...
+
+    async def run(self, call: Call[T], /) -> T: ...
 
 
 def kept_lease(session: Session, given: float | None = None) -> Call[float]:
@@ -165,7 +181,7 @@ class Keeper:
         )
 
 
-def keep_blocking(client: "Client", keeper: Keeper, stopped: Callable[[float], bool]) -> None:
+def keep_blocking(client: BlockingRunner, keeper: Keeper, stopped: Callable[[float], bool]) -> None:
     """Heartbeat until the claim is over, or `stopped`, which waits the given seconds, says so."""
     pause: float | None = keeper.pause
     while pause is not None and not stopped(pause):
@@ -174,7 +190,7 @@ def keep_blocking(client: "Client", keeper: Keeper, stopped: Callable[[float], b
 
 @contextlib.contextmanager
 def keep_in_thread(
-    client: "Client", keeper: Keeper, on_end: Callable[[], object] = lambda: None
+    client: BlockingRunner, keeper: Keeper, on_end: Callable[[], object] = lambda: None
 ) -> Iterator[Keeper]:
     """Heartbeat during the block. If the claim ends first, `on_end` runs on the other thread."""
     stop = threading.Event()
@@ -192,7 +208,7 @@ def keep_in_thread(
         stop.set()
 
 
-async def keep_awaiting(client: "AsyncClient", keeper: Keeper) -> None:
+async def keep_awaiting(client: AsyncRunner, keeper: Keeper) -> None:
     """Heartbeat until the claim is over, then return. Cancel it to stop sooner."""
     import asyncio  # slow to load, and blocking callers have no use for it
 

@@ -3,14 +3,21 @@
 import contextlib
 from collections.abc import AsyncIterator, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import astuple
 
 from dispatcher.client import calls
 from dispatcher.client.arguments import report_fields, type_checked
 from dispatcher.client.calls import Labels
-from dispatcher.client.claim import Keeper, keep_awaiting, keep_in_thread, kept_lease
+from dispatcher.client.claim import (
+    AsyncRunner,
+    BlockingRunner,
+    Keeper,
+    keep_awaiting,
+    keep_in_thread,
+    kept_lease,
+)
 from dispatcher.client.session import Session
 from dispatcher.client.transport.steps import Call
 from events.attempts import Outcome, Report
@@ -18,10 +25,6 @@ from events.checks import check_report
 from events.errors import WarpError
 from events.replies import Claim
 from events.values import TicketId
-
-if TYPE_CHECKING:
-    from dispatcher.client.async_client import AsyncClient
-    from dispatcher.client.sync_client import Client
 
 _REASON_LENGTH = 1000
 
@@ -56,7 +59,7 @@ class KeptClaim(Claim, frozen=True, dict=True, gc=True, tag="claim"):
 
 @contextlib.contextmanager
 def work_blocking(
-    client: "Client",
+    client: BlockingRunner,
     wait: float | None = 0,
     *,
     lease: float | None = None,
@@ -81,7 +84,7 @@ def work_blocking(
 
 @contextlib.asynccontextmanager
 async def work_awaiting(
-    client: "AsyncClient",
+    client: AsyncRunner,
     wait: float | None = 0,
     *,
     lease: float | None = None,

@@ -16,12 +16,12 @@ from urllib.parse import quote
 from redis import Redis
 from redis.exceptions import ConnectionError, RedisError, ResponseError, TimeoutError
 
-from dispatcher import __version__
 from dispatcher.embedded import launch, locks, startup
 from dispatcher.embedded.folder import Folder
 from dispatcher.redis import Leader, Server, probe, queues
 from dispatcher.redis.causes import Unfit
 from dispatcher.redis.fitness import diagnose
+from dispatcher.version import __version__
 from events.errors import Unreachable
 from events.keys import Keys
 

@@ -15,7 +15,7 @@ from events.replies import Claim, Completion, Pending, Settled, Standing
 from events.values import TicketId
 
 _NOTHING = "Nothing to take. Call next with wait, or stop."
-_SPLIT = "It has subtasks, and is offered again after them. Call next."
+_SPLIT = "It has subtasks, and is offered again after them."
 _PENDING = "Noted. Stop now: the run completes it if its checks pass."
 _PARTING = 1.5  # seconds: a client kills a server that has not left two seconds after its goodbye
 
@@ -90,7 +90,7 @@ class Desk:
     async def _lease(self) -> float:
         return await self._client.run(kept_lease(self._client.session))
 
-    async def _complete(self, call: tools.Complete) -> Completion | dict[str, str]:
+    async def _complete(self, call: tools.Complete) -> Completion | dict[str, Any]:
         report = Report(
             note=call.note, ref=call.ref, tokens_used=call.tokens_used, cost_usd=call.cost_usd
         )
@@ -98,8 +98,10 @@ class Desk:
             lease = self._keepers[call.id].lease
             settled = await self._settle(call.id, Outcome.DONE, report, call.next)
             done = Completion(settled.id, settled.affinity, settled.up_next, settled.next)
-            if settled.attempt.outcome is Outcome.SPLIT and not done.next:
-                return {"id": call.id, "message": _SPLIT}
+            if settled.attempt.outcome is Outcome.SPLIT:
+                taken = self._keep(done.next, lease) if done.next else None
+                advice = "" if taken else " Call next."
+                return {"id": call.id, "message": _SPLIT + advice, "next": taken}
         else:  # claimed by `warp run`, or by an earlier server under this name
             lease = await self._lease()
             done = await self._client.complete(call.id, next=call.next, **reported(report))

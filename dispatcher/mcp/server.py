@@ -10,11 +10,11 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from dispatcher import __version__
 from dispatcher.mcp.desk import Desk
 from dispatcher.mcp.results import error_text, result_text
 from dispatcher.mcp.tools import INSTRUCTIONS, TOOLS, input_schema, read_call
 from dispatcher.stdin import MessageLines
+from dispatcher.version import __version__
 from events.errors import WarpError
 
 

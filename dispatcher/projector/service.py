@@ -14,7 +14,6 @@ from collections.abc import Callable
 import structlog
 from redis.exceptions import AuthenticationError, MovedError, RedisError
 
-from dispatcher import __version__
 from dispatcher.projector.clock import MakeClock, QueueClock
 from dispatcher.projector.keeper import LeaseKeeper
 from dispatcher.projector.projector import Projector
@@ -22,6 +21,7 @@ from dispatcher.projector.store import RedisStore
 from dispatcher.redis import Leader, Server
 from dispatcher.redis.causes import cause_of
 from dispatcher.redis.fitness import complain
+from dispatcher.version import __version__
 from events.keys import Keys
 
 _STANDBY_PAUSE = 0.2

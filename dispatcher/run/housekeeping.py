@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
 
-from dispatcher import presenting
 from dispatcher.doctor import low_disk
+from dispatcher.presenting import clock
 from dispatcher.run.gate import Wait
 from dispatcher.run.run import Run
 from dispatcher.run.scheduler import Workload
@@ -104,7 +104,7 @@ class Housekeeping:
         run, status, wait = self._run, self._status(), self._run.gate.wait()
         is_new_wait, self._wait = wait != self._wait, wait
         if is_new_wait and wait is not None and wait.until is not None:
-            until = presenting.clock(round(wait.until * 1000))
+            until = clock(round(wait.until * 1000))
             run.notice(f"Waiting out {wait.reason} until {until}; then one job tries first.")
         silence = run.clock.now() - self._announced_at
         is_news = status != self._announced and (is_new_wait or silence >= _SPENDING_EVERY)

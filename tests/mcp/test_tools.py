@@ -153,6 +153,19 @@ def test_an_agent_splits_its_ticket_and_fails_a_part(real_queue):
     in_process(real_queue, story)
 
 
+def test_an_agent_that_goes_on_at_once_is_still_told_that_its_ticket_was_split(real_queue):
+    real_queue.add("t")
+
+    async def story(model):
+        await model.call("next")
+        part = (await model.call("add", title="Part", parent="t"))["id"]
+        answer = await model.call("complete", id="t", next=True)
+        assert ("offered again" in answer["message"], answer["next"]["id"]) == (True, part)
+        assert "claim" not in answer["next"]
+
+    in_process(real_queue, story)
+
+
 def test_an_agent_files_work_in_order_asks_and_is_given_the_answer(real_queue):
     real_queue.add("t")
 
