@@ -78,9 +78,8 @@ def _named(repository: "Repository", names: tuple[str, ...]) -> "list[Kept]":
     from dispatcher.run.git.pool import Pool
     from dispatcher.run.git.work import Work
 
-    for slot in Pool(repository).idle():
-        if (occupant := slot.occupant.read()) is not None:
-            with contextlib.suppress(WarpError, OSError):  # the next run says why
-                Work(slot, occupant).rescue()
+    for slot, occupant in Pool(repository).abandoned():
+        with contextlib.suppress(WarpError, OSError):  # the next run says why
+            Work(slot, occupant).rescue()
     found = list_kept(repository.git)
     return [each for each in found if not names or each.ticket in names or each.ref in names]

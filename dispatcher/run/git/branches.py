@@ -85,7 +85,10 @@ class LocalBranch(Branch):
     def _look(self) -> tuple[str | None, Path | None]:
         """Its tip, and the folder where it is checked out."""
         wanted = "--format=%(refname)%00%(objectname)%00%(worktreepath)"
-        found = self._git("for-each-ref", "--count=1", wanted, self._ref).split("\0")
+        listed = self._git.ask("for-each-ref", "--count=1", wanted, self._ref)
+        if listed.status:
+            raise Obstructed(f"its repository cannot be read: {listed.complaint}")
+        found = listed.out.split("\0")
         if found[0] != self._ref:
             return None, None
         return found[1], Path(found[2]) if found[2] and Path(found[2]).exists() else None

@@ -1,19 +1,22 @@
-"""A worktree's own git folder, which shares the repository's objects but not its refs.
+"""A worktree's own git folder, which reads the repository's objects but has its own refs.
 
 In a checkout made by `git worktree add`, an agent that commits on the branch moves it unchecked,
 and `git stash pop` takes the user's stash, or another agent's. Here branches and tags are copies,
 and the stash starts empty. Configuration, hooks and ignore rules are the user's.
-The files are those that gitrepository-layout(5) describes.
+New objects stay here until they are shared, since a `git gc` in the repository would take them for
+rubbish. The files are those that gitrepository-layout(5) describes.
 """
 
 import os
 import shutil
+import uuid
 from pathlib import Path
 
 from dispatcher.run.git.program import Git
 from dispatcher.run.git.repository import Repository
 
-_COSTLY = ("index", "sharedindex.*", "modules")
+_LASTING = ("index", "sharedindex.*", "modules", "objects")
+_OBJECTS = ("[0-9a-f][0-9a-f]/[0-9a-f]*", "pack/pack-*")
 _COPIED = ("shallow", "info/attributes")
 _MERGING = ("MERGE_MSG", "rebase-apply")
 _TRACES = ("logs", *_MERGING)
@@ -28,16 +31,15 @@ class GitFolder:
         self._config = f"{config}[core]\nworktree = {_quoted(worktree)}\n"
 
     def renew(self, head: str, refs: str | None = None) -> None:
-        """Forget all that was done here, but for the index. `refs` replaces the copied ones."""
+        """Forget all that was done here, but for the index and objects. `refs` are to be copied."""
         refs = self._given_refs() if refs is None else refs
         self.path.mkdir(exist_ok=True)
         for entry in self.path.iterdir():
-            if not any(entry.match(pattern) for pattern in _COSTLY):
+            if not any(entry.match(pattern) for pattern in _LASTING):
                 remove(entry)
         for folder in ("refs", "info"):
             (self.path / folder).mkdir()
-        for shared in ("objects", "hooks"):
-            (self.path / shared).symlink_to(self._common / shared)
+        (self.path / "hooks").symlink_to(self._common / "hooks")
         for name in _COPIED:
             if (self._common / name).exists():
                 shutil.copyfile(self._common / name, self.path / name)
@@ -59,10 +61,25 @@ class GitFolder:
     def mend(self) -> None:
         """Undo what would stop git, and leave what an agent did with it. No process may be here."""
         self._write("config", self._config)
+        self._borrow_objects()
         for lock in self.path.glob("*.lock"):
             lock.unlink()
         remove(self._worktree / ".git")
         (self._worktree / ".git").write_bytes(b"gitdir: %s\n" % os.fsencode(self.path))
+
+    def share_objects(self) -> None:
+        """Move the new objects to the repository, where a ref must then name them."""
+        ours = self.path / "objects"
+        files = [file for pattern in _OBJECTS for file in ours.glob(pattern)]
+        for file in sorted(files, key=lambda file: file.suffix == ".idx"):  # it announces a pack
+            place = self._common / "objects" / file.relative_to(ours)
+            place.parent.mkdir(exist_ok=True)
+            # Between disks a move is a copy, which nobody may see half made.
+            draft = place.with_name(f"tmp_obj_{uuid.uuid4().hex}")
+            shutil.move(file, draft)
+            draft.replace(place)
+        remove(ours)
+        self._borrow_objects()
 
     def is_whole(self) -> bool:
         return all((self.path / name).exists() for name in ("HEAD", "objects", "refs"))
@@ -91,6 +108,10 @@ class GitFolder:
         switched = [line.split()[0] for line in moves if "\tcheckout: moving from" in line]
         return switched + [line.split()[1] for line in stashes]
 
+    def _borrow_objects(self) -> None:
+        (self.path / "objects/info").mkdir(parents=True, exist_ok=True)
+        self._write("objects/info/alternates", _quoted(self._common / "objects"))
+
     def _given_refs(self) -> str:
         return _read(self.path / _GIVEN_REFS).strip()
 
@@ -105,7 +126,7 @@ def shared_config(repository: Repository) -> str:
         "[core]",
         f"repositoryFormatVersion = {0 if hashing == 'sha1' else 1}",
         "[extensions]",
-        # These refs reach only some of the objects, so `git gc` here must delete none.
+        # Or `git gc` here would delete work that an agent has left, and `repack` copy all history.
         "preciousObjects = true",
         *([] if hashing == "sha1" else [f"objectFormat = {hashing}"]),
         "[lfs]",
@@ -116,6 +137,7 @@ def shared_config(repository: Repository) -> str:
         "bare = false",
         "logAllRefUpdates = true",
         "sparseCheckout = false",
+        "ignoreStat = false",
         "fsmonitor = false",
         "[gc]",
         "auto = 0",

@@ -43,8 +43,9 @@ def _read(entry: str) -> Kept:
     )
 
 
-def keep(git: Git, ref: str, commit: str) -> None:
-    git("update-ref", ref, commit)
+def stacked_ref(ref: str) -> str:
+    """The ref that holds the same work on top of others', for as long as it is being checked."""
+    return ref.replace(PREFIX, "refs/warp/stacked/")
 
 
 def discard(git: Git, refs: Iterable[str]) -> None:

@@ -1,7 +1,7 @@
 """A repository's worktrees on this machine. They are used again, so caches last and none piles up.
 
 Number 0 has the folder `0`, its git folder `0.git`, a lock that the run using it holds, and two
-notes: what --setup did, and whose work is in it.
+notes: what --setup did, and whose work is in it. `ignored` has two more names of that form.
 """
 
 import contextlib
@@ -22,6 +22,8 @@ from dispatcher.run.workspace import file_name
 from events.values import Caller
 
 T = TypeVar("T")
+
+_REPOSITORY = "repository"  # a link in each pool
 
 
 class Setup(msgspec.Struct, frozen=True, kw_only=True):
@@ -97,25 +99,32 @@ class Pool:
     def take(self) -> Slot:
         """The first that no run is using, and that holds no work of a killed one."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            (self.folder / _REPOSITORY).symlink_to(self._repository.common)
         for number in itertools.count():
-            if (slot := self._lock(number)) is not None:
+            if (slot := self._lock(self.folder, number)) is not None:
                 if slot.occupant.read() is None:
                     return slot
                 slot.close()
         raise AssertionError
 
-    def idle(self, start: int = 0) -> Iterator[Slot]:
-        """Each that no run is using, from this number up. It is locked until the next is asked."""
-        locked = (lock.stem for lock in self.folder.glob("*.lock"))
-        for number in sorted(int(stem) for stem in locked if stem.isdecimal()):
-            if number >= start and (slot := self._lock(number)) is not None:
-                with contextlib.closing(slot):
-                    yield slot
+    def abandoned(self) -> Iterator[tuple[Slot, Occupant]]:
+        """Each that a run left in mid-attempt. It is locked until the next is asked for.
+
+        A repository that was moved or cloned anew has left its pool behind, and knows its own work
+        there by the commit under it.
+        """
+        for pool in (self.folder, *self._orphans()):
+            for slot in self._idle(pool):
+                if (occupant := slot.occupant.read()) is not None and (
+                    pool == self.folder or self._repository.commit(occupant.unsaved_on or "")
+                ):
+                    yield slot, occupant
 
     def trim(self, most: int) -> int:
         """Remove idle worktrees beyond this many, if their work is saved. Returns how many."""
         removed = 0
-        for slot in self.idle(start=most):
+        for slot in self._idle(self.folder, start=most):
             occupant = slot.occupant.read()
             if occupant is None or occupant.unsaved_on is None:
                 removed += slot.worktree.folder.exists()
@@ -124,19 +133,28 @@ class Pool:
 
     def remove_orphans(self) -> None:
         """Remove the pools of repositories that are gone, unless a killed run left work there."""
-        for pool in self.folder.parent.glob("*"):
-            objects = list(pool.glob("*.git/objects"))
-            gone = objects and all(link.is_symlink() and not link.exists() for link in objects)
-            if gone and not any(pool.glob("*.occupant")):
+        for pool in self._orphans():
+            if not any(pool.glob("*.occupant")):
                 with contextlib.suppress(OSError):  # another run is at it too
                     remove(pool)
+
+    def _orphans(self) -> list[Path]:
+        links = (pool / _REPOSITORY for pool in self.folder.parent.glob("*"))
+        return [link.parent for link in links if link.is_symlink() and not link.exists()]
+
+    def _idle(self, pool: Path, start: int = 0) -> Iterator[Slot]:
+        locked = (lock.stem for lock in pool.glob("*.lock"))
+        for number in sorted(int(stem) for stem in locked if stem.isdecimal()):
+            if number >= start and (slot := self._lock(pool, number)) is not None:
+                with contextlib.closing(slot):
+                    yield slot
 
     @cached_property
     def _config(self) -> str:
         return shared_config(self._repository)
 
-    def _lock(self, number: int) -> Slot | None:
-        lock = locks.take(self.folder / f"{number}.lock")
+    def _lock(self, pool: Path, number: int) -> Slot | None:
+        lock = locks.take(pool / f"{number}.lock")
         if lock is None:
             return None
-        return Slot(Worktree(self._repository, self.folder / str(number), self._config), lock)
+        return Slot(Worktree(self._repository, pool / str(number), self._config), lock)

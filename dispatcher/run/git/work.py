@@ -33,6 +33,7 @@ class Work:
         self.refs: list[str] = []
         self.stacked: set[str] = set()  # every form in which it has been offered to the branch
         self.conflicts: list[str] = []  # the paths that last stopped that
+        self.hidden: list[str] = []  # what the agent last made that no check sees
         self._slot, self._git = slot, slot.worktree.git
         self._repository = slot.worktree.repository
         self._has_merged = False
@@ -66,6 +67,7 @@ class Work:
         """Save it for a run that was killed. Returns what the attempt has left, if anything."""
         self.worktree.wait_until_unused()
         self.save()
+        self.clear_away([])
         found = kept.list_kept(self._repository.git, self.occupant.ref)
         return min(found, key=lambda each: each.ref, default=None)
 
@@ -77,6 +79,7 @@ class Work:
         changes = self._read_changes()
         aside, inside, messages = changes.set_aside(), changes.in_submodules, changes.messages()
         is_empty, conflicts = not changes.paths, []
+        self.hidden = self.worktree.ignored.after_agent()
         if changes.used_git or inside:
             change = changes.staged()
             if change is None and aside and take_aside:
@@ -129,6 +132,7 @@ class Work:
             self.conflicts = self.worktree.rebase(self.commit, onto)
             if self.conflicts:
                 return None
+            self._share(kept.stacked_ref(self.occupant.ref), self.worktree.git_folder.head())
         self.stacked.add(commit := self.worktree.git_folder.head())
         return commit
 
@@ -139,6 +143,11 @@ class Work:
             self.worktree.reset(commit)
         self._files_are = None
         return self.worktree.directory()
+
+    def clear_away(self, refs: list[str]) -> None:
+        """Delete these refs, and the one that only its check needed."""
+        kept.discard(self._repository.git, [*refs, kept.stacked_ref(self.occupant.ref)])
+        self.refs = [ref for ref in self.refs if ref not in refs]
 
     def vacate(self) -> None:
         self._slot.occupant.remove()
@@ -179,8 +188,12 @@ class Work:
         self._note(unsaved_on=None)
 
     def _keep(self, ref: str, commit: str) -> None:
-        kept.keep(self._repository.git, ref, commit)
+        self._share(ref, commit)
         self.refs = sorted({*self.refs, ref})
+
+    def _share(self, ref: str, commit: str) -> None:
+        self.worktree.git_folder.share_objects()
+        self._repository.git("update-ref", ref, commit)
 
     def _note(self, unsaved_on: str | None) -> None:
         self.occupant = replace(self.occupant, unsaved_on=unsaved_on)

@@ -1,11 +1,13 @@
 """A checkout of warp's own, in which an agent works and its commit is verified."""
 
+import os
 import re
 import time
 from pathlib import Path
 
 from dispatcher.run.git import submodules
 from dispatcher.run.git.git_folder import GitFolder, remove
+from dispatcher.run.git.ignored import IgnoredFiles
 from dispatcher.run.git.program import Git
 from dispatcher.run.git.repository import Repository
 
@@ -13,6 +15,7 @@ from dispatcher.run.git.repository import Repository
 _SILENT = ("-c", "core.hooksPath=/dev/null", "-c", "core.logAllRefUpdates=false")
 _PLAIN = ("-c", "submodule.recurse=false", "-c", "rerere.enabled=false")
 _LONGEST_WAIT = 5.0
+_FEW_FILES = 20
 
 
 class Worktree:
@@ -20,6 +23,7 @@ class Worktree:
         self.repository, self.folder = repository, folder
         self.git_folder = GitFolder(repository, folder, config)
         self.git = self.git_with({})
+        self.ignored = IgnoredFiles(self.git)
 
     def git_with(self, variables: dict[str, str]) -> Git:
         """It names its git folder, so that a damaged worktree cannot lead git to another."""
@@ -49,6 +53,7 @@ class Worktree:
     def remove(self) -> None:
         remove(self.git_folder.path)
         remove(self.folder)
+        self.ignored.forget()
 
     def reset(self, commit: str, refs: str | None = None) -> None:
         """Hold this commit's files and no others, but for those that git ignores."""
@@ -59,6 +64,7 @@ class Worktree:
         if not was_there or self.git.ask("diff-index", "--quiet", commit, "--").status:
             self.git("read-tree", "--reset", "-u", commit)
         self.git("clean", "-ffdq")
+        self.ignored.after_agent()
         submodules.check_out(self.folder, self.repository.top)
 
     def apply(self, work: str, onto: str) -> list[str]:
@@ -81,9 +87,17 @@ class Worktree:
         return commit
 
     def exclude_untracked(self) -> None:
-        """Treat the files that are untracked now as ignored: never cleaned, never committed."""
-        paths = self.git.fields("ls-files", "-z", "--others", "--exclude-standard", "--directory")
-        self.git_folder.excluded += map(pattern_for, paths)
+        """Treat the files that are untracked now as ignored: never cleaned, never committed.
+
+        A ticket may add to a folder with a few. One with many, or none, is for a tool's output.
+        """
+        untracked = ("ls-files", "-z", "--others", "--exclude-standard")
+        files = self.git.fields(*untracked)
+        for path in self.git.fields(*untracked, "--directory"):
+            inside = [file for file in files if file.startswith(path)]
+            is_empty = not any(names for _, _, names in os.walk(self.folder / path))
+            whole = is_empty or len(inside) > _FEW_FILES
+            self.git_folder.excluded += map(pattern_for, [path] if whole else inside)
 
     def _pick(self, work: str, onto: str, *how: str) -> list[str]:
         self.reset(onto)

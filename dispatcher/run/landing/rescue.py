@@ -17,9 +17,7 @@ from events.requests import Settle
 
 async def rescue(run: Run, pool: Pool, target: Target) -> None:
     """Keep the work that is in its worktrees, and tell the queue where."""
-    for slot in pool.idle():
-        if (occupant := slot.occupant.read()) is None:
-            continue
+    for slot, occupant in pool.abandoned():
         work = Work(slot, occupant)
         try:
             kept = await in_thread(work.rescue)

@@ -124,6 +124,11 @@ class Target:
                 except Obstructed as cause:
                     await wait.pause(f"{self.name} cannot be moved: {cause}")
 
+    async def until_readable(self) -> None:
+        """A repository that is moved, or whose disk is away, is no ticket's fault."""
+        if not self._git.folder.is_dir():
+            await self.patiently(self.look)
+
     async def _is_turn(self, turn: Callable[[], Turn]) -> bool:
         while turn() is Turn.LATER:
             await self._changed.wait()

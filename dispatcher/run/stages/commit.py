@@ -31,6 +31,8 @@ class CommitStage(LandingStage):
         job = self.landing.jobs[attempt]
         attempt.repair = None  # the agent has made it, so it is not in mid-repair if it stops now
         while True:
+            with attempt.untimed():
+                await self.landing.target.until_readable()
             try:
                 return await self._commit(attempt, job)
             except NeedsRepair as refusal:

@@ -14,6 +14,12 @@ from dispatcher.run.stage import EndAttempt
 from events.attempts import Outcome, Repair
 from events.errors import WarpError
 
+_MOST_NAMED = 10
+_HIDDEN = (
+    "You made files that git ignores, or empty folders: {}. They are not in the commit, so no "
+    "check sees them. If one belongs there, change .gitignore, or give the folder a file."
+)
+
 
 class WorktreeStage(LandingStage):
     name = "worktree"
@@ -29,18 +35,17 @@ class WorktreeStage(LandingStage):
             work = await self._occupy(attempt, history, tip)
             landing.jobs[attempt] = Job(history=history, work=work, taken_up=[])
             work.begin(tip)
-            attempt.directory = work.worktree.directory()
-            attempt.environment["WARP_BASE"] = tip
             if history.attempts:
                 await self._go_on(attempt, landing.jobs[attempt])
+            await self._hand_over(attempt, work)
 
     async def before_repair(self, attempt: Attempt) -> None:
         target, work = self.landing.target, self.landing.jobs[attempt].work
         with attempt.untimed():
             tip = await target.patiently(target.look)
+        self._note_hidden(attempt, work.hidden)
         self._note_conflicts(attempt, await in_thread(work.put_on, tip))
-        attempt.directory = work.worktree.directory()
-        attempt.environment["WARP_BASE"] = tip
+        await self._hand_over(attempt, work)
 
     async def before_settle(self, attempt: Attempt, outcome: Outcome) -> None:
         if (job := self.landing.jobs.get(attempt)) is None:
@@ -103,6 +108,16 @@ class WorktreeStage(LandingStage):
         has_news = any(note.at > last.started_at for note in attempt.claim.notes)
         attempt.skip_command = work.finished and not (attempt.repair or has_news)
 
+    async def _hand_over(self, attempt: Attempt, work: Work) -> None:
+        await in_thread(work.worktree.ignored.before_agent)
+        attempt.directory = work.worktree.directory()
+        attempt.environment["WARP_BASE"] = work.base
+
+    def _note_hidden(self, attempt: Attempt, paths: list[str]) -> None:
+        if paths and (repair := attempt.repair) is not None and repair.cause != "conflict":
+            advice = _HIDDEN.format(", ".join(paths[:_MOST_NAMED]))
+            attempt.repair = Repair(repair.cause, attempt.fit(f"{repair.output}\n\n{advice}"))
+
     def _note_conflicts(self, attempt: Attempt, paths: list[str]) -> None:
         if paths:
             repair, output = attempt.repair, conflict(paths).output
@@ -117,5 +132,5 @@ class WorktreeStage(LandingStage):
         cleared = [*job.taken_up] if job.landed else []
         if job.landed in work.stacked:
             cleared.append(work.occupant.ref)
-        kept.discard(self.landing.repository.git, cleared)
-        return [ref for ref in work.refs if ref not in cleared]
+        work.clear_away(cleared)
+        return work.refs

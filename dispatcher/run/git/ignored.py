@@ -1,0 +1,73 @@
+"""Files that an agent made and that git does not commit: ignored ones, and empty folders.
+
+A check that saw them could pass a commit that fails in every other checkout. So they are moved out
+of the worktree when the agent ends, and back before the next one starts. What --setup or a check
+made is never moved, and neither are installed packages and caches.
+"""
+
+import os
+from pathlib import Path
+
+from dispatcher.run.git.git_folder import remove
+from dispatcher.run.git.program import Git
+
+_CACHE_NAMES = ("node_modules", "vendor", "__pycache__")
+_CACHE_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG")
+
+
+class IgnoredFiles:
+    def __init__(self, git: Git) -> None:
+        self._git, self._worktree = git, git.folder
+        self._hidden = git.folder.with_suffix(".hidden")
+        self._before = git.folder.with_suffix(".before")  # on disk, since the run may be killed
+
+    def before_agent(self) -> None:
+        """Note what is there, and bring back what earlier agents made."""
+        before = self._untracked()
+        draft = self._before.with_suffix(".draft")
+        draft.write_bytes(b"".join(os.fsencode(path) + b"\0" for path in before))
+        draft.replace(self._before)
+        if self._hidden.exists():
+            self._bring_back(self._hidden, before)
+            remove(self._hidden)
+            self._git("clean", "-ffdq")  # this commit may not ignore what that one did
+
+    def after_agent(self) -> list[str]:
+        """Hide what is new, and return it. All else that is untracked must be staged or gone."""
+        if not self._before.exists():
+            return []
+        before = set(map(Path, os.fsdecode(self._before.read_bytes()).split("\0")[:-1]))
+        # A folder is listed whole only while git tracks nothing in it, and that may have changed.
+        old = before | {folder for path in before for folder in path.parents}
+        new = [path for path in self._untracked() - old if before.isdisjoint(path.parents)]
+        hidden = sorted(path for path in new if not _is_cache(self._worktree / path))
+        for path in hidden:
+            (self._hidden / path).parent.mkdir(parents=True, exist_ok=True)
+            (self._worktree / path).rename(self._hidden / path)
+        self._before.unlink()
+        return list(map(str, hidden))
+
+    def forget(self) -> None:
+        remove(self._hidden)
+        remove(self._before)
+
+    def _untracked(self) -> set[Path]:
+        return set(map(Path, self._git.fields("ls-files", "-z", "--others", "--directory")))
+
+    def _bring_back(self, folder: Path, taken: set[Path]) -> None:
+        """Where a check has made a file or folder of the same name, that one stays."""
+        for entry in list(folder.iterdir()):
+            path = entry.relative_to(self._hidden)
+            place = self._worktree / path
+            if not os.path.lexists(place):
+                entry.rename(place)
+            elif _is_folder(entry) and _is_folder(place) and path not in taken:
+                self._bring_back(entry, taken)
+
+
+def _is_cache(path: Path) -> bool:
+    return path.name in _CACHE_NAMES or any(os.path.exists(path / mark) for mark in _CACHE_MARKS)
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
