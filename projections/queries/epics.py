@@ -72,7 +72,7 @@ def progress(source: Source, now: Millis, limit: int) -> Progress:
     newest = sorted(every if whole else islice(every, most), key=lambda each: each.finished)
     worked = source.fetch_tickets(each.ticket for each in last_attempts(source, 4 * limit)[::-1])
     ready = (each.ticket for each in islice(rank(source, None, NO_FILTERS, now), limit))
-    found = chain(claimed(source), stopped(source)[:most], worked.values(), ready, newest)
+    found = chain(claimed(source), stopped(source, most), worked.values(), ready, newest)
     by_parent: dict[TicketId | None, list[Ticket]] = {}
     for ticket in {each.id: each for each in found}.values():
         if ticket.parent is not None or _is_work(ticket):

@@ -19,6 +19,7 @@ import { drawTicket, shownTicket } from "./ticket.js";
 import { naturally } from "./words.js";
 
 const POLL = 1000;
+const OVERVIEW_AGE = 30_000; // a killed run counts as ended after a silence, with no event
 const LISTS = ["ready", "parked", "blocked", "resting", "withheld", "affinities", "holds"];
 
 const feeds = Object.fromEntries(
@@ -74,6 +75,7 @@ function poll() {
   if (document.hidden) return;
   for (const feed of [board, ticket, log]) feed.refresh();
   for (const feed of [overview, timeline]) if (feed.failure?.away || board.failure) feed.refresh();
+  if (performance.now() - overview.receivedAt > OVERVIEW_AGE) overview.refresh();
   if (!site) ask("site").then(({ data }) => data && ((site = data), draw()));
   draw();
 }

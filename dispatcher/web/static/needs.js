@@ -26,7 +26,11 @@ export function drawNeeds({ needs, need_count: count, most_counted: most }) {
   show(byId("more-needs"), count > needs.length && moreButton("needs"));
 }
 
-function needCard({ kind, id, title, at, text, output, log_file: log, waiting }, status, most) {
+function needCard(
+  { kind, id, title, at, text, output, log_file: log, waiting, command },
+  status,
+  most,
+) {
   const { name, tone } = KINDS[kind];
   const behind = `${waiting < most ? "" : "at least "}${counted(waiting, "ticket")}`;
   const lines = kind === "parked" && output.trimEnd().split("\n").slice(-LINES).join("\n");
@@ -37,6 +41,7 @@ function needCard({ kind, id, title, at, text, output, log_file: log, waiting },
     make("h3", {}, tag(name, tone), ticketLink(id), make("span", {}, title)),
     make("p.cause", {}, kind === "question" ? text : sentence(text)),
     lines && make("pre", {}, lines),
+    kind === "stuck" && make("pre", {}, command),
     make(
       "p.quiet",
       {},
