@@ -16,7 +16,7 @@ that needs closing."""
 NEEDS_A_PERSON = "n"
 """The same, less what its own tracker blocks, unless that holds up work here."""
 WAITING = "u"
-"""Blocked by blockers, and with some of its own."""
+"""Blocked or parked, waiting, and with blockers of its own."""
 RESTING = "r"
 FILED_BY_AGENTS = "f"
 
@@ -37,13 +37,11 @@ def shelf(ticket: Ticket) -> Shelf:
 
 
 def _held_up(ticket: Ticket) -> str:
-    if ticket.needs_closing:
-        return STOPPED + NEEDS_A_PERSON
-    if ticket.by_blockers:
-        return WAITING if ticket.after else ""
-    if ticket.status not in _STOPPED:
-        return ""
-    return STOPPED if ticket.blocked_at_source and not ticket.needed else STOPPED + NEEDS_A_PERSON
+    stopped = ticket.status in _STOPPED and not ticket.by_blockers
+    names = WAITING if ticket.waits and ticket.after and ticket.status in _STOPPED else ""
+    if ticket.needs_closing or (stopped and (ticket.needed or not ticket.blocked_at_source)):
+        return names + STOPPED + NEEDS_A_PERSON
+    return names + STOPPED if stopped else names
 
 
 def with_status(status: Status) -> str:

@@ -96,7 +96,7 @@ def _need(
         text = "all its tickets are finished, and it only needs closing"
         command = command_line("close", ticket.id)
     elif dead_end is not None:
-        text, command = f"it waits for {dead_end.cause}", _drop_blockers(dead_end)
+        text, command = f"it waits for {dead_end.cause}", _way_out(dead_end)
     return Need(
         kind=kind,
         id=ticket.id,
@@ -111,7 +111,9 @@ def _need(
     )
 
 
-def _drop_blockers(dead_end: DeadEnd) -> str:
-    ticket, dead = dead_end.ticket, set(dead_end.blockers)
-    kept = [each for each in ticket.after if each not in dead] or [""]
-    return command_line("edit", ticket.id, *(word for each in kept for word in ("--after", each)))
+def _way_out(dead_end: DeadEnd) -> str:
+    if dead_end.to_close is not None:
+        return command_line("close", dead_end.to_close)
+    kept = [each for each in dead_end.ticket.after if each != dead_end.blocker] or [""]
+    options = (word for each in kept for word in ("--after", each))
+    return command_line("edit", dead_end.ticket.id, *options)

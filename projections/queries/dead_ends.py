@@ -9,6 +9,7 @@ from events.values import TicketId
 from projections import lists
 from projections.cycles import find_cycle, path_shown
 from projections.model import Ticket
+from projections.queries.blockers import unfinished_under
 from projections.queries.source import Source
 from projections.queries.tickets import listed
 from projections.readiness import lineage, terminal_at_or_above
@@ -17,11 +18,17 @@ _MOST_CYCLES = 5
 
 
 class DeadEnd(Struct, frozen=True):
-    """`cause` ends a sentence that starts "It waits for"."""
+    """`cause` ends a sentence that starts "It waits for". The way out is to close the epic
+    `to_close`, or failing that to drop the `blocker`."""
 
     ticket: Ticket
-    blockers: tuple[TicketId, ...]
+    blocker: TicketId
     cause: str
+    to_close: TicketId | None = None
+
+
+Cause = tuple[str, TicketId | None]
+"""Why a blocker will never be finished, and any epic whose closing would change that."""
 
 
 def dead_ends(source: Source, most: int | None) -> list[DeadEnd]:
@@ -29,34 +36,49 @@ def dead_ends(source: Source, most: int | None) -> list[DeadEnd]:
     waiting = list(islice(listed(source, lists.WAITING), most))
     blockers = dict.fromkeys(id for each in waiting for id in each.after)
     source.preload(blockers)
-    known = [ticket for id in blockers if (ticket := source.tickets.get(id))]
-    source.preload(each.parent for each in (*waiting, *known) if each.parent)
+    known = {id: ticket for id in blockers if (ticket := source.tickets.get(id))}
+    source.preload(each.parent for each in (*waiting, *known.values()) if each.parent)
     waiting = [
         each
         for each in waiting
         if not (each.finished or terminal_at_or_above(source.tickets, each.parent))
     ]
-    families = source.fetch_families(each.id for each in known if each.epic)
-    causes = dict.fromkeys(blockers, "is not in the queue")
-    for each in known:
-        family = families.get(each.id)
-        causes[each.id] = _cause(source, each, family is not None and family.children > 0)
+    causes = _causes(source, list(known.values()), most)
+    causes |= {id: ("is not in the queue", None) for id in blockers if id not in known}
 
-    found = {each.ticket.id: each for each in _in_cycles(source, [*waiting, *known])}
+    found = {each.ticket.id: each for each in _in_cycles(source, [*waiting, *known.values()])}
     for ticket in waiting:
-        if dead := tuple(filter(causes.get, ticket.after)):
-            found[ticket.id] = DeadEnd(ticket, dead, f"{dead[0]}, which {causes[dead[0]]}")
+        for id in islice(filter(causes.get, ticket.after), 1):
+            cause, to_close = causes[id]
+            found[ticket.id] = DeadEnd(ticket, id, f"{id}, which {cause}", to_close)
     return list(found.values())
 
 
-def _cause(source: Source, blocker: Ticket, has_children: bool) -> str:
-    """Why it will never be finished, if that is so."""
-    if blocker.finished or blocker.claim is not None:
-        return ""
-    if closed := terminal_at_or_above(source.tickets, blocker.parent):
-        return f"is withheld because {closed.id} is {closed.status}"
-    is_empty = blocker.epic and not (has_children or blocker.awaiting)
-    return "is an epic with no tickets" if is_empty else ""
+def _causes(source: Source, blockers: list[Ticket], most: int | None) -> dict[TicketId, Cause]:
+    unfinished = [each for each in blockers if not each.finished and each.claim is None]
+    # Only those at the front are looked into: the rest have their own blockers to get past.
+    parents = source.fetch_families(each.id for each in unfinished if not each.waits)
+    under = ((id, each) for id in parents for each in unfinished_under(source, id))
+    nested = [(id, each) for id, each in islice(under, most) if each.epic]
+    empty = _empty_epics(source, [*unfinished, *(epic for _, epic in nested)])
+    causes: dict[TicketId, Cause] = {}
+    for id, epic in nested:
+        if epic.id in empty:
+            causes[id] = f"holds {epic.id}, an epic with no tickets", epic.id
+        # A ticket is offered only once its children are closed, even one that is an epic.
+        elif epic.settled_below and not source.tickets[epic.parent or id].epic:
+            causes[id] = f"holds {epic.id}, an epic that only needs closing", epic.id
+    for each in unfinished:
+        if closed := terminal_at_or_above(source.tickets, each.parent):
+            causes[each.id] = f"is withheld because {closed.id} is {closed.status}", None
+        elif each.id in empty:
+            causes[each.id] = "is an epic with no tickets", each.id
+    return causes
+
+
+def _empty_epics(source: Source, tickets: list[Ticket]) -> set[TicketId]:
+    epics = {each.id for each in tickets if each.epic and not each.awaiting}
+    return epics - {id for id, family in source.fetch_families(epics).items() if family.children}
 
 
 def _in_cycles(source: Source, linked: list[Ticket]) -> Iterator[DeadEnd]:
@@ -68,8 +90,9 @@ def _in_cycles(source: Source, linked: list[Ticket]) -> Iterator[DeadEnd]:
     for _ in range(_MOST_CYCLES):
         if not (path := find_cycle(after, {id: each.parent for id, each in tickets.items()})):
             return
-        for id, blocker in pairwise(path if len(path) > 1 else path * 2):
+        # A path does not show the step from a ticket to itself.
+        for id, blocker in (*pairwise(path), *zip(path, path, strict=True)):
             if blocker in after[id]:
-                yield DeadEnd(tickets[id], (blocker,), f"itself: {path_shown(path)}")
+                yield DeadEnd(tickets[id], blocker, f"itself: {path_shown(path)}")
                 after[id] = tuple(each for each in after[id] if each != blocker)
                 break

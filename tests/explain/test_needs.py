@@ -35,6 +35,17 @@ def commands_sent(queue, query):
 DEAD_ENDS = {
     "ghost, which is not in the queue": [ticket("ok"), ticket("t", after=("ok", "ghost"))],
     "e, which is an epic with no tickets": [ticket("e", epic=True), ticket("t", after=("e",))],
+    "e, which holds n, an epic with no tickets": [
+        ticket("e", epic=True),
+        ticket("n", epic=True, parent="e"),
+        ticket("t", after=("e",)),
+    ],
+    "a, which holds n, an epic that only needs closing": [
+        ticket("a"),
+        ticket("n", epic=True, parent="a"),
+        ticket("under", parent="n", status="done"),
+        ticket("t", after=("a",)),
+    ],
     "a, which is withheld because e is cancelled": [
         ticket("e", epic=True, status="cancelled"),
         ticket("a", parent="e"),
@@ -67,6 +78,12 @@ def test_a_ticket_that_can_never_open_is_named_with_the_command_that_frees_it(re
     while claim := real_queue.next("ada"):
         real_queue.client("ada").complete(claim)
     assert real_queue.show("last").status == "done"
+
+
+def test_so_is_a_blocked_epic_whose_children_inherit_a_missing_blocker(real_queue):
+    epic = ticket("e", epic=True, status="blocked", after=("ghost",))
+    imported(real_queue, epic, ticket("t", parent="e"))
+    assert [(each.kind, each.id, each.waiting) for each in needs(real_queue)] == [("stuck", "e", 1)]
 
 
 def test_what_its_tracker_blocks_needs_nobody_until_work_here_waits_for_it(real_queue):
