@@ -24,7 +24,7 @@ from dispatcher.imports.messages import some
 from dispatcher.imports.options import DateOrder, Options
 from dispatcher.imports.preview import Preview, Previewed, preview_without_queue
 from dispatcher.imports.readers.headings import MAPPABLE
-from dispatcher.imports.report import Report
+from dispatcher.imports.report import ImportReport
 from dispatcher.presenting import jsonable
 from dispatcher.progress import Progress
 from events.errors import BadInput, WarpError
@@ -146,7 +146,7 @@ def _preview(where: list[Any], paths: tuple[str, ...], reading: Options, bar: Pr
         return Importer(client, paths, reading).dry_run(bar)
 
 
-def _describe(report: Report) -> Iterator[str]:
+def _describe(report: ImportReport) -> Iterator[str]:
     yield (
         f"{report.added} added, {report.updated} updated, {report.unchanged} unchanged, "
         f"{report.skipped} skipped ({report.format} format)."

@@ -1,7 +1,7 @@
 """Brings in a plan, or a tracker's export.
 
 `readers` give rows, `backlog` checks them, `resolve` follows their links and gives a plan's tasks
-their ids, `plan` compares the result with the queue, and `apply` sends the difference.
+their ids, `changes` compares the result with the queue, and `apply` sends the difference.
 """
 
 from dispatcher.imports.options import Options

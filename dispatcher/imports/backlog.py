@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from dispatcher.imports import words
 from dispatcher.imports.dates import Dates
-from dispatcher.imports.files import Source
+from dispatcher.imports.files import Input
 from dispatcher.imports.formats import TRAITS, Format, Traits
 from dispatcher.imports.messages import (
     ASSIGNED_TO,
@@ -32,7 +32,7 @@ from events.values import DEFAULT_PRIORITY, TERMINAL, GivenStatus, Millis, Sourc
 class Backlog(Struct, kw_only=True):
     """The tickets of one source, in its order. Their links are as written, not yet followed."""
 
-    source: Source
+    source: Input
     format: Format
     part: str = ""
     tickets: dict[TicketId, SourceTicket] = {}
@@ -99,7 +99,7 @@ class Backlog(Struct, kw_only=True):
         )
 
 
-def read_backlog(source: Source, options: Options) -> Backlog:
+def read_backlog(source: Input, options: Options) -> Backlog:
     """Raises `BadInput`, with the file, the line and the cause, at the first fault."""
     with naming(source.name):
         if source.is_folder:
@@ -114,7 +114,7 @@ def read_backlog(source: Source, options: Options) -> Backlog:
 class _Reading:
     """Turns rows into tickets. Words repeat, so each is interpreted once."""
 
-    def __init__(self, source: Source, export: Export, options: Options) -> None:
+    def __init__(self, source: Input, export: Export, options: Options) -> None:
         self._export, self._options, self._prefix = export, options, options.prefix
         self._backlog = Backlog(
             source=source,

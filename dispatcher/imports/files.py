@@ -6,7 +6,6 @@ import os
 import select
 import stat
 import sys
-from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -19,19 +18,13 @@ INPUT_BYTES = 256 * 1024 * 1024
 INPUT_LINES = 5_000_000
 FOLDER_FILES = 20_000
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-
 _STAMP_SECONDS = 2  # the coarsest clock that a file system stamps writes with
 _WRITER_SECONDS = 5
 _USUAL_NAMES = ("tasks", "prd", "backlog", "issues", "ralph", "taskmaster", "beads")
-_PLANS_IN_A_FOLDER = (
-    *("tasks.md", "*/tasks.md", "specs/*/tasks.md", ".kiro/specs/*/tasks.md"),
-    *("tasks.json", "tasks/tasks.json", ".taskmaster/tasks/tasks.json", "prd.json", "issues.jsonl"),
-)
-_TASK_FOLDERS = ("tasks", "completed", "drafts", "archive/tasks")
+TASK_FOLDERS = ("tasks", "completed", "drafts", "archive/tasks")
 
 
-class Source:
+class Input:
     """A file, stdin, or a Backlog.md folder. It is read again only if it may have changed."""
 
     def __init__(self, path: Path | None) -> None:
@@ -121,7 +114,7 @@ class Source:
         if not self.is_folder:
             return {"": self.path}
         self.path.stat()  # a folder that has vanished is not an empty plan
-        found = (file for name in _TASK_FOLDERS for file in (self.path / name).glob("*.[mM][dD]"))
+        found = (file for name in TASK_FOLDERS for file in (self.path / name).glob("*.[mM][dD]"))
         files = list(islice(filter(Path.is_file, found), FOLDER_FILES + 1))
         if len(files) > FOLDER_FILES:
             raise BadInput("too_large", f"the folder passes the limit of {FOLDER_FILES:,} tasks.")
@@ -138,35 +131,6 @@ class _Stamp(NamedTuple):
 def _version(files: dict[str, Path]) -> dict[str, _Stamp]:
     stats = {name: file.stat() for name, file in files.items()}
     return {name: _Stamp(s.st_ino, s.st_size, s.st_mtime, s.st_ctime) for name, s in stats.items()}
-
-
-def sources(paths: Paths) -> list[Source]:
-    """A folder stands for the Backlog.md project or the plans in it."""
-    names = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    found = [each for name in names for each in _within(Path(name))]
-    if not found:
-        raise BadInput("bad_usage", "No file is named.")
-    distinct = {path and os.path.realpath(path): path for path in found}
-    return [Source(path) for path in distinct.values()]
-
-
-def _within(path: Path) -> Iterator[Path | None]:
-    if not os.path.isdir(path):
-        yield None if str(path) == "-" else path
-        return
-    projects = [path, path / "backlog", path / ".backlog"]
-    if path.resolve().name == "tasks":
-        projects.append(path.resolve().parent)
-    holding = (
-        up for up in projects for name in _TASK_FOLDERS if any((up / name).glob("*-[0-9]*.md"))
-    )
-    if project := next(holding, None):
-        yield project
-    elif plans := sorted(file for pattern in _PLANS_IN_A_FOLDER for file in path.glob(pattern)):
-        yield from plans
-    else:
-        cause = f"{path} holds no Backlog.md tasks, and no tasks.md, tasks.json or prd.json."
-        raise BadInput("bad_input", cause, "Name the plan's file.")
 
 
 def _drain(stream: IO[bytes]) -> bytes:

@@ -10,15 +10,16 @@ from msgspec.structs import replace
 from dispatcher.client.sync_client import Client
 from dispatcher.imports.apply import SLICE_TICKETS, apply
 from dispatcher.imports.backlog import Backlog, read_backlog
+from dispatcher.imports.changes import Changes, changed_ids, compare
 from dispatcher.imports.cycles import check_cycles
-from dispatcher.imports.files import Paths, Source, sources
-from dispatcher.imports.identity import GONE
+from dispatcher.imports.files import Input
 from dispatcher.imports.links import Tree
+from dispatcher.imports.matching import GONE
 from dispatcher.imports.messages import within_memory
 from dispatcher.imports.options import Options
-from dispatcher.imports.plan import Plan, changed_ids, compare
+from dispatcher.imports.paths import Paths, inputs_at
 from dispatcher.imports.preview import Preview, Rehearsal
-from dispatcher.imports.report import Report, report_of
+from dispatcher.imports.report import ImportReport, report_of
 from dispatcher.imports.resolve import resolve
 from dispatcher.progress import Progress, unseen
 from events.errors import BadInput, Unreachable
@@ -45,9 +46,9 @@ class Importer:
         slice_tickets: int = SLICE_TICKETS,
     ) -> None:
         self._client, self._clock, self._slice = client, clock, slice_tickets
-        self._sources = sources(paths)
+        self._sources = inputs_at(paths)
         self._options = options or Options()
-        self._backlogs: dict[Source, Backlog] = {}
+        self._backlogs: dict[Input, Backlog] = {}
         self._changed_at = -SETTLING_SECONDS
         self._unreadable_at: float | None = None
         self._tree: Tree | None = None  # as the queue has it
@@ -68,33 +69,33 @@ class Importer:
             return self._clock() - self._unreadable_at < SETTLING_SECONDS
         return self._tree is not None and _is_in_doubt(self._tree)
 
-    def sync(self, progress: Progress = unseen) -> Report:
+    def sync(self, progress: Progress = unseen) -> ImportReport:
         """Bring in what changed at the source. Each note is given once.
 
         A fault in a file raises `BadInput`, with nothing changed.
         """
         with self._lock, within_memory():
-            tree, plan, report = self._prepare()
-            self._tree, self._is_stale = None, True  # until the plan has been carried out
+            tree, changes, report = self._prepare()
+            self._tree, self._is_stale = None, True  # until the changes have been sent
             now = int(self._clock() * 1000)
             try:
-                apply(plan, self._client.send, report, progress, now, self._slice, overlap=True)
+                apply(changes, self._client.send, report, progress, now, self._slice, overlap=True)
             except Unreachable as error:
                 hint = f"{error.hint} Then import again: it goes on from where it stopped."
                 raise Unreachable(error.code, error.message, hint.strip()) from None
             if not report.faults:
-                self._tree, self._is_stale, self._postponed = tree, False, plan.postponed
+                self._tree, self._is_stale, self._postponed = tree, False, changes.postponed
             self._told.update(report.notes)
             return report
 
     def dry_run(self, progress: Progress = unseen) -> Preview:
         """What `sync` would report, and how the tickets would then stand."""
         with self._lock, within_memory():
-            tree, plan, report = self._prepare()
+            tree, changes, report = self._prepare()
             rehearsal = self._client.read(lambda at, seen: Rehearsal(at.log.records(), seen.now))
-            return rehearsal.preview(tree, plan, report, progress)
+            return rehearsal.preview(tree, changes, report, progress)
 
-    def _prepare(self) -> tuple[Tree, Plan, Report]:
+    def _prepare(self) -> tuple[Tree, Changes, ImportReport]:
         try:
             self._read()
             prepared = self._client.read(lambda stored, _: self._plan(stored))
@@ -115,7 +116,7 @@ class Importer:
             if source not in self._backlogs or self._backlogs[source].stale_at <= options.now:
                 self._backlogs[source], self._is_stale = read_backlog(source, options), True
 
-    def _plan(self, stored: Stored) -> tuple[Tree, Plan, Report]:
+    def _plan(self, stored: Stored) -> tuple[Tree, Changes, ImportReport]:
         before = self._tree if stored.summary.seq else None
         settled = self._clock() - self._changed_at >= SETTLING_SECONDS
         if before is None or self._is_stale or _is_overtaken(before, stored, settled):
@@ -128,12 +129,14 @@ class Importer:
         else:
             tree, ids = before, []
         postponed = set(filter(tree.mentions, self._postponed))
-        plan = compare(tree, [*ids, *postponed.difference(ids)], stored)
+        changes = compare(tree, [*ids, *postponed.difference(ids)], stored)
         if before is not None:  # a run's plan may never be ticked, so only a change is news
-            plan.stay_finished = [id for id in plan.stay_finished if _is_renewed(id, tree, before)]
-        report = report_of(tree, plan, self._cycles)
+            changes.stay_finished = [
+                id for id in changes.stay_finished if _is_renewed(id, tree, before)
+            ]
+        report = report_of(tree, changes, self._cycles)
         report.notes = [note for note in report.notes if note not in self._told]
-        return tree, plan, report
+        return tree, changes, report
 
     def _resolve(self, stored: Stored, settled: bool) -> Tree:
         backlogs = [self._backlogs[source] for source in self._sources]

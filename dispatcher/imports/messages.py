@@ -13,6 +13,10 @@ def fault(line: int, cause: str, hint: str = "", code: str = "bad_input") -> Bad
     return BadInput(code, f"line {line}: {cause}", hint)
 
 
+def merge_conflict(line: int) -> BadInput:
+    return fault(line, "This is a merge conflict marker.", "Resolve the conflict first.")
+
+
 @contextmanager
 def naming(file: str) -> Iterator[None]:
     """Says which file a fault is in."""

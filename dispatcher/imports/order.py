@@ -9,7 +9,7 @@ from projections.model import Ticket
 _EDGES_FOR_EACH = 16
 
 
-class Progress:
+class WorkLeft:
     """How far each task will be once it is imported. `tickets` has parents first."""
 
     def __init__(
@@ -52,16 +52,16 @@ def one_after_another(tickets: Iterable[SourceTicket]) -> list[Steps]:
     return list(families.values())
 
 
-def blockers_of(steps: Steps, progress: Progress) -> Iterator[tuple[TicketId, list[TicketId]]]:
+def blockers_of(steps: Steps, work_left: WorkLeft) -> Iterator[tuple[TicketId, list[TicketId]]]:
     """Each task waits for the step before it. If that one is ticked or under way, as when a task
     is inserted above it, then also for the nearest work before that."""
     previous: list[TicketId] = []
     passed: list[TicketId] = []  # unfinished, and not yet waited for by an unstarted task
     for group in steps:
-        unstarted = list(filter(progress.is_unstarted, group))
+        unstarted = list(filter(work_left.is_unstarted, group))
         if not _too_many(previous, group):
             yield from ((id, previous) for id in group)
-        passed += filter(progress.is_unfinished, previous)
+        passed += filter(work_left.is_unfinished, previous)
         if unstarted and passed:
             # Between two large groups one task goes first, and the rest wait for it alone.
             for_the_rest = unstarted[:1] if _too_many(passed, unstarted) else passed

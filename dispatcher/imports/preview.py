@@ -6,13 +6,13 @@ from typing import cast
 from msgspec import Struct
 
 from dispatcher.imports.apply import apply
+from dispatcher.imports.changes import Changes
 from dispatcher.imports.cycles import check_cycles
-from dispatcher.imports.files import Paths
 from dispatcher.imports.links import Tree
 from dispatcher.imports.messages import within_memory
 from dispatcher.imports.options import Options
-from dispatcher.imports.plan import Plan
-from dispatcher.imports.report import Report, report_of
+from dispatcher.imports.paths import Paths
+from dispatcher.imports.report import ImportReport, report_of
 from dispatcher.imports.resolve import read_tree
 from dispatcher.progress import Progress, unseen
 from dispatcher.rules.ledger import Ledger, folded
@@ -40,7 +40,7 @@ class Previewed(Struct, frozen=True, kw_only=True, gc=False):
 
 
 class Preview(Struct, frozen=True, kw_only=True):
-    report: Report
+    report: ImportReport
     tickets: list[Previewed]
     """Those of the files, parents first."""
     ready: list[Previewed]
@@ -50,9 +50,9 @@ class Preview(Struct, frozen=True, kw_only=True):
 def preview_without_queue(paths: Paths, options: Options, progress: Progress = unseen) -> Preview:
     with within_memory():
         tree = read_tree(paths, options)
-        plan = Plan(list(tree.tickets.values()))
-        report = report_of(tree, plan, check_cycles(tree))
-        return Rehearsal((), options.now).preview(tree, plan, report, progress)
+        changes = Changes(list(tree.tickets.values()))
+        report = report_of(tree, changes, check_cycles(tree))
+        return Rehearsal((), options.now).preview(tree, changes, report, progress)
 
 
 class Rehearsal:
@@ -61,9 +61,11 @@ class Rehearsal:
         self._state = self._ledger.state
         self._now = max(now, self._state.at)
 
-    def preview(self, tree: Tree, plan: Plan, report: Report, progress: Progress) -> Preview:
+    def preview(
+        self, tree: Tree, changes: Changes, report: ImportReport, progress: Progress
+    ) -> Preview:
         ready_before = {ticket.id for ticket in self._ready()}
-        apply(plan, self._send, report, progress, self._now)
+        apply(changes, self._send, report, progress, self._now)
         while self._state.cascading:
             self._ledger.catch_up(self._now)
         ready = {ticket.id: ticket for ticket in self._ready()}

@@ -4,15 +4,15 @@ from collections import Counter
 
 from msgspec import Struct
 
+from dispatcher.imports.changes import Changes
 from dispatcher.imports.formats import Format
-from dispatcher.imports.identity import GONE
 from dispatcher.imports.links import Tree
+from dispatcher.imports.matching import GONE
 from dispatcher.imports.messages import ASSIGNED_TO, listing
-from dispatcher.imports.plan import Plan
 from events.values import TERMINAL, SourceTicket, TicketId
 
 
-class Report(Struct, kw_only=True):
+class ImportReport(Struct, kw_only=True):
     """`faults` are rows that the projector refused, because the queue was edited meanwhile."""
 
     added: int = 0
@@ -29,28 +29,30 @@ class Report(Struct, kw_only=True):
     faults: list[str] = []
 
 
-def report_of(tree: Tree, plan: Plan, cycles: list[str]) -> Report:
+def report_of(tree: Tree, changes: Changes, cycles: list[str]) -> ImportReport:
     """All but what the projector counts."""
-    changed = [t for t in plan.tickets if t.id in tree.tickets and t.id not in plan.only_placed]
-    waiting = _waiting(tree, plan)
+    changed = [
+        t for t in changes.tickets if t.id in tree.tickets and t.id not in changes.only_placed
+    ]
+    waiting = _waiting(tree, changes)
     causes = (_cause(t) for t in changed if t.status == "blocked" or t.id in waiting)
-    return Report(
+    return ImportReport(
         unchanged=len(tree.tickets) - len(changed),
         skipped=sum(backlog.skipped for backlog in tree.backlogs),
         format=tree.backlogs[0].format,
         blocked=dict(Counter(causes)),
         unknown_statuses=dict(sum((Counter(b.unknown_statuses) for b in tree.backlogs), Counter())),
         dropped_parents=tree.dropped_parents,
-        notes=[*tree.notes(), *cycles, *_notes(tree, plan)],
+        notes=[*tree.notes(), *cycles, *_notes(tree, changes)],
     )
 
 
-def _waiting(tree: Tree, plan: Plan) -> set[TicketId]:
+def _waiting(tree: Tree, changes: Changes) -> set[TicketId]:
     """The open tickets that have an unfinished blocker, or an ancestor with one."""
 
     def is_finished(id: TicketId) -> bool:
         ticket = tree.tickets.get(id)
-        return id in plan.finished or (ticket is not None and ticket.status in TERMINAL)
+        return id in changes.finished or (ticket is not None and ticket.status in TERMINAL)
 
     held: set[TicketId] = set()
     for id, ticket in tree.tickets.items():
@@ -65,11 +67,11 @@ def _cause(ticket: SourceTicket) -> str:
     return "assigned" if ticket.reason.startswith(ASSIGNED_TO) else "status"
 
 
-def _notes(tree: Tree, plan: Plan) -> list[str]:
-    missed = {t.id: t.origin.missed for t in plan.tickets if t.origin and t.origin.missed}
+def _notes(tree: Tree, changes: Changes) -> list[str]:
+    missed = {t.id: t.origin.missed for t in changes.tickets if t.origin and t.origin.missed}
     cut = [id for id in missed if id in tree.tickets]
-    gone = [id for id in missed if id in tree.withdrawn and not plan.queued[id].finished]
-    claimed = (id for id in plan.postponed if id not in tree.withdrawn)
+    gone = [id for id in missed if id in tree.withdrawn and not changes.queued[id].finished]
+    claimed = (id for id in changes.postponed if id not in tree.withdrawn)
     again = "They are cancelled if the next reading lacks them too."
     return [
         *listing("Missing from the plan", (id for id in gone if missed[id] < GONE), again),
@@ -80,7 +82,7 @@ def _notes(tree: Tree, plan: Plan) -> list[str]:
         *listing("These are claimed, so their new status waits for a later import", claimed),
         *listing(
             "These stay finished, as warp finished them, though the source has them open",
-            plan.stay_finished,
+            changes.stay_finished,
             "`warp reopen ID` runs one again.",
         ),
     ]

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from dispatcher.imports import order, tasks
 from dispatcher.imports.backlog import Backlog, read_backlog
 from dispatcher.imports.cycles import check_cycles
-from dispatcher.imports.files import Paths, sources
 from dispatcher.imports.identity import Identified, identify
 from dispatcher.imports.links import Tree, link
 from dispatcher.imports.messages import within_memory
 from dispatcher.imports.options import Options
+from dispatcher.imports.paths import Paths, inputs_at
 from dispatcher.imports.words import slug
 from events.errors import BadInput
 from events.limits import check_blockers
@@ -37,7 +37,7 @@ def read_tickets(
 def read_tree(paths: Paths, options: Options) -> Tree:
     """As for an empty queue."""
     backlogs = []
-    for source in sources(paths):
+    for source in inputs_at(paths):
         source.reload(options.now / 1000)
         backlogs.append(read_backlog(source, options))
     return resolve(backlogs, State(indexed=False), options, settled=True)
@@ -57,7 +57,7 @@ def resolve(backlogs: list[Backlog], queue: Source, options: Options, settled: b
         _apply_plan_rules(plan, tree, options, settled)
     for backlog in exports if options.in_order else ():
         own = _own_tickets(backlog, tree)
-        _add_order(backlog, tree, options, order.Progress(own, queue.fetch_tickets(own)))
+        _add_order(backlog, tree, options, order.WorkLeft(own, queue.fetch_tickets(own)))
     _defer_descendants(tree)
     return tree
 
@@ -87,20 +87,20 @@ def _apply_plan_rules(plan: Identified, tree: Tree, options: Options, settled: b
     withdrawn = {ticket.id: ticket for ticket in tasks.withdrawn(plan, settled)}
     tree.withdrawn |= withdrawn
     # What is missing, but not yet cancelled, keeps its epic from being done.
-    progress = order.Progress(own | withdrawn, plan.queued)
-    tree.tickets |= {epic.id: epic for epic in tasks.as_epics(plan, own | withdrawn, progress)}
-    _add_order(plan.backlog, tree, options, progress)
+    work_left = order.WorkLeft(own | withdrawn, plan.queued)
+    tree.tickets |= {epic.id: epic for epic in tasks.as_epics(plan, own | withdrawn, work_left)}
+    _add_order(plan.backlog, tree, options, work_left)
     if (last := plan.backlog.unterminated) in plan.said:
         tree.tickets[last] = tasks.uncut(tree.tickets[last], plan.said[last], settled)
 
 
-def _add_order(backlog: Backlog, tree: Tree, options: Options, progress: order.Progress) -> None:
+def _add_order(backlog: Backlog, tree: Tree, options: Options, work_left: order.WorkLeft) -> None:
     if options.in_order is False:
         return
     sequences = order.one_after_another(backlog.tickets.values()) if options.in_order else None
     for steps in sequences or backlog.order:
         present = ([id for id in group if id in tree.tickets] for group in steps)
-        for id, blockers in order.blockers_of([group for group in present if group], progress):
+        for id, blockers in order.blockers_of([group for group in present if group], work_left):
             if blockers:
                 after = tuple(dict.fromkeys((*tree.tickets[id].after, *blockers)))
                 tree.tickets[id] = replace(tree.tickets[id], after=after)

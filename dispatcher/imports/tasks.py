@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from dispatcher.imports.identity import GONE, Identified
-from dispatcher.imports.order import Progress
+from dispatcher.imports.identity import Identified
+from dispatcher.imports.matching import GONE
+from dispatcher.imports.order import WorkLeft
 from events.values import TERMINAL, SourceTicket, TicketId
 
 _MISSING = "missing from its plan; it is cancelled if that lasts"
@@ -31,7 +32,7 @@ def withdrawn(plan: Identified, settled: bool) -> Iterator[SourceTicket]:
 
 
 def as_epics(
-    plan: Identified, tickets: dict[TicketId, SourceTicket], progress: Progress
+    plan: Identified, tickets: dict[TicketId, SourceTicket], work_left: WorkLeft
 ) -> Iterator[SourceTicket]:
     """A task with subtasks is an epic. It is done if they all are, and never merely under way."""
     ticked: dict[TicketId | None, bool] = {}
@@ -41,7 +42,7 @@ def as_epics(
             if ticket.status not in TERMINAL and (ticked[id] or id not in plan.backlog.deferred):
                 ticket = replace(ticket, status="done" if ticked[id] else "open", reason="")
             yield (ticket := replace(ticket, epic=True))
-        over = not progress.is_unfinished(id)
+        over = not work_left.is_unfinished(id)
         if id in plan.backlog.tickets:
             over = over and ticket.status in TERMINAL
         elif ticket.parent in dropped and ticket.origin and ticket.origin.missed == GONE:

@@ -13,7 +13,7 @@ from events.errors import BadInput, Refused, Unreachable
 
 if TYPE_CHECKING:
     from dispatcher.imports.importer import Importer
-    from dispatcher.imports.report import Report
+    from dispatcher.imports.report import ImportReport
 
 _PAUSE = 0.25
 
@@ -63,7 +63,7 @@ class Backlog:
         while not await self.sync():
             await asyncio.sleep(_PAUSE)
 
-    def _tell_of(self, report: "Report") -> None:
+    def _tell_of(self, report: "ImportReport") -> None:
         if report.added or report.updated:
             text = f"Imported the backlog: {report.added} added, {report.updated} updated."
             self._notice(text, None)

@@ -179,6 +179,15 @@ def test_a_run_says_that_a_finished_task_with_more_words_stays_finished(plan):
     assert "though the source has them open: bake." in plan.importer.sync().notes[0]
 
 
+def test_the_id_of_a_finished_task_that_was_deleted_may_go_to_a_new_one(plan):
+    plan.import_("- [ ] T001 Mix\n- [ ] T002 Bake\n")
+    plan.work()
+    for _ in range(2):
+        plan.import_("- [ ] T001 Mix\n")
+    plan.import_("- [ ] T001 Mix\n- [ ] T002 Sell\n")
+    assert plan.work() == [["Sell"]]
+
+
 WORDS = [
     "mix",
     "bake",

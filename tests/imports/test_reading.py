@@ -443,9 +443,9 @@ def test_jira_in_spanish_keeps_inward_links_and_flags(read):
 def test_azure_devops_gives_a_bugs_steps_and_withholds_a_test_case(read):
     bug, case = read(
         "ID,Work Item Type,Title,State,Repro Steps,Acceptance Criteria\n"
-        ",Bug,Burnt crust,New,Bake it,It is golden\n,Test Case,Taste,Ready,,\n"
+        ",Bug,Burnt crust,New,Bake it,Golden\n,Test Case,Taste,Ready,,\n"
     ).values()
-    assert bug.body == "## Repro Steps\n\nBake it\n\n## Acceptance Criteria\n\nIt is golden"
+    assert bug.body == "## Steps to reproduce\n\nBake it\n\n## Acceptance criteria\n\nGolden"
     assert (bug.status, case.status) == ("open", "blocked")
 
 

@@ -12,6 +12,11 @@ from dispatcher.imports.messages import fault, quoted, some
 from dispatcher.imports.words import keyword
 from events.errors import BadInput
 
+DETAILS = {  # a heading, and the section of the body that its cells become
+    "repro steps": "Steps to reproduce",
+    "acceptance criteria": "Acceptance criteria",
+    "custom field (acceptance criteria)": "Acceptance criteria",
+}
 SINGLE = {  # a field, and the headings that hold it, best first
     "id": ("issue key", "id", "ticket id", "task id", "key"),
     "title": ("title", "summary", "name", "title 1"),
@@ -41,7 +46,7 @@ REPEATED = {  # fields that take every column with one of these headings
     "period": ("sprint", "milestone", "project milestone"),
     "blocked_by": ("blocked by", "depends on", "after", "dependencies"),
     "blocks": ("blocks",),
-    "details": ("repro steps", "acceptance criteria", "custom field (acceptance criteria)"),
+    "details": tuple(DETAILS),
 }
 MAPPABLE = (
     *("id", "title", "body", "status", "priority", "created_at", "type", "epic", "assignee"),

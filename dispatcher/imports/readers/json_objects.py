@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from dispatcher.imports.messages import fault, quoted
+from dispatcher.imports.messages import fault, merge_conflict, quoted
 from dispatcher.imports.readers.rows import lines_of
 from events.errors import BadInput
 
@@ -104,7 +104,7 @@ def _malformed(first_line: int, error: Exception, data: bytes) -> BadInput:
     at = _offset(error, data)
     line = first_line + data.count(b"\n", 0, at)
     if data.startswith((b"<<<<<<<", b"=======", b">>>>>>>"), at):
-        return fault(line, "This is a merge conflict marker.", "Resolve the conflict first.")
+        return merge_conflict(line)
     cause = re.sub(r"^JSON is malformed: | \(byte \d+\)", "", str(error))
     near = quoted(data[max(0, at - 20) : at + 10].decode(errors="ignore"))
     return fault(line, f"This is not valid JSON: {cause[:1].lower()}{cause[1:]}, near {near}.")

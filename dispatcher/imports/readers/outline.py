@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from msgspec import Struct
 
-from dispatcher.imports.messages import fault, listing
+from dispatcher.imports.messages import fault, listing, merge_conflict
 from dispatcher.imports.readers.backlog_md import FRONT_MATTER
 from dispatcher.imports.words import one_line
 from events.limits import PARENT_LEVELS
@@ -101,7 +101,7 @@ def _check(text: str) -> None:
         raise fault(1, cause, "Split it, or write it as CSV.", "too_large")
     if conflict := _CONFLICT.search(text):
         line = text.count("\n", 0, conflict.start()) + 1
-        raise fault(line, "This is a merge conflict marker.", "Resolve the conflict first.")
+        raise merge_conflict(line)
 
 
 def _as_meant(lines: list[str]) -> str:

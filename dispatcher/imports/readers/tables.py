@@ -8,7 +8,7 @@ from itertools import islice
 from operator import itemgetter
 
 from dispatcher.imports.messages import fault, listing, quoted
-from dispatcher.imports.readers.headings import REPEATED, SINGLE, Header
+from dispatcher.imports.readers.headings import DETAILS, REPEATED, SINGLE, Header
 from dispatcher.imports.readers.rows import Export, Row, lines_of, with_sections
 from dispatcher.imports.words import is_set, is_yes, keyword, split_list, status_of
 from events.errors import BadInput
@@ -120,7 +120,7 @@ class _Table:
             if source == "Azure DevOps" and kind in _TEST_ARTEFACTS:
                 row.withheld = f"a {kind.lower()}, not work for an agent"
             if details:
-                sections = {self._header.cells[at]: cells[at] for at in details}
+                sections = {DETAILS[self._header.names[at]]: cells[at] for at in details}
                 row.body = with_sections(body, sections)
             if count < width:
                 row.cut_off = lost(count)

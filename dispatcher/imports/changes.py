@@ -21,7 +21,7 @@ REST_OF_THE_IMPORT = "the rest of an import"
 _PAGE = 2000
 
 
-class Plan(Struct):
+class Changes(Struct):
     """What to send, parents first. `queued` and `said` have those that the queue holds already."""
 
     tickets: list[SourceTicket] = []
@@ -51,31 +51,31 @@ def changed_ids(tree: Tree, before: Tree | None) -> list[TicketId]:
     ]
 
 
-def compare(tree: Tree, ids: Iterable[TicketId], stored: Stored) -> Plan:
+def compare(tree: Tree, ids: Iterable[TicketId], stored: Stored) -> Changes:
     if not stored.summary.seq:  # an empty queue has nothing to compare with
-        return Plan(list(tree.tickets.values()))
-    plan = Plan(stranded=[id for id, ticket in tree.outside.items() if ticket.awaiting])
+        return Changes(list(tree.tickets.values()))
+    changes = Changes(stranded=[id for id, ticket in tree.outside.items() if ticket.awaiting])
     for id, ticket, said in _as_queued(iter(ids), stored):
         source = tree.tickets.get(id)
         if ticket is None or said is None:
-            plan.tickets += [source] if source else []
+            changes.tickets += [source] if source else []
         elif source is not None:
             backlog = tree.backlog_of(id)
             if backlog.format == "GitHub" and source.title != said.title:
                 _check_same_issue(backlog, stored, ticket, source)
             if id in backlog.cut_off:
                 _check_nothing_is_cleared(backlog, source, said)
-            _consider(plan, ticket, said, _filled_in(tree, backlog, source, said))
+            _consider(changes, ticket, said, _filled_in(tree, backlog, source, said))
             if ticket.finished_in_warp and source.status not in TERMINAL:
-                plan.stay_finished.append(id)
+                changes.stay_finished.append(id)
         elif id in tree.withdrawn:
-            _consider(plan, ticket, said, tree.withdrawn[id])
+            _consider(changes, ticket, said, tree.withdrawn[id])
         elif ticket.source_status is not None and ticket.status not in TERMINAL:
             deleted = replace(said, status="cancelled", reason="deleted at the source")
-            _consider(plan, ticket, said, deleted)
-    blockers = stored.fetch_tickets({id for ticket in plan.tickets for id in ticket.after})
-    plan.finished = {id for id, ticket in (blockers | plan.queued).items() if ticket.finished}
-    return plan
+            _consider(changes, ticket, said, deleted)
+    blockers = stored.fetch_tickets({id for ticket in changes.tickets for id in ticket.after})
+    changes.finished = {id for id, ticket in (blockers | changes.queued).items() if ticket.finished}
+    return changes
 
 
 def _as_queued(
@@ -89,17 +89,17 @@ def _as_queued(
             yield id, ticket, last_said(ticket, bodies.get(id, "")) if ticket else None
 
 
-def _consider(plan: Plan, ticket: Ticket, said: SourceTicket, source: SourceTicket) -> None:
+def _consider(changes: Changes, ticket: Ticket, said: SourceTicket, source: SourceTicket) -> None:
     news = status_changes(ticket, source)
-    if (changes := changed_fields(said, source)) or news:
-        if not news and changes.keys() == {"origin"}:
-            plan.only_placed.add(ticket.id)
-        plan.tickets.append(source)
-        plan.queued[ticket.id], plan.said[ticket.id] = ticket, said
+    if (fields := changed_fields(said, source)) or news:
+        if not news and fields.keys() == {"origin"}:
+            changes.only_placed.add(ticket.id)
+        changes.tickets.append(source)
+        changes.queued[ticket.id], changes.said[ticket.id] = ticket, said
     if ticket.awaiting:
-        plan.stranded.append(ticket.id)
+        changes.stranded.append(ticket.id)
     if ticket.claim is not None and source.status != said.status and not news:
-        plan.postponed.append(ticket.id)
+        changes.postponed.append(ticket.id)
 
 
 def _filled_in(
