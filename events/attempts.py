@@ -92,6 +92,9 @@ class StageTime(Value, frozen=True):
     ended_at: Millis | None = None
 
 
+MADE_GOOD = "succeeded"  # a report can be added to, but nothing can be taken out of it
+
+
 class Report(Value, frozen=True, kw_only=True):
     """What an attempt says of itself. Requests, events and `Attempt` inherit these fields."""
 
@@ -114,6 +117,11 @@ class Report(Value, frozen=True, kw_only=True):
     context: Context | None = None
     context_reason: str = ""
     measures: Measures | None = None
+    on_done: str = ""  # why --on-done last failed, or MADE_GOOD if it has succeeded since
+
+    @property
+    def on_done_failure(self) -> str:
+        return "" if self.on_done == MADE_GOOD else self.on_done
 
     @property
     def tokens(self) -> int | None:

@@ -72,6 +72,17 @@ def discard(names: tuple[str, ...], everything: bool, worktrees: bool, as_json: 
     answer({"discarded": gone, "worktrees": removed}, as_json, lines)
 
 
+def where_kept(ref: str) -> str:
+    """The queue is not told when a ref is cleared away or discarded, so git is asked."""
+    from dispatcher.run.git.program import Git
+
+    with contextlib.suppress(WarpError, OSError):
+        # Outside a repository the status is 128.
+        if Git(Path.cwd()).ask("show-ref", "--verify", "--quiet", "--", ref).status == 1:
+            return "Its work has since landed or been discarded, unless another clone keeps it"
+    return f"Its work is kept at {ref}"
+
+
 def _named(repository: "Repository", names: tuple[str, ...]) -> "list[Kept]":
     """With no names, all of it. That includes what a killed run has left in a worktree."""
     from dispatcher.run.git.kept import list_kept

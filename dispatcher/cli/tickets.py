@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import click
 
+from dispatcher.cli.kept import where_kept
 from dispatcher.cli.options import command, with_client
 from dispatcher.cli.output import answer
 from dispatcher.client.sync_client import Client
@@ -158,7 +159,9 @@ def _attempt(attempt: Attempt) -> Iterator[str]:
     )
     yield from quoted(attempt.output)[-_OUTPUT_LINES:]
     if attempt.kept:
-        yield f"  Its work is kept at {attempt.kept}"
+        yield f"  {where_kept(attempt.kept)}"
+    if attempt.on_done_failure:
+        yield f"  {attempt.on_done_failure}"
 
 
 def _show(ticket: TicketView, as_json: bool) -> None:

@@ -29,6 +29,7 @@ class Done(Struct, frozen=True, kw_only=True):
     ref: str
     branch: str
     no_change: str
+    on_done_failure: str
     tokens_used: int | None
     cost_usd: float | None
     log_file: str
@@ -151,6 +152,7 @@ def _done(attempt: Attempt, ticket: Ticket) -> Done:
         ref=attempt.ref,
         branch=attempt.branch,
         no_change=attempt.no_change,
+        on_done_failure=attempt.on_done_failure,
         tokens_used=attempt.tokens,
         cost_usd=attempt.cost_usd,
         log_file=attempt.log_file,

@@ -41,12 +41,14 @@ def outline(found: NightReport, everything: bool) -> list[Section]:
     # A failure is old news once its ticket is done, and has its own entry once that is parked.
     open_failures = [each for each in found.failed[::-1] if each.status not in ("done", "parked")]
     failures = found.failed[::-1] if everything else open_failures[:_MOST_OTHERS]
+    owed = [each for each in found.done if each.on_done_failure]
     branches = dict.fromkeys(each.branch for each in found.done if each.branch)
     landed = f"Landed on {', '.join(branches)}" if branches else "Done"
     costs = [spending_line(found.stats), *saving_lines(found.stats)] if outcomes else []
     sections = [
         Section("", [Item([line]) for line in _headline(found, done, failed)]),
         Section(_title("Needs you", needs, found.needs_count), list(map(_need, needs))),
+        _owed(some(owed, _MOST_OTHERS), len(owed)),
         Section(_title(landed, latest, done), list(_by_epic(found, latest[::-1]))),
         Section(
             _title("Added by agents", added, len(found.added)),
@@ -90,6 +92,14 @@ def _need(need: Need) -> Item:
     if need.kind == "parked" and need.log_file:
         under.append(Item([Code(command_line("output", need.id))]))
     return Item([Code(need.id), excerpt(need.title), behind], [*under, Item([Code(need.command)])])
+
+
+def _owed(shown: Sequence[Done], count: int) -> Section:
+    title = _title("Done, but --on-done failed; the next run tries again", shown, count)
+    return Section(
+        title,
+        [Item([Code(e.id), excerpt(e.title)], [Item([e.on_done_failure])]) for e in shown],
+    )
 
 
 def _by_epic(found: NightReport, done: Sequence[Done]) -> Iterator[Item]:

@@ -12,18 +12,23 @@ import msgspec
 
 from dispatcher.presenting import to_json
 from dispatcher.run.attempt import Attempt
+from dispatcher.run.result_file import clipped
 from dispatcher.run.run import Run
 from dispatcher.run.shell_command import failure_of
 from dispatcher.run.stage import Hooks
 from dispatcher.run.workspace import file_name
-from events.attempts import Outcome
+from events.attempts import MADE_GOOD, Outcome
 from events.errors import BadInput, Refused, Unreachable
+from events.requests import AddToReport
+from events.values import TERMINAL, Caller
+from projections.queries.tickets import TicketView
 
 _FIRST_DELAY, _LONGEST_DELAY = 1.0, 900.0
 _LAST_TRIES = 3
 
 
 class Owed(msgspec.Struct, frozen=True):
+    caller: Caller
     ticket: str
     claim: str
 
@@ -41,7 +46,7 @@ class OnDone(Hooks):
 
     async def before_settle(self, attempt: Attempt, outcome: Outcome) -> None:
         if outcome is Outcome.DONE:
-            owed = Owed(attempt.claim.id, attempt.claim.claim)
+            owed = Owed(attempt.agent.caller, attempt.claim.id, attempt.claim.claim)
             self._folder.mkdir(parents=True, exist_ok=True)
             draft = self._folder / f"{file_name(owed.ticket, owed.claim)}.draft"
             draft.write_bytes(msgspec.json.encode(owed))
@@ -105,34 +110,49 @@ class OnDone(Hooks):
 
     async def _deliver(self, file: Path) -> bool:
         """False if it is to be tried again."""
-        run = self.run
-        assert run.options.on_done is not None
         try:
             owed = msgspec.json.decode(file.read_bytes(), type=Owed)
-            ticket = await run.client.show(owed.ticket)
-        except (FileNotFoundError, msgspec.DecodeError, BadInput, Refused):
-            file.unlink(missing_ok=True)
-            return True
+            ticket = await self.run.client.show(owed.ticket)
+            attempt = next((each for each in ticket.attempts if each.token == owed.claim), None)
+            if attempt is None and ticket.claimed_by is not None:
+                return True  # it is being settled, which brings us back here
+            if (
+                attempt is not None
+                and attempt.outcome is Outcome.DONE
+                and ticket.status in TERMINAL
+            ):
+                failure = await self._execute(ticket, attempt.ref, f"on-done.{file.stem}")
+                if failure or attempt.on_done_failure:
+                    await self._put_on_record(owed, failure or MADE_GOOD)
+                if failure:
+                    return False
         except Unreachable:
             return False
-        attempt = next((each for each in ticket.attempts if each.token == owed.claim), None)
-        if attempt is None and ticket.claimed_by is not None:
-            return True  # it is being settled, which brings us back here
-        if attempt is not None and attempt.outcome is Outcome.DONE and ticket.status == "done":
-            failure = await failure_of(
-                run,
-                "--on-done",
-                run.options.on_done,
-                directory=Path.cwd(),
-                log_name=f"on-done.{file.stem}",
-                env={"WARP_TICKET": ticket.id, "WARP_REF": attempt.ref},
-                stdin=to_json(ticket).encode() + b"\n",
-            )
-            if failure is not None:
-                run.notice(f"{ticket.id} is done, but {failure}", f"on-done {ticket.id}")
-                return False
+        except (FileNotFoundError, msgspec.DecodeError, BadInput, Refused):
+            pass  # another run has dealt with it, or the queue no longer knows the ticket
         file.unlink(missing_ok=True)
         return True
+
+    async def _execute(self, ticket: TicketView, ref: str, log_name: str) -> str | None:
+        assert self.run.options.on_done is not None
+        failure = await failure_of(
+            self.run,
+            "--on-done",
+            self.run.options.on_done,
+            directory=Path.cwd(),
+            log_name=log_name,
+            env={"WARP_TICKET": ticket.id, "WARP_REF": ref},
+            stdin=to_json(ticket).encode() + b"\n",
+        )
+        if failure is not None:
+            self.run.notice(f"{ticket.id} is done, but {failure}", f"on-done {ticket.id}")
+        return failure
+
+    async def _put_on_record(self, owed: Owed, ending: str) -> None:
+        """For `warp report` and `warp show`. Raises only Unreachable."""
+        addition = AddToReport(owed.caller, owed.ticket, owed.claim, on_done=clipped(ending))
+        with contextlib.suppress(BadInput, Refused):
+            await self.run.client.send(addition)
 
 
 def _oldest_first(folder: Path) -> list[Path]:

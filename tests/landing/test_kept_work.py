@@ -30,6 +30,7 @@ def test_a_ticket_goes_on_from_what_it_left(night, repo, outcome):
     assert night.attempts("1")[0].kept.startswith("refs/warp/kept/1.")
     assert repo.read("1.txt") == "1\n1"
     assert repo.kept() == []
+    assert "is kept" not in night.warp("show", "1")
 
 
 @pytest.mark.parametrize("outcome", ["deferred", "asked"])
@@ -71,6 +72,15 @@ def test_a_retry_starts_afresh_and_failed_work_stays_until_it_is_discarded(night
     assert repo.kept() == [failed[1].kept]
     night.warp("discard", "1")
     assert night.warp("kept") == "No work is kept.\n"
+
+
+def test_a_retry_can_take_up_the_failed_work_that_its_claim_names(night, repo):
+    night.queue.set(max_attempts=2, retry_after=0)
+    night.add("1")
+    agent = f"""if {once("a")}; then {WRITE}; false
+        else git checkout "$(grep -o 'refs/warp/[^"]*')" && touch more; fi"""
+    assert night.run(agent).ok
+    assert repo.git("diff", "--name-only", "main", "night").split() == ["1.txt", "more"]
 
 
 def test_an_interrupted_agents_files_are_kept(night, repo):

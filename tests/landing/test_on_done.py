@@ -38,10 +38,14 @@ def test_what_never_succeeds_is_left_for_the_next_run(night):
     night.hurry(night.begin(on_done="false"))
     night.hears("The next run with --on-done tries again")
     assert night.queue.show("1").status == "done"
+    for words in (["report"], ["show", "1"]):
+        assert "--on-done exited with 1" in night.warp(*words)
 
+    night.warp("close", "1")  # as when the command closed it in the tracker, and then failed
     night.run(on_done=LOG)
     night.run(on_done=LOG)
     assert night.lines() == ["1"]
+    assert "--on-done" not in night.warp("report") + night.warp("show", "1")
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ import shutil
 import uuid
 from pathlib import Path
 
+from dispatcher.run.git import kept
 from dispatcher.run.git.program import Git
 from dispatcher.run.git.repository import Repository
 
@@ -98,8 +99,12 @@ class GitFolder:
         return (self.path / "rebase-merge").exists()
 
     def given_commits(self) -> list[str]:
-        """What the copied refs pointed to, before an agent could move them."""
-        return [line.partition(" ")[0] for line in self._given_refs().splitlines()]
+        """What the copied refs pointed to, before an agent could move them.
+
+        Kept work is not among them: an agent that checks it out means it to land.
+        """
+        refs = (line.split(" ") for line in self._given_refs().split("\n") if line)
+        return [commit for commit, name in refs if not name.startswith(kept.PREFIX)]
 
     def left_commits(self) -> list[str]:
         """Where HEAD stood whenever it was switched, and every stash. Oldest first."""

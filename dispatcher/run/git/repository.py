@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dispatcher.run.git import kept
 from dispatcher.run.git.program import Git
 from events.errors import BadInput
 
@@ -65,8 +66,8 @@ class Repository:
         return any(file.suffix != ".sample" for file in self.hooks.iterdir())
 
     def refs(self) -> str:
-        """Its branches and tags, a line each: the object, a space and the name."""
-        kinds = ("refs/heads", "refs/remotes", "refs/tags")
+        """Its branches, tags and kept work, a line each: the object, a space and the name."""
+        kinds = ("refs/heads", "refs/remotes", "refs/tags", kept.PREFIX)
         return self.git("for-each-ref", "--format=%(objectname) %(refname)", *kinds)
 
     def path_of(self, file: Path) -> str | None:
