@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
+from copy import copy, deepcopy
 from threading import Lock
 
 from msgspec.structs import replace
@@ -107,5 +107,9 @@ def _copied(state: State) -> State:
         name: replace(family, claimants={**family.claimants}, warm_until={**family.warm_until})
         for name, family in state.families.items()
     }
-    copies = {id(state.tickets): tickets, id(state.families): families}
-    return deepcopy(state, {**copies, id(state.bodies): {**state.bodies}})
+    copies: dict[int, object] = {id(state.tickets): tickets, id(state.families): families}
+    for immutables in (state.bodies, state.attempts, state.hold_marks):
+        copies[id(immutables)] = copy(immutables)
+    for sets in (state.children, state.waiters):
+        copies[id(sets)] = {name: {**ids} for name, ids in sets.items()}
+    return deepcopy(state, copies)

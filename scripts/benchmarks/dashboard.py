@@ -18,14 +18,16 @@ from playwright.sync_api import sync_playwright
 STEPS = 20
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 # By the page's own clock, from the start of its navigation until all of it is painted.
-PAINTED = """new Promise((resolve) => {
+PAINTED = """new Promise((resolve, reject) => {
+  setTimeout(reject, 120000, "it was never painted");
   const look = () => [".bar", ".epic", "#ready a"].every((each) => document.querySelector(each))
     ? requestAnimationFrame(() => resolve(performance.now()))
     : requestAnimationFrame(look);
   look();
 })"""
 # From moving the slider to its middle until the lists of that moment are painted.
-REPLAYED = """new Promise((resolve) => {
+REPLAYED = """new Promise((resolve, reject) => {
+  setTimeout(reject, 120000, "it was never painted");
   const [slider, moment] = ["slider", "moment"].map((id) => document.getElementById(id));
   const began = performance.now();
   slider.value = slider.max / 2;

@@ -41,6 +41,7 @@ def check(rewinder, log, event):
     with rewinder.at(log, event) as state:
         assert snapshot(state, state.at, "agent-1", 9) == snapshot(afresh, afresh.at, "agent-1", 9)
         assert (state.tickets, state.families) == (afresh.tickets, afresh.families)
+        assert (state.attempts, state.children) == (afresh.attempts, afresh.children)
 
 
 def test_any_order_of_steps_gives_what_a_fold_from_the_start_gives():
