@@ -47,7 +47,7 @@ def demo(as_json: bool, file: Path | None, agents: int | None, web: bool, **read
 
 
 def _land_a_plan(jobs: int, web: bool, as_json: bool) -> None:
-    from dispatcher.cli.run import Narrator
+    from dispatcher.cli.run_output import ProgressPrinter
     from dispatcher.client.sync_client import Client
     from dispatcher.demo.night import narration, running
     from dispatcher.demo.throwaway import throwaway_store
@@ -61,8 +61,8 @@ def _land_a_plan(jobs: int, web: bool, as_json: bool) -> None:
     ):
         if not as_json:
             say(narration.opening(jobs, speed))
-        with Narrator() as narrator:
-            runner = narrator.follow(running.scripted_runner(jobs, speed, narrator.tell))
+        with ProgressPrinter() as printer:
+            runner = printer.follow(running.scripted_runner(jobs, speed, printer.tell))
             summary = running.run_to_the_end(runner)
         if not summary.ok:
             raise running.failure(summary)

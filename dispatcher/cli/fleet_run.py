@@ -7,14 +7,8 @@ import click
 
 from dispatcher.cli.options import command
 from dispatcher.cli.output import answer, say
-from dispatcher.cli.run import (
-    Narrator,
-    conclude,
-    make_store_for,
-    run_options,
-    take_filters,
-    with_reading,
-)
+from dispatcher.cli.run import make_store_for, run_options, take_filters
+from dispatcher.cli.run_output import ProgressPrinter, print_summary
 from dispatcher.fleet.placement import LAST_WORKER
 from events.errors import BadInput
 
@@ -74,12 +68,12 @@ def run(
 
     filters = take_filters(given)
     prefix = f"{fleet_name}-" if fleet_name else ""
-    with Narrator() as narrator:
-        runtime = Runtime(workers=workers, on_event=narrator.tell, **with_reading(given))
+    with ProgressPrinter() as printer:
+        runtime = Runtime(workers=workers, on_event=printer.tell, **given)
         spawn_declared(runtime, fleet, file.parent, rest, filters, prefix)
-        make_store_for(narrator.follow(runtime.runner).run.options)
+        make_store_for(printer.follow(runtime.runner).run.options)
         summary = runtime.run()
-    return conclude(summary, as_json)
+    return print_summary(summary, as_json)
 
 
 def _report(fleet: "Fleet", file: Path, as_json: bool) -> None:

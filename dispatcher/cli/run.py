@@ -1,15 +1,10 @@
-"""`warp run`, and the options and output that `warp fleet run` shares with it."""
+"""`warp run`, and the options that `warp fleet run` shares with it."""
 
-import contextlib
 import os
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-from msgspec.structs import asdict
 
 from dispatcher.cli.importing import reading_options
 from dispatcher.cli.options import (
@@ -20,27 +15,13 @@ from dispatcher.cli.options import (
     options,
     queue_options,
 )
-from dispatcher.cli.output import answer, say, styled, warn
+from dispatcher.cli.output import say
+from dispatcher.cli.run_output import ProgressPrinter, print_summary
 from dispatcher.client.calls import filters_of
-from dispatcher.imports.options import Options
 from dispatcher.run.options import CONTEXTS, DRIVERS, RunOptions
 from events.errors import BadInput
 from events.values import Filters
 
-if TYPE_CHECKING:
-    from dispatcher.cli.run_table import Display
-    from dispatcher.run.results import Progress, Summary
-    from dispatcher.run.runner import Runner
-
-_COLOURS = {
-    "done": "green",
-    "failed": "red",
-    "down": "red",
-    "lost": "red",
-    "repair": "magenta",
-    "notice": "yellow",
-}
-_INTERRUPTED = 130
 _MOST_JOBS = 1024
 
 run_options = options(
@@ -119,11 +100,11 @@ def run(words: tuple[str, ...], jobs: int, as_json: bool, **given: Any) -> int:
     _check_command(words, given["driver"])
     identity = Identity(given.pop("agent"), given.pop("loop"), given.pop("affinity_scope"))
     filters = take_filters(given)
-    chosen = RunOptions(workers=jobs, **with_reading(given))
+    chosen = RunOptions.from_keywords(workers=jobs, **given)
     make_store_for(chosen)
-    with run_jobs.jobs(words, identity, filters, chosen) as agents, Narrator() as narrator:
-        summary = run_in_foreground(narrator.follow(Runner(agents, chosen, narrator.tell)))
-    return conclude(summary, as_json)
+    with run_jobs.jobs(words, identity, filters, chosen) as agents, ProgressPrinter() as printer:
+        summary = run_in_foreground(printer.follow(Runner(agents, chosen, printer.tell)))
+    return print_summary(summary, as_json)
 
 
 def _check_command(words: tuple[str, ...], driver: str | None) -> None:
@@ -142,13 +123,6 @@ def take_filters(given: dict[str, Any]) -> Filters:
     return filters_of(given.pop("labels"), given.pop("without_labels"), given.pop("parent"))
 
 
-def with_reading(given: dict[str, Any]) -> dict[str, Any]:
-    """The options, with those that say how to read the backlog gathered as `reading`."""
-    reading = {name: given[name] for name in Options.__struct_fields__ if name in given}
-    others = {name: value for name, value in given.items() if name not in reading}
-    return others | {"reading": Options(**reading)}
-
-
 def make_store_for(chosen: RunOptions) -> None:
     """A run that brings its own tickets needs no `warp init` first."""
     from dispatcher.embedded.folder import Folder
@@ -161,46 +135,3 @@ def make_store_for(chosen: RunOptions) -> None:
         redis_program()
         folder.create()
         say(f"Made a store in {folder.path}.", err=True)
-
-
-class Narrator(contextlib.ExitStack):
-    """Shows a run's progress on stderr during the block, above a live table on a terminal.
-
-    Another thread writes: a stalled pipe or terminal must not stop heartbeats, and a closed one
-    must not cost a ticket.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._display: Display | None = None
-        if sys.stderr.isatty():
-            from dispatcher.cli import run_table
-
-            self._display = self.enter_context(run_table.Display())
-        self._writer = self.enter_context(ThreadPoolExecutor(1))
-
-    def follow(self, runner: "Runner") -> "Runner":
-        if self._display is not None:
-            from dispatcher.cli.run_table import RunTable
-
-            self._display.update(RunTable(runner))
-        return runner
-
-    def tell(self, progress: "Progress") -> None:
-        text, colour = progress.text, _COLOURS.get(progress.kind)
-        line = styled(time.strftime("%H:%M:%S "), (text, colour) if colour else text)
-        self._writer.submit(self._display.log if self._display else partial(say, err=True), line)
-
-
-def conclude(summary: "Summary", as_json: bool) -> int:
-    from dispatcher.run.results import summary_lines
-
-    value = asdict(summary)
-    if as_json and summary.problems:
-        value |= {"error": "gave_up", "message": " ".join(summary.problems), "hint": ""}
-    answer(value, as_json, lambda: summary_lines(summary))
-    for problem in summary.problems:
-        warn(problem)
-    if summary.problems:
-        return 1
-    return _INTERRUPTED if summary.ended == "interrupted" else 0

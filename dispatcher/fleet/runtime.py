@@ -39,7 +39,7 @@ class Runtime:
         clock: Clock | None = None,
         **options: Any,
     ) -> None:
-        self._options = RunOptions(url=url, queue=queue, **options)
+        self._options = RunOptions.from_keywords(url=url, queue=queue, **options)
         self._loop_name, self._on_event = loop, on_event
         self._agents: list[Agent] = []
         clock = clock or Clock()

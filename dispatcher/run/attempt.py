@@ -33,7 +33,7 @@ from events.errors import WarpError
 from events.replies import Claim
 from events.times import spell_duration
 
-_SETTLING_IN = 0.25  # a change waits this long to be published, so a quick attempt sends none
+_PUBLISH_DELAY = 0.25  # so that a quick attempt publishes nothing
 _PUBLISH_EVERY = 1.0
 _UNSET_IF_EMPTY = ("WARP_LOOP", "WARP_AFFINITY_SCOPE", "WARP_REPAIR")
 
@@ -74,6 +74,7 @@ class Attempt:
         self.published = NO_REPORT
         self.repair: Repair | None = None
         self.skip_command = False
+        self.tries = 0  # how often its command was started
         self.command_worked = False  # its last try was not at fault, whatever the checks said
         self.cannot_start = False  # its agent's program
         self.subtasks: tuple[NewTicket, ...] = ()
@@ -118,6 +119,7 @@ class Attempt:
     def next_try(self) -> None:
         """What is spent from here on adds to what has been."""
         self._earlier_tries = self.report
+        self.tries += 1
 
     async def publish(self) -> None:
         """Put the report so far on record. Its end does so too, so a failure here is no loss."""
@@ -203,7 +205,7 @@ class Attempt:
 
     async def _keep_publishing(self) -> None:
         while await self._unpublished.wait():
-            await asyncio.sleep(_SETTLING_IN)
+            await asyncio.sleep(_PUBLISH_DELAY)
             self._unpublished.clear()
             await self.publish()
             await asyncio.sleep(_PUBLISH_EVERY)

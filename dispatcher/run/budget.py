@@ -2,21 +2,21 @@
 
 from collections.abc import Hashable
 
-_DEAR_IN_DOLLARS, _DEAR_IN_TOKENS = 10, 5_000_000  # few tickets cost more
+_ASSUMED_DOLLARS, _ASSUMED_TOKENS = 10, 5_000_000  # few tickets cost more
 _ROUNDING = 1e-9
 
 
 class Meter:
     """Spending in one unit, by attempt, against an optional `limit`.
 
-    Until a ticket has been worked to its end, jobs start together only as if each would be `dear`.
+    Until a ticket has been worked to its end, several jobs need room for `assumed` each.
     """
 
-    def __init__(self, limit: float | None, dear: float) -> None:
+    def __init__(self, limit: float | None, assumed: float) -> None:
         self.limit = limit
-        self._dear = dear
+        self._assumed = assumed
         self._live: dict[Hashable, float] = {}
-        self._ended_total = self._dearest = 0.0
+        self._ended_total = self._highest = 0.0
         self._has_worked = False
         self._paid_count, self._paid_total = 0, 0.0  # of whole attempts that spent anything
 
@@ -27,11 +27,11 @@ class Meter:
     @property
     def is_blind(self) -> bool:
         """Whether it has a limit to keep, and attempts end without saying what they spent."""
-        return self.limit is not None and self._has_worked and not self._dearest
+        return self.limit is not None and self._has_worked and not self._highest
 
     def update(self, attempt: Hashable, so_far: float | None) -> None:
         self._live[attempt] = so_far or 0.0
-        self._dearest = max(self._dearest, self._live[attempt])
+        self._highest = max(self._highest, self._live[attempt])
 
     def end(self, attempt: Hashable, whole: bool) -> None:
         """One that was cut short says little of what the next will cost."""
@@ -45,9 +45,9 @@ class Meter:
     def affords_another(self, under_way: int) -> bool:
         if self.limit is None:
             return True
-        usual = self._paid_total / self._paid_count if self._paid_count else self._dearest
+        usual = self._paid_total / self._paid_count if self._paid_count else self._highest
         if under_way and not self._has_worked:
-            usual = max(usual, self._dear)
+            usual = max(usual, self._assumed)
         to_come = sum(max(0.0, usual - so_far) for so_far in self._live.values())
         to_come += usual * (under_way - len(self._live) + 1)
         return self.spent < self.limit and self.spent + to_come <= self.limit + _ROUNDING
@@ -55,8 +55,8 @@ class Meter:
 
 class Budget:
     def __init__(self, max_cost: float | None, max_tokens: int | None) -> None:
-        self.dollars = Meter(max_cost, _DEAR_IN_DOLLARS)
-        self.tokens = Meter(max_tokens, _DEAR_IN_TOKENS)
+        self.dollars = Meter(max_cost, _ASSUMED_DOLLARS)
+        self.tokens = Meter(max_tokens, _ASSUMED_TOKENS)
         self._meters = {"max_cost": self.dollars, "max_tokens": self.tokens}
 
     @property

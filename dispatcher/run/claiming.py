@@ -98,10 +98,10 @@ class Claiming:
                 await asyncio.sleep(_PAUSE)
 
     async def _claim(self, agent: Agent, wait: float = 0) -> Claim | None:
-        """After failures, a ticket that has not failed yet: a good one then loses one attempt."""
+        """After failures, a ticket that has not failed yet: so that a good one is not parked."""
         client, gate, worker = self._clients[agent], self._gate, agent.worker
         is_suspect = worker is not None and gate.is_suspect(agent, worker)
-        if is_suspect or gate.is_in_outage(agent):
+        if is_suspect or gate.wants_untried(agent):
             ticket = await client.read(
                 lambda source, seen: untried_ticket(source, agent.caller, agent.filters, seen.now)
             )

@@ -99,6 +99,10 @@ class Gate:
         failures = self._failures[agent.program]
         return failures.are_too_many and (failures.has_worked or not self._is_fleet)
 
+    def wants_untried(self, agent: Agent) -> bool:
+        """Whether only a ticket that has not failed can show if the command is to blame."""
+        return self._failures[agent.program].persist
+
     def hopeless(self, agent: Agent) -> list[TicketId]:
         """The tickets of an outage that is not worth probing, or is no longer.
 

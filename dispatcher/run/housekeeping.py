@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from dispatcher.doctor import low_disk
 from dispatcher.presenting import clock
 from dispatcher.run.gate import Wait
-from dispatcher.run.run import Run
+from dispatcher.run.run import SHUTDOWN_TIMEOUT, Run
 from dispatcher.run.scheduler import Workload
 from events.errors import Unreachable, WarpError
 from events.requests import Announce
@@ -22,7 +22,6 @@ _SPENDING_EVERY = 5.0  # each announcement is an event, and spending may change 
 _COUNT_EVERY = 5.0
 _SWEEP_EVERY = 10.0
 _OLD_LOGS_EVERY = 600.0
-_FAREWELL = 3.0
 
 
 class Housekeeping:
@@ -63,7 +62,7 @@ class Housekeeping:
         ended_at = round(self._run.clock.now() * 1000)
         status = replace(self._status(), ended_at=ended_at, waiting_for="", waiting_until=None)
         with contextlib.suppress(TimeoutError, WarpError, OSError):
-            async with asyncio.timeout(_FAREWELL):
+            async with asyncio.timeout(SHUTDOWN_TIMEOUT):
                 await self._run.client.send(Announce(status))
             if self._run.ending != "interrupted":
                 await self._sweep()
@@ -116,8 +115,12 @@ class Housekeeping:
         self.queue_counts = await self._run.client.read(lambda source, _: source.summary.counts)
 
     async def _watch_disk(self) -> None:
+        self.check_disk()
+        self._run.workspace.lay_out()
+
+    def check_disk(self) -> None:
+        """Also after each attempt: if it has filled the disk, the next could not start."""
         run = self._run
-        run.workspace.lay_out()
         reason = low_disk(run.workspace.root)
         if reason and not self._low_disk:
             self._disk_pause.enter_context(run.paused("room on the disk"))

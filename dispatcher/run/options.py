@@ -4,17 +4,15 @@ import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import Any, get_args
 
 from msgspec import Struct
 
+from dispatcher.imports.options import Options
 from dispatcher.run.context import Strategy
 from events.checks import SHORTEST_LEASE
 from events.errors import BadInput
 from events.limits import check_duration
-
-if TYPE_CHECKING:
-    from dispatcher.imports.options import Options
 
 DRIVERS = ("claude", "codex", "acp")
 CONTEXTS = get_args(Strategy)
@@ -30,7 +28,7 @@ class RunOptions(Struct, frozen=True, kw_only=True):
     worker_dir: str | Path | None = None
     deterministic: bool = False
     backlog: str | Path | Sequence[str | Path] | None = None
-    reading: "Options | None" = None  # how to read the backlog
+    reading: Options | None = None  # how to read the backlog
     lease: float | None = None
 
     timeout: float = 4 * 3600.0
@@ -61,6 +59,13 @@ class RunOptions(Struct, frozen=True, kw_only=True):
         check_driver(self.driver)
         if self.context not in CONTEXTS:
             raise _bad(f"--context is one of {', '.join(CONTEXTS)}, not {self.context!r}.")
+
+    @classmethod
+    def from_keywords(cls, **given: Any) -> "RunOptions":
+        """The options that say how to read the backlog may stand among the others."""
+        reading = {name: given.pop(name) for name in Options.__struct_fields__ if name in given}
+        given.setdefault("reading", Options(**reading))
+        return cls(**given)
 
     def repair_limit(self, driver: str | None) -> int:
         """How often one attempt's work may go back to an agent that has this driver."""

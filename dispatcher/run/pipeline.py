@@ -11,7 +11,7 @@ from typing import TypeVar
 from dispatcher.run.attempt import Attempt, EndAttempt
 from dispatcher.run.drivers.base import DriverFactory
 from dispatcher.run.results import Progress, Result
-from dispatcher.run.run import Run
+from dispatcher.run.run import SHUTDOWN_TIMEOUT, Run
 from dispatcher.run.stage import NeedsRepair, Stage
 from dispatcher.run.stages import stages_for
 from dispatcher.run.stages.command import CommandStage
@@ -25,7 +25,6 @@ T = TypeVar("T")
 
 # These cost a ticket no attempt, so without a limit it could come straight back all night.
 _MOST_RETURNS = {"released": 3, "split": 5}
-_LAST_WORDS = 3.0  # the seconds that an interrupted run waits for an absent queue
 
 
 class Pipeline:
@@ -59,7 +58,8 @@ class Pipeline:
                     )
                 # Seen while the claim stands, a row that the command closed makes nothing done.
                 backlog, is_done = self._run.backlog, ending.outcome is Outcome.DONE
-                await self._unless_interrupted(backlog.sync() if is_done else backlog.sync_whole())
+                importing = backlog.sync() if is_done else backlog.sync_whole()
+                await self._unless_interrupted(self._despite_faults(attempt, importing))
             settled = await self._unless_interrupted(self._settle(attempt, ending.outcome))
         if settled is not None:
             for hooks in self._hooks:
@@ -121,7 +121,7 @@ class Pipeline:
     async def _unless_interrupted(self, step: Awaitable[T]) -> T | None:
         async def run_out_of_patience() -> None:
             await self._run.interrupted.wait()
-            await asyncio.sleep(_LAST_WORDS)
+            await asyncio.sleep(SHUTDOWN_TIMEOUT)
             patience.reschedule(0)
 
         impatient = asyncio.create_task(run_out_of_patience())

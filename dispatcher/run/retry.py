@@ -7,6 +7,7 @@ from events.values import TicketId
 FAILURES_IN_A_ROW = 3
 """So many different tickets, failing with no success between, put the blame on the command."""
 LONGEST_OUTAGE = 6 * 3600.0
+_TRIAL = 60.0  # an attempt that has run for so long without a deferral is being served
 _FIRST_DELAY = 2.0
 _LONGEST_DELAY = 600.0
 
@@ -40,8 +41,9 @@ class UsageLimit:
 
     def admits(self, now: float, under_way: Collection[float]) -> bool:
         """`under_way` holds the time at which each attempt under way began."""
-        is_tried = self._since is not None and any(map(self._is_news, under_way))
-        return now >= self.until and not is_tried
+        trial = min(filter(self._is_news, under_way), default=None)
+        is_on_trial = self._since is not None and trial is not None and now < trial + _TRIAL
+        return now >= self.until and not is_on_trial
 
     def _is_news(self, began: float) -> bool:
         """An attempt that began before the last deferral says nothing of what came after."""

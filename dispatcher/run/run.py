@@ -21,6 +21,9 @@ from dispatcher.run.process import Launcher
 from dispatcher.run.results import Listener, Progress
 from dispatcher.run.workspace import Workspace
 
+SHUTDOWN_TIMEOUT = 3.0
+"""The seconds that a run which is ending waits for an absent queue."""
+
 
 class Run:
     """Nothing is opened or started until it is first used."""

@@ -20,7 +20,7 @@ from dispatcher.run.idle import watch_idleness
 from dispatcher.run.options import RunOptions, flag
 from dispatcher.run.pipeline import Pipeline
 from dispatcher.run.results import Listener, Summary
-from dispatcher.run.run import Run
+from dispatcher.run.run import SHUTDOWN_TIMEOUT, Run
 from dispatcher.run.tally import Supervision, Tally
 from events.attempts import Outcome
 from events.errors import Refused, Unreachable, WarpError
@@ -28,7 +28,6 @@ from events.replies import Claim
 from projections.queries import runs
 
 _TICK = 0.25
-_FAREWELL = 3.0
 
 
 class Runner:
@@ -182,6 +181,7 @@ class Runner:
             del self.attempts[agent]
         run.tell(results.ended(result))
         self.tally.add(attempt, result)
+        self.housekeeping.check_disk()
         self._claiming.scheduler.workload.record(agent, result.seconds)
         self._check_limits()
 
@@ -231,4 +231,4 @@ class Runner:
     async def _disconnect(self) -> None:
         for client in (self.run.client, *self._clients.values()):
             with contextlib.suppress(TimeoutError, WarpError):
-                await asyncio.wait_for(client.close(), _FAREWELL)
+                await asyncio.wait_for(client.close(), SHUTDOWN_TIMEOUT)

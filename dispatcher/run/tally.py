@@ -43,7 +43,8 @@ class Tally:
             self.failed[result.id] = result
         elif result.outcome == "done":
             self.failed.pop(result.id, None)
-        if blind := run.budget.end(attempt, whole=attempt.command_worked):
+        was_worked = attempt.tries > 0 and attempt.command_worked
+        if blind := run.budget.end(attempt, was_worked and result.outcome in ("done", "failed")):
             text = f"{flag(blind)} cannot be kept until the command reports what it spends."
             run.notice(text, blind)
 

@@ -293,6 +293,13 @@ def test_the_host_api_spawns_an_agent_with_a_placement_and_no_file(project):
     assert [each.kind for each in heard].count("restarted") == 1
 
 
+def test_a_runtime_takes_the_options_for_reading_a_backlog(project):
+    (project.folder / "plan.md").write_text("- [ ] Write it\n")
+    runtime = Runtime(project.queue.url, project.queue.name, backlog="plan.md", prefix="p-")
+    runtime.spawn("a", ["true"])
+    assert [result.id for result in runtime.run().results] == ["p-write-it"]
+
+
 def test_a_host_stops_a_runtime_from_another_thread(project):
     add(project, "t1")
     runtime = Runtime(project.queue.url, project.queue.name)

@@ -55,6 +55,36 @@ def test_exit_75_defers_for_a_growing_delay_and_parks_nothing(project, night):
     assert rests[-1] > 10_000 > rests[0]
 
 
+def test_the_others_do_not_wait_for_the_end_of_a_long_first_try(project, night):
+    add(project, 3)
+    project.touch("limit")
+    run = night(f"[ -e limit ] && exit 75; {SEEN}; {UNTIL_GO}".replace("$HERE/", ""), workers=3)
+    run.waiting_for("a usage limit")
+    eventually(lambda: not run.runner.attempts)
+    (project.folder / "limit").unlink()
+    run.advance(600)
+    eventually(project.lines)
+    run.advance(61)
+    eventually(lambda: len(project.lines()) == 3)
+
+
+def test_a_ticket_that_is_always_deferred_does_not_hold_up_the_rest(project, night):
+    add(project, 2)
+    run = night('[ "$WARP_TICKET" = t1 ] && exit 75; touch seen')
+    for deferrals, pause in ((1, 2), (2, 4)):
+        eventually(lambda least=deferrals: run.runner.tally.counts["deferred"] >= least)
+        run.advance(pause - 0.5)
+    eventually((project.folder / "seen").exists)
+
+
+def test_an_outage_in_which_rests_end_before_the_next_failure_parks_nothing(project, night):
+    project.queue.set(retry_after=0)
+    add(project, 6)
+    run = night(f"{SEEN}; case $(($(wc -l < seen))) in [2-7]) exit 1;; esac")
+    assert run.end(step=5).ok
+    assert statuses(project) == {"done": 6}
+
+
 def test_a_command_that_never_works_ends_the_run_and_is_quoted(project, night):
     add(project, 8)
     summary = night("echo 'Error: invalid API key'; exit 1").end()
@@ -158,7 +188,7 @@ def test_max_cost_allows_for_the_tickets_under_way_and_counts_failures(project, 
     assert (status.max_cost, status.cost_usd, status.ended_at is not None) == (8, 7.5, True)
 
 
-def test_a_budget_with_room_for_dear_tickets_keeps_no_job_waiting(project, night):
+def test_a_budget_with_room_for_costly_tickets_keeps_no_job_waiting(project, night):
     add(project, 4)
     night(f"{SEEN}; until [ -e go ]; do sleep 0.02; done", workers=4, max_cost=40)
     eventually(lambda: len(project.lines()) == 4)
@@ -185,6 +215,13 @@ def test_a_command_that_never_works_gets_one_try_for_that_job(project, night, ti
     assert (summary.ended, summary.counts["failed"]) == ("gave_up", tried)
 
 
+def test_a_quick_question_is_not_taken_for_the_price_of_a_ticket(project, night):
+    add(project, 9)
+    body = """case $WARP_TICKET in t1) echo '{"question": "Which?", "cost_usd": 0.01}';;
+        *) echo '{"cost_usd": 2}';; esac > "$WARP_RESULT" """
+    assert night(body, workers=4, max_cost=5).end().spent["cost_usd"] == 4.01
+
+
 def test_max_tokens_counts_usage(project, night):
     add(project, 9)
     body = """echo '{"usage": {"input": 60, "output": 40}}' > "$WARP_RESULT" """
@@ -208,6 +245,14 @@ def test_a_nearly_full_disk_pauses_the_run(project, night, monkeypatch):
     assert project.lines() == []
     complaints.clear()
     assert run.end().counts["done"] == 1
+
+
+def test_nothing_is_claimed_after_an_attempt_that_fills_the_disk(project, night, monkeypatch):
+    full = project.folder / "full"
+    monkeypatch.setattr("dispatcher.run.housekeeping.low_disk", lambda _: "Full." * full.exists())
+    add(project, 2)
+    night(f"{SEEN}; touch full").waiting_for("room on the disk")
+    assert project.lines() == ["t1"]
 
 
 def test_a_timeout_keeps_the_cost_and_the_end_of_the_output(project, night):

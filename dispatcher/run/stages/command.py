@@ -14,6 +14,7 @@ from dispatcher.run.stage import Stage
 from events.attempts import NO_REPORT, Outcome, Report, reported
 from events.errors import Unreachable
 
+_LONGER_REST = 1.0  # so another ticket is tried first, in case this one is the trouble
 _SAYABLE = ("note", "ref", "reason", "tokens_used", "cost_usd", "usage", "question", "retry_at")
 _REASONS = {
     Outcome.FAILED: "the command released it as failed",
@@ -72,6 +73,8 @@ class CommandStage(Stage):
             raise EndAttempt(outcome, report.reason, label="unstarted")
         if outcome is Outcome.DEFERRED:
             until = gate.deferred(agent, report.retry_at and report.retry_at / 1000)
+            if not report.retry_at and _was_deferred(attempt):
+                until += _LONGER_REST
             attempt.record(retry_at=round(until * 1000))
         elif outcome is not Outcome.FAILED:
             attempt.command_worked = True
@@ -130,6 +133,10 @@ def _outcome(tried: Try, said: Outcome | None, written: ResultFile, report: Repo
         outcome = said
     has_subtasks = tried.subtasks or written.subtasks
     return Outcome.SPLIT if outcome is Outcome.DONE and has_subtasks else outcome
+
+
+def _was_deferred(attempt: Attempt) -> bool:
+    return any(each.outcome is Outcome.DEFERRED for each in attempt.claim.attempts[-1:])
 
 
 def _essential_fault(written: ResultFile) -> str | None:
