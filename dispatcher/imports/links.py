@@ -60,15 +60,14 @@ def link(backlogs: list[Backlog], queue: Source, ignore_missing_blockers: bool) 
     for backlog in backlogs:
         tree.tickets |= backlog.tickets
     tree.outside = _outside(tree, queue)
-    parents = {id: ticket.parent for id, ticket in tree.outside.items()}
     for backlog in backlogs:
-        parents |= _chosen_parents(backlog, tree)
-    tree.parents = {id: parents[id] for id in _parents_first(parents, tree)}
-    tree.tickets = {
-        id: ticket if ticket.parent == parent else replace(ticket, parent=parent)
-        for id, parent in tree.parents.items()
-        if (ticket := tree.tickets.get(id)) is not None
-    }
+        _choose_parents(backlog, tree)
+    parents = {id: t.parent for each in (tree.outside, tree.tickets) for id, t in each.items()}
+    order = _parents_first(parents, tree)
+    tree.parents = parents
+    if order != list(parents):
+        tree.parents = {id: parents[id] for id in order}
+        tree.tickets = {id: tree.tickets[id] for id in order if id in tree.tickets}
     for backlog in backlogs:
         for id in [id for id, ticket in backlog.tickets.items() if ticket.after]:
             ticket = tree.tickets[id]
@@ -114,7 +113,7 @@ def _candidates(backlog: Backlog, ticket: SourceTicket) -> Iterator[str]:
         yield ticket.id.rpartition(".")[0]
 
 
-def _chosen_parents(backlog: Backlog, tree: Tree) -> Iterator[tuple[TicketId, TicketId | None]]:
+def _choose_parents(backlog: Backlog, tree: Tree) -> None:
     tickets, dotted = tree.tickets, backlog.format == "beads"
     for id, ticket in backlog.tickets.items():
         parent = ticket.parent
@@ -129,7 +128,7 @@ def _chosen_parents(backlog: Backlog, tree: Tree) -> Iterator[tuple[TicketId, Ti
                 if _must_exist(ticket, backlog):
                     raise _unknown("parent", ticket.parent, ticket, backlog)
                 tree.dropped_parents[id] = ticket.parent
-        yield id, parent
+            tickets[id] = replace(ticket, parent=parent)
 
 
 def _blockers(
