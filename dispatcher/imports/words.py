@@ -67,7 +67,9 @@ _LEFTOVERS = re.compile("\x1b\\[[0-9;]*m|[\0\ufeff\u200b]")  # colours, padding,
 _ACCENTS = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
 _SLUG_CHARACTERS = 24
 _YES = {"true", "yes", "y", "x", "1", "1.0", "epic"}
-_NO = {"", "false", "no", "n", "0", "0.0", "non", "nao", "faux", "falso"}
+_NO = {"", "false", "no", "n", "0", "0.0"}
+_TICKS = _YES | {"done", "completed", "\u2713", "\u2714", "\u2705"}
+_DATE = re.compile(r"\d{4}|\d[/.-]\w+\.?[/.-]\d")
 
 
 def keyword(text: str) -> str:
@@ -132,9 +134,13 @@ def priority_in_label(label: str) -> int | None:
     return priority_of(found[1] or found[2] or found[3], "GitHub") if found else None
 
 
-def is_set(value: str) -> bool:
-    """Whether a cell under `Done` or `Flagged` says so, with a yes, a date or a reason."""
-    return bool(value) and keyword(value) not in _NO
+def is_ticked(value: str) -> bool:
+    """Whether a cell under a heading like `Done` or `Archived` holds a yes or a date."""
+    return keyword(value) in _TICKS or _DATE.search(value) is not None
+
+
+def is_no(value: str) -> bool:
+    return keyword(value) in _NO
 
 
 def is_yes(value: str) -> bool:

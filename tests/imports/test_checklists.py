@@ -295,7 +295,7 @@ def test_prose_that_names_no_task_is_no_blocker(read):
     assert [ticket.after for ticket in tickets.values()] == [(), ()]
 
 
-@pytest.mark.parametrize("number", ["{})", "Step {}:", "**Task {}:**"])
+@pytest.mark.parametrize("number", ["{})", "Step {}:", "**Step {}:**"])
 def test_boxes_that_are_numbered_in_their_titles_run_in_order(read, number):
     first, second = read(f"- [ ] {number.format(1)} Mix\n- [ ] {number.format(2)} Bake\n").values()
     assert second.after == (first.id,)
@@ -319,9 +319,15 @@ def test_a_letter_in_a_box_is_a_status_that_warp_does_not_know(read):
     assert read("- [ ] Mix\n- [o] Bake\n")["bake"].reason == "unknown status '[o]'"
 
 
-def test_spec_kit_takes_short_ids_and_a_mark_behind_other_tags(read):
-    tickets = read("- [ ] T01 Mix\n- [ ] T02 [Oven] [P] Rolls\n- [ ] T03 [P] Loaves\n")
-    assert [ticket.after for ticket in tickets.values()] == [(), ("T01",), ("T01",)]
+def test_spec_kit_takes_a_mark_behind_other_tags(read):
+    tickets = read("- [ ] T001 Mix\n- [ ] T002 [Oven] [P] Rolls\n- [ ] T003 [P] Loaves\n")
+    assert [ticket.after for ticket in tickets.values()] == [(), ("T001",), ("T001",)]
+
+
+@pytest.mark.parametrize("title", ["T{} Mix", "Task {}", "Step {}"])
+def test_bullets_whose_titles_merely_hold_a_number_run_in_any_order(read, title):
+    tickets = read("".join(f"- [ ] {title.format(n)}\n" for n in range(1, 13)))
+    assert [ticket.after for ticket in tickets.values()] == [()] * 12
 
 
 def test_spec_kit_does_not_run_a_task_again_for_being_listed_twice(read):

@@ -264,3 +264,10 @@ def test_a_file_caught_half_written_changes_nothing_and_is_read_again(queue, sou
             source.sync()
     source.put("b")
     assert source.sync() == (1, 0)
+
+
+def test_a_row_opens_when_its_blocked_cell_is_cleared(real_source):
+    real_source.import_("id,title,Blocked\na,Mix,yes\nb,Bake,no\n")
+    assert real_source.ready() == ["Bake"]
+    real_source.import_("id,title,Blocked\na,Mix,\nb,Bake,no\n")
+    assert sorted(real_source.ready()) == ["Bake", "Mix"]

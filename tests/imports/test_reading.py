@@ -421,7 +421,7 @@ def test_any_other_table_is_read_with_its_columns_mapped(read):
     "content",
     [
         "id,title,Done,Depends on\na,Mix,TRUE,\nb,Bake,FALSE,a\n",
-        "id,title,Completed,after\na,Mix,2026-02-25,\nb,Bake,,a\n",
+        "id,title,Completed,after\na,Mix,2026-02-25,\nb,Bake,50%,a\n",
         '[{"id":"a","title":"Mix","done":true},{"id":"b","title":"Bake","depends_on":["a"]}]',
         '[{"id":"a","title":"Mix","completed":true},{"id":"b","title":"Bake","dependsOn":"a"}]',
         '{"id":"a","title":"Mix","done":true}\n{"id":"b","title":"B","blocked_by":[],"after":"a"}',
@@ -435,7 +435,8 @@ def test_other_words_for_being_done_and_for_a_blocker(read, content):
 def test_jira_in_spanish_keeps_inward_links_and_flags(read):
     tickets = read(
         "Resumen,Clave de incidencia,Enlace a la incidencia interna (Blocks),"
-        "Campo personalizado (Flagged)\nHornear,P-2,P-1,\nVender,P-3,,Impediment\n"
+        "Campo personalizado (Flagged),Campo personalizado (Flagged)\n"
+        "Hornear,P-2,P-1,,\nVender,P-3,,Impediment,\n"
     )
     assert (tickets["P-2"].after, tickets["P-3"].status) == (("P-1",), "blocked")
 

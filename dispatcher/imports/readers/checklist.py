@@ -16,16 +16,17 @@ _STATUSES = {"": "open", "-": "in progress", "~": "in progress", "/": "in progre
 _STATUSES |= dict.fromkeys("xX\u2713\u2714\u2705", "done")
 _STRUCK_OUT = re.compile(r"~~(.+)~~.*")
 _PROSE_CHARACTERS = 8000
-_NUMBERED = re.compile(r"\W*(?:(?:phase|stage|step|task|t) ?\d|\d+[.):]\s)", re.IGNORECASE)
+_NUMBERED = re.compile(r"\W*(?:step )?\d+[.):]\W* ", re.IGNORECASE)
+_PHASE = re.compile(r"\W*(?:(?:phase |stage |step |task |t)\d|\d+[.):] )", re.IGNORECASE)
 
 
 def read_checklist(outline: Outline, options: Options) -> Export:
     order, side_by_side = [], list[str]()
     for parent in (outline.root, *outline.root.walk()):
-        numbered = [node for node in parent.children if node.number or _NUMBERED.match(node.title)]
-        if items := [node for node in numbered if not node.is_section]:
-            order.append(one_by_one(items))
-        sections = [node.title for node in numbered if node.is_section]
+        items = (node for node in parent.children if not node.is_section)
+        if numbered := [node for node in items if node.number or _NUMBERED.match(node.title)]:
+            order.append(one_by_one(numbered))
+        sections = [n.title for n in parent.children if n.is_section and _PHASE.match(n.title)]
         if len(sections) > 1 and not any("(after" in title.lower() for title in sections):
             side_by_side += map(quoted, sections)
     absorbed = merge_sections(outline.root) if options.by_section else {}

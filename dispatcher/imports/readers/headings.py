@@ -33,7 +33,6 @@ SINGLE = {  # a field, and the headings that hold it, best first
     "archived": ("archived",),
     "completed": ("completed", "done"),
     "cancelled": ("canceled",),
-    "flagged": ("custom field (flagged)", "flagged", "blocked"),
     "cycle": ("cycle name",),
     "cycle number": ("cycle number",),
 }
@@ -46,6 +45,7 @@ REPEATED = {  # fields that take every column with one of these headings
     "period": ("sprint", "milestone", "project milestone"),
     "blocked_by": ("blocked by", "depends on", "after", "dependencies"),
     "blocks": ("blocks",),
+    "flagged": ("custom field (flagged)", "blocked"),
     "details": tuple(DETAILS),
 }
 MAPPABLE = (
@@ -54,7 +54,7 @@ MAPPABLE = (
 )
 """The fields that `--map-column` can name."""
 
-_TRACKERS_ONLY = ("alias", "assignee", "category", "archived", "cancelled", "flagged")
+_TRACKERS_ONLY = ("alias", "assignee", "category", "archived", "cancelled")
 _OWN: dict[Format, dict[str, tuple[str, ...]]] = {"Asana": {"body": ("notes",)}}
 _KNOWN = {name: name for names in (SINGLE | REPEATED).values() for name in names}
 _BY_LETTERS = {name.replace(" ", ""): to for name, to in (_KNOWN | synonyms.HEADINGS).items()}

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from dispatcher.imports.messages import listing, quoted
 from dispatcher.imports.readers.json_objects import objects
 from dispatcher.imports.readers.rows import Export, Row
-from dispatcher.imports.words import is_set, split_list
+from dispatcher.imports.words import is_ticked, split_list
 
 _Name = str | int
 _Names = tuple[_Name, ...] | _Name | None
@@ -62,7 +62,7 @@ def read_records(text: str, first: Mapping[str, object]) -> Export:
 def _plain_row(line: int, record: _PlainRecord) -> Row:
     row = row_of(line, record)
     if finished := record.done or record.completed:
-        row.completed = is_set(str(finished))
+        row.completed = is_ticked(str(finished))
     for named in (record.dependencies, record.depends_on, record.depends, record.blocked):
         if named is not None:
             row.blockers += _names(named)

@@ -8,7 +8,7 @@ from dispatcher.imports.readers.outline import Node, Outline
 from dispatcher.imports.readers.rows import Export, Steps
 
 _ID = re.compile(
-    r"(?:\*\*|~~)*\[?(T\d{2,}[a-zA-Z]?(?:[.-]\d+)?)\]?(?:\*\*)?[:.]?(?:\*\*)?(?:\s+|$)"
+    r"(?:\*\*|~~)*\[?(T\d{3,}[a-zA-Z]?(?:[.-]\d+)?)\]?(?:\*\*)?[:.]?(?:\*\*)?(?:\s+|$)"
     r"((?:\**\[(?:P|US\d+\w?)\]\**\s*)*)"
 )
 _DEPENDS = re.compile(r"\((?:depends on|after)\b[^()]*\)", re.IGNORECASE)

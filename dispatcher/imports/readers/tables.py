@@ -10,7 +10,7 @@ from operator import itemgetter
 from dispatcher.imports.messages import fault, listing, quoted
 from dispatcher.imports.readers.headings import DETAILS, REPEATED, SINGLE, Header
 from dispatcher.imports.readers.rows import Export, Row, lines_of, with_sections
-from dispatcher.imports.words import is_set, is_yes, keyword, split_list, status_of
+from dispatcher.imports.words import is_no, is_ticked, is_yes, keyword, split_list, status_of
 from events.errors import BadInput
 
 _FILLED_BY = {  # a ticket's field, and the columns that say something about it
@@ -20,7 +20,7 @@ _FILLED_BY = {  # a ticket's field, and the columns that say something about it
     "priority": ("priority",),
     "labels": ("labels", "period", "cycle", "cycle number"),
     "epic": ("epic", "type"),
-    "status": ("status", "category", "completed"),
+    "status": ("status", "category", "completed", "flagged"),
     "after": ("blocked_by", "blocks"),
 }
 _EPICS = ("epic", "epica", "epico", "epique", "epopee")
@@ -39,6 +39,7 @@ class _Table:
         self._single = {f: at for f in SINGLE if (at := header.only_column(f)) is not None}
         self._columns = {field: [at] for field, at in self._single.items()}
         self._columns |= {field: header.columns(field) for field in REPEATED}
+        self._repeated = [(field, at) for field in REPEATED for at in self._columns[field]]
         levels = (at for at, name in enumerate(header.names) if re.fullmatch(r"title \d", name))
         self._levels = sorted(levels, key=header.names.__getitem__)
         self._used = {at for columns in (*self._columns.values(), self._levels) for at in columns}
@@ -100,10 +101,7 @@ class _Table:
     def _rows(self) -> Iterator[Row]:
         width, source = len(self._header.cells), self.export.format
         pick = itemgetter(*(self._single.get(field, width) for field in SINGLE))
-        parents, labels, periods, blockers, blocks, details = map(
-            self._columns.__getitem__, REPEATED
-        )
-        split, is_epic, lost = cache(split_list), cache(_is_epic), cache(self._lost_beyond)
+        is_epic, lost = cache(_is_epic), cache(self._lost_beyond)
         unterminated = self._text.count("\n") + 1
         for line, cells in self._records():
             if (count := len(cells)) != width:
@@ -113,39 +111,26 @@ class _Table:
             cells.append("")  # what a missing column reads as
             id, title, body, status, priority, created, kind, epic, *more = pick(cells)
             row = Row(line, id, title, body, status, priority, (), created)
-            row.reason, row.alias, row.assignee, row.category, *marks, cycle, number = more
-            if any(marks):
-                row.archived, row.completed, row.cancelled, flagged = map(is_set, marks)
-                row.withheld = "flagged as blocked at the source" if flagged else ""
-            if source == "Azure DevOps" and kind in _TEST_ARTEFACTS:
-                row.withheld = f"a {kind.lower()}, not work for an agent"
-            if details:
-                sections = {DETAILS[self._header.names[at]]: cells[at] for at in details}
-                row.body = with_sections(body, sections)
+            row.reason, row.alias, row.assignee, row.category, *ends, cycle, number = more
+            if any(ends):
+                row.archived, row.completed, row.cancelled = map(is_ticked, ends)
             if count < width:
                 row.cut_off = lost(count)
             try:
                 row.epic = is_epic(kind, epic)
             except BadInput as error:
                 raise fault(line, error.message, error.hint) from None
-            for at in parents:
-                row.parents += (cells[at],) if cells[at] else ()
-            for at in labels:
-                row.labels += split(cells[at])
-            for at in periods:
-                row.labels += (cells[at],)
+            self._read_repeated(row, cells)
             if cycle or number:
                 row.labels += (cycle or f"Cycle {number}",)
-            for at in blockers:
-                row.blockers += split_list(cells[at])
-            for at in blocks:
-                row.blocks += split_list(cells[at])
             if source in ("Asana", "Azure DevOps"):  # a spreadsheet may save a number as 7.0
                 row.id = id.removesuffix(".0")
             if self._levels:
                 self._place_in_tree(row, cells)
             if source == "Linear":
                 row.title, row.body = _unguarded(title), _unguarded(row.body)
+            elif source == "Azure DevOps" and kind in _TEST_ARTEFACTS:
+                row.withheld = f"a {kind.lower()}, not work for an agent"
             elif source == "Asana":
                 if not title.strip():  # pressing Enter there leaves a task with no name
                     self.export.skipped += 1
@@ -154,6 +139,26 @@ class _Table:
             yield row
             if row.cut_off and line == unterminated:
                 self.export.unterminated = id
+
+    def _read_repeated(self, row: Row, cells: list[str]) -> None:
+        for field, at in self._repeated:
+            if not (cell := cells[at]):
+                continue
+            match field:
+                case "parent_id":
+                    row.parents += (cell,)
+                case "labels":
+                    row.labels += split_list(cell)
+                case "period":
+                    row.labels += (cell,)
+                case "blocked_by":
+                    row.blockers += split_list(cell)
+                case "blocks":
+                    row.blocks += split_list(cell)
+                case "details":
+                    row.body = with_sections(row.body, {DETAILS[self._header.names[at]]: cell})
+                case "flagged" if not is_no(cell):
+                    row.withheld = "flagged as blocked at the source"
 
     def _place_in_tree(self, row: Row, cells: list[str]) -> None:
         """Azure DevOps shows depth by the column that a title stands in."""
