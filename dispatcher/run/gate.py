@@ -87,9 +87,10 @@ class Gate:
 
     def failed(self, agent: Agent, worker: int, ticket: TicketId) -> None:
         """The agent's command failed. A failed check is not reported here."""
+        began, now = self._began[agent], self._clock.now()
         if not self.is_in_outage(agent):
-            self._failures_on[worker].add(ticket, self._clock.now())
-        self._failures[agent.program].add(ticket, self._clock.now())
+            self._failures_on[worker].add(ticket, began, now)
+        self._failures[agent.program].add(ticket, began, now)
         self._just_failed.add(agent)
 
     def found_nothing_untried(self, agent: Agent) -> None:

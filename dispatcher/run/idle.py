@@ -20,17 +20,20 @@ async def watch_idleness(run: Run, claiming: Claiming) -> None:
                 await claiming.went_idle.wait()
         claiming.went_idle.clear()
         begun, wanted = claiming.scheduler.begun, claiming.wanted_while_idle()
-        if not wanted or not await _is_drained(run, wanted):
+        why = await _reason_to_stay(run, wanted) if wanted else ""
+        if why == "" or not await claiming.is_truly_idle() or begun != claiming.scheduler.begun:
             continue
-        if not ends:
+        if why is None and ends:
+            run.stop("empty")
+        elif why is None:
             await _say_waiting(run)
             await asyncio.sleep(3 * _LOOK_EVERY)
-        elif await claiming.is_truly_idle() and begun == claiming.scheduler.begun:
-            run.stop("empty")
+        elif run.gate.wait() is None:
+            run.notice(why, "waiting")
 
 
-async def _is_drained(run: Run, wanted: Collection[Filters]) -> bool:
-    """Whether nothing is worth waiting for, even after a last import."""
+async def _reason_to_stay(run: Run, wanted: Collection[Filters]) -> str | None:
+    """Empty if it is not worth telling. None if there is none, even after a last import."""
 
     async def awaited() -> str | None:
         return await run.client.read(
@@ -39,9 +42,7 @@ async def _is_drained(run: Run, wanted: Collection[Filters]) -> bool:
 
     if (why := await patiently(awaited)) is None and run.options.backlog:
         why = await patiently(awaited) if await run.backlog.sync() else ""
-    if why and run.gate.wait() is None:
-        run.notice(why, "waiting")
-    return why is None
+    return why
 
 
 async def _say_waiting(run: Run) -> None:

@@ -58,6 +58,7 @@ class Failures:
         self.has_worked = False
         self.is_conclusive = False  # there was no other ticket to try
         self.since = 0.0
+        self._probes = 0
         self._has_repeat = False
         self.until = 0.0
 
@@ -70,16 +71,18 @@ class Failures:
         """Too many, or one ticket twice: a third time in the same place would park it."""
         return self.are_too_many or self._has_repeat
 
-    def add(self, ticket: TicketId, now: float) -> None:
-        """A ticket that fails again is the ticket's fault, so it adds no delay."""
+    def add(self, ticket: TicketId, began: float, now: float) -> None:
+        """Only a probe lengthens the delay: not an attempt that was under way already, nor a
+        ticket that fails again, which is the ticket's fault."""
         if ticket in self.tickets:
             self._has_repeat = True
             return
         if not self.are_too_many:
-            self.since = now
+            self.since, self._probes = now, 0
+        self._probes += began > self.since
         self.tickets[ticket] = None
         if self.are_too_many:
-            self.until = now + delay(len(self.tickets) - FAILURES_IN_A_ROW + 1)
+            self.until = now + delay(self._probes + 1)
 
     def clear(self) -> None:
         self.tickets.clear()

@@ -130,6 +130,16 @@ def test_a_limit_an_outage_and_bad_tickets_in_one_night_park_no_good_ticket(proj
     assert statuses(project) == {"done": 27, "parked": 3}
 
 
+def test_the_first_probe_comes_as_soon_however_many_jobs_failed_together(project, night):
+    add(project, 20)
+    body = f'[ "$WARP_TICKET" = t1 ] && exit; {SEEN}; until [ -e go ]; do sleep 0.05; done; exit 1'
+    run = night(body, workers=8)
+    eventually(lambda: len(project.lines()) == 8)
+    project.touch("go")
+    eventually(lambda: run.runner.tally.counts["failed"] >= 8)
+    assert (wait := run.runner.run.gate.wait()) is None or wait.until < run.clock.now() + 10
+
+
 def test_an_outage_is_probed_for_six_hours_and_no_longer(project, night):
     add(project, 9)
     run = night('[ "$WARP_TICKET" = t1 ]')
