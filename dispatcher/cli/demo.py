@@ -10,7 +10,7 @@ import click
 
 from dispatcher.cli.importing import reading_options
 from dispatcher.cli.options import command
-from dispatcher.cli.output import answer, say
+from dispatcher.cli.output import answer, say, styled
 from dispatcher.cli.simulate import tickets_in
 from dispatcher.extras import need_extra
 
@@ -87,8 +87,10 @@ def _compare_policies(
         say(narration.opening(workload, speed, of=len(whole.jobs)))
     default_first = POLICIES[::-1]
     with throwaway_store(POLICIES), _watched(default_first if web else [], speed, as_json):
-        with (narration.silently if as_json else narration.bars)(workload) as watch:
+        with narration.progress_bars(workload, hidden=as_json) as watch:
             runs = perform([Stage(policy, workload, speed) for policy in POLICIES], watch)
+        if not as_json:
+            say(styled(*line) for line in narration.first_claims(workload, runs))
         data = narration.data(workload, speed, runs)
         answer(data, as_json, lambda: narration.closing(workload, runs))
 

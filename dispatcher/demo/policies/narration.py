@@ -8,15 +8,15 @@ from msgspec.structs import asdict
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from dispatcher.cli.output import Styled, say, styled
 from dispatcher.demo.policies.acting import Watch, agent_name
 from dispatcher.presenting import counted, money
 from dispatcher.simulation.model import Workload
 from dispatcher.simulation.scoring import POLICIES, Runs, Stint, bill, score
-from events.values import Policy, Settings
+from events.values import Settings
+
+Line = list[str | tuple[str, str]]  # plain parts, and (text, colour) parts
 
 _SHOWN = Settings().policy
-
 _BAR = 24
 _CLAIMS_SHOWN = 24
 _MEANINGS = {
@@ -37,16 +37,24 @@ def opening(workload: Workload, speed: int, of: int) -> list[str]:
     ]
 
 
-def _claim_line(workload: Workload, stint: Stint) -> Styled:
+def first_claims(workload: Workload, runs: Runs) -> list[Line]:
+    in_epics = [stint for stint in runs[_SHOWN] if stint.parent is not None]
+    if not in_epics:
+        return []
+    first = sorted(in_epics, key=lambda stint: stint.start)[:_CLAIMS_SHOWN]
+    heading = f"The first claims in epics under {_SHOWN} (--json gives every claim):"
+    return [[], [heading], *(_claim_line(workload, stint) for stint in first)]
+
+
+def _claim_line(workload: Workload, stint: Stint) -> Line:
     hours, minutes = divmod(stint.start // 60_000, 60)
     width = min(24, max(map(len, workload.jobs)))
-    warmth = ("warm", "yellow") if stint.warm else ("cold", "blue") if stint.parent else "    "
     title = workload.jobs[stint.ticket].ticket.title
-    return styled(
+    return [
         f"  {hours}:{minutes:02}  {agent_name(stint.agent)}  ",
-        warmth,
+        ("warm", "yellow") if stint.warm else ("cold", "blue"),
         f"  {stint.ticket:<{width}}  {title if len(title) <= 48 else title[:47] + '…'}",
-    )
+    ]
 
 
 def closing(workload: Workload, runs: Runs) -> list[str]:
@@ -87,24 +95,10 @@ def _claim_data(stint: Stint) -> dict[str, Any]:
 
 
 @contextmanager
-def bars(workload: Workload) -> Iterator[Watch]:
-    """A bar for each policy on stderr, and afterwards the default policy's first claims."""
-    shown: list[Stint] = []
-
-    def advance(policy: Policy, stint: Stint) -> None:
-        progress.advance(tasks[policy])
-        if policy == _SHOWN and stint.parent is not None:
-            shown.append(stint)
-
+def progress_bars(workload: Workload, hidden: bool) -> Iterator[Watch]:
+    """A bar for each policy, on stderr."""
     columns = ("  {task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as progress:
+    console = Console(stderr=True, quiet=hidden)
+    with Progress(*columns, console=console, refresh_per_second=4) as progress:
         tasks = {policy: progress.add_task(policy, total=len(workload.jobs)) for policy in POLICIES}
-        yield advance
-    if shown:
-        say(["", f"The first claims in epics under {_SHOWN} (--json gives every claim):"])
-        say(_claim_line(workload, stint) for stint in shown[:_CLAIMS_SHOWN])
-
-
-@contextmanager
-def silently(workload: Workload) -> Iterator[Watch]:
-    yield lambda policy, stint: None
+        yield lambda policy, stint: progress.advance(tasks[policy])
