@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from dispatcher.client.status import queue_status
 from tests.harness import eventually
 from tests.run.project import UNTIL_GO
 
@@ -41,6 +42,16 @@ def test_a_usage_limit_pauses_every_job_until_its_end_and_then_one_tries_first(p
     project.touch("go")
     assert run.end().ok
     assert statuses(project) == {"done": 6}
+
+
+def test_a_run_that_waits_for_long_is_not_taken_for_dead(project, night):
+    add(project, 1)
+    project.touch("limit")
+    run = night(limited_until(int(time.time()) + 3600))
+    run.waiting_for("a usage limit")
+    run.advance(600)
+    [status] = eventually(lambda: project.queue.operator.read(queue_status).runs)
+    assert status.waiting_for == "a usage limit"
 
 
 def test_exit_75_defers_for_a_growing_delay_and_parks_nothing(project, night):
