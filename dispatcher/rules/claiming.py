@@ -36,9 +36,9 @@ def choose(state: State, caller: Caller, filters: Filters, now: Millis) -> Choic
 
 def take_next(state: State, ask: requests.Next, now: Millis, emit: Emit) -> Claim | Nothing:
     check_identity(state, ask.caller, now)
-    _check_not_a_command(state, ask, ask.filters.parent)
     if ask.filters.parent is not None:
         known_ticket(state.tickets, ask.filters.parent)
+    _check_not_a_command(state, ask, ask.filters.parent)
     if state.paused:
         if ask.wait:
             return Nothing()
