@@ -39,6 +39,7 @@ class Gate:
         self._limits: dict[Program, UsageLimit] = defaultdict(UsageLimit)
         self._failures: dict[Program, Failures] = defaultdict(Failures)
         self._failures_on: dict[int, Failures] = defaultdict(Failures)
+        self._have_worked: set[Agent] = set()
         self._just_failed: set[Agent] = set()
 
     def admits(self, agent: Agent, busy: Collection[Agent]) -> bool:
@@ -79,6 +80,7 @@ class Gate:
         self.served(agent)
         self._failures[agent.program].clear()
         self._failures_on[worker].clear()
+        self._have_worked.add(agent)
         self._just_failed.discard(agent)
 
     def deferred(self, agent: Agent, retry_at: float | None) -> float:
@@ -97,8 +99,10 @@ class Gate:
         self._failures[agent.program].is_conclusive = True
 
     def is_in_outage(self, agent: Agent) -> bool:
-        failures = self._failures[agent.program]
-        return failures.are_too_many and (failures.has_worked or not self._is_fleet)
+        if not self._failures[agent.program].are_too_many:
+            return False
+        stopped_working = self._just_failed & self._have_worked
+        return not self._is_fleet or any(each.program == agent.program for each in stopped_working)
 
     def wants_untried(self, agent: Agent) -> bool:
         """Whether only a ticket that has not failed can show if the command is to blame."""

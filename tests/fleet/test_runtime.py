@@ -198,6 +198,14 @@ def test_an_agent_that_keeps_failing_stays_down_and_the_others_go_on(project):
     assert project.queue.ready() == ["b3"]
 
 
+def test_an_agent_that_never_works_is_no_outage_for_others_with_its_command(project):
+    add(project, "g1", *(f"b{number}" for number in range(6)))
+    text = 'agent good(): Coder { label = "g" }\nagent bad(): Coder { label = "b" }'
+    summary = drain(project, text, '[ "$WARP_AGENT" = good ]', "--deterministic", expect=1)
+    assert summary["counts"] == {"done": 1, "failed": 4}
+    assert "bad stays down" in summary["message"]
+
+
 def test_an_agent_that_fails_more_slowly_than_its_window_does_not_park_the_backlog(project):
     add(project, *(f"t{number}" for number in range(9)))
     text = "supervisor S with within = 1ms { agent a(): Coder }"
