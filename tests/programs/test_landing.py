@@ -51,14 +51,14 @@ def test_each_change_is_in_its_own_commit_as_agents_move_between_worktrees(
 
 @every_program
 def test_a_failed_check_is_repaired_in_the_same_conversation(project, program):
-    project.epic("e", {"a": ["@write a.txt wrong", "@then", "@write a.txt right"]})
-    check = "! grep -s wrong a.txt"
+    project.epic("e", {"a": ["@write new/a.txt wrong", "@then", "@write new/a.txt right"]})
+    check = "! grep -s wrong new/a.txt"
 
     project.run(program, verify=check)
 
     [attempt] = project.attempts("a")
     assert (attempt["outcome"], attempt["repairs"]) == ("done", ["verify"])
-    assert project.git("show", "night:a.txt") == "right"
+    assert project.git("show", "night:new/a.txt") == "right"
     last = [entry for entry in project.provider.meter if entry.answer.action][-1]
     ticket, repair = asked_for(last.request)
     assert "Do a" in ticket

@@ -20,9 +20,14 @@ from events.attempts import Usage
 
 _EDITING = ("edit", "delete", "move")
 _LOOKING = ("read", "search", "think")
-# Claude's adapter starts in a mode where a model decides what is allowed.
-_EDITING_MODES = ("acceptEdits", "autoEdit")
-_USERS_CHOICE = "bypassPermissions"
+# By the mode that an agent starts in, the one in which it may edit and no more. Claude's "auto"
+# lets a model decide what is allowed. Codex's is its sandbox; in "read-only" it can make no folder.
+_EDITING_MODES = {
+    "auto": ("acceptEdits",),
+    "default": ("acceptEdits", "autoEdit"),
+    "plan": ("acceptEdits", "autoEdit"),
+    "read-only": ("auto",),
+}
 _HANDSHAKE = 120  # seconds
 _LAST_WORDS = 2  # the seconds that an agent gets to say what it spent, or why it exited
 
@@ -95,9 +100,9 @@ class AcpClient:
             except acp.RequestError as error:
                 transcript.trouble = replace(_trouble_of(error), cause=Cause.GONE)
                 return
-        if (modes := opened.modes) and modes.current_mode_id != _USERS_CHOICE:
+        if modes := opened.modes:
             for mode in modes.available_modes:
-                if mode.id in _EDITING_MODES:
+                if mode.id in _EDITING_MODES.get(modes.current_mode_id, ()):
                     await agent.set_session_mode(session_id=transcript.session, mode_id=mode.id)
         for option in opened.config_options or ():
             if option.category == "model":
