@@ -86,7 +86,10 @@ def _text(value: object) -> str:
 def _time(value: object) -> Millis:
     """A time in RFC 3339, or since the epoch in seconds, milliseconds or finer."""
     if isinstance(value, str) and not (value := value.strip()).replace(".", "").isdigit():
-        return as_millis(datetime.fromisoformat(value.upper()).astimezone())
+        try:
+            return as_millis(datetime.fromisoformat(value.upper()).astimezone())
+        except ValueError:
+            raise ValueError("write it as 2027-01-31T06:00:00Z, or as seconds since 1970") from None
     number = msgspec.convert(value, float, strict=False)
     units = (1, 10**3, 10**6, 10**9)
     per_second = next((each for each in units if number / each <= _LAST_SECOND), 1)

@@ -66,7 +66,8 @@ class Runner:
                 run.notice(warning)
             if not options.land:
                 shared = options.worker_dir is not None and Path(options.worker_dir) == Path()
-                held.enter_context(run.workspace.working_in(options.directory(0), shared))
+                for directory in {options.directory(each).resolve() for each in run.gate.workers}:
+                    held.enter_context(run.workspace.working_in(directory, shared))
             client = held.enter_context(Client(options.url, run.queue, "", "", ""))
             run.backlog.open(client)
             self._lease = client.run(kept_lease(client.session, options.lease))

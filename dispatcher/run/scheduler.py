@@ -34,8 +34,8 @@ class Scheduler:
         for agent in sorted(self._line, key=self._precedence) if free else ():
             if len(assigned) == free:
                 break
-            worker = self._worker_for(agent)
-            if worker is not None and self._gate.admits(agent, self.busy.values()):
+            is_admitted = self._gate.admits(agent, self.busy.values())
+            if is_admitted and (worker := self._worker_for(agent)) is not None:
                 del self._line[agent]
                 self.busy[worker] = agent
                 agent.worker, agent.activity = worker, "asking"

@@ -92,7 +92,7 @@ class Workspace:
     @contextlib.contextmanager
     def working_in(self, directory: Path, shared: bool) -> Iterator[None]:
         """Refuses if another run is at work there, on any queue, unless it is `shared`."""
-        path = self.root.with_name(f"{file_name(os.path.realpath(directory))}.lock")
+        path = self.root.with_name(f"{file_name(str(directory))}.lock")
         lock = locks.take(path, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         if lock is None and not shared:
             raise BadInput(

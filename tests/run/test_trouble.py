@@ -136,6 +136,13 @@ def test_a_second_run_in_one_directory_is_refused_unless_it_is_on_purpose(projec
     project.shell.run("run", "--until-empty", "--worker-dir", ".", "--", "true")
 
 
+def test_a_run_is_refused_the_directory_of_any_job_of_another(project):
+    project.queue.add("t")
+    project.begin(UNTIL_GO, "--jobs", 2, "--worker-dir", "wt{worker}")
+    project.pids()
+    assert project.drain("true", "--worker-dir", "wt1", expect=2)["error"] == "directory_in_use"
+
+
 def test_a_run_rides_out_a_restart_of_redis_and_the_projector(tmp_path):
     with (
         RedisServer("--appendfsync", "always") as server,

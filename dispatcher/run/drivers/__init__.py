@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 def program_for(name: str, words: Sequence[str] = (), verify: str | None = None) -> "Program":
     from dispatcher.run.drivers import acp, claude, codex  # a plain command needs none
 
+    programs: dict[str, type[Program]]
     programs = {"claude": claude.Claude, "codex": codex.Codex, "acp": acp.Acp}
     return programs[name](words, verify)
 
