@@ -172,7 +172,7 @@ class Released(Ending, frozen=True):
 
 
 class Returned(Ending, frozen=True):
-    """A claim came back before any work began, or its command is about to block the ticket."""
+    """A claim came back before any work began."""
 
 
 class HeartbeatLost(Ending, frozen=True):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -28,7 +29,6 @@ run_options = options(
     click.option(
         "--backlog", metavar="FILE", multiple=True, help="A plan or export to follow. Repeatable."
     ),
-    reading_options,
     click.option("--verify", metavar="CMD", help="A shell command that the work must pass."),
     click.option("--land", metavar="BRANCH", help="Land each ticket there, once it has passed."),
     click.option("--setup", metavar="CMD", help="With --land: run once in each new worktree."),
@@ -60,6 +60,7 @@ run_options = options(
     click.option("--until-empty", is_flag=True, help="Exit when there is nothing to wait for."),
     click.option("--lease", type=SECONDS, help="How long a claim outlives a killed run. [60s]"),
     filter_options,
+    reading_options,
     queue_options,
 )
 """Passed under the names of the fields of `RunOptions`, but for the filters and the reading."""
@@ -76,18 +77,23 @@ run_options = options(
     "--with", "driver", type=click.Choice(DRIVERS), help="An agent program that warp drives."
 )
 @click.option(
-    "--jobs", type=click.IntRange(1, _MOST_JOBS), default=1, metavar="N", help="At once. [1]"
+    "--jobs",
+    type=click.IntRange(1, _MOST_JOBS),
+    default=1,
+    metavar="N",
+    help="Tickets at once. [1]",
 )
 @run_options
 @identity_options
 @click.argument("words", metavar="[-- COMMAND...]", nargs=-1, type=click.UNPROCESSED)
 def run(words: tuple[str, ...], jobs: int, as_json: bool, **given: Any) -> int:
-    """Work tickets with an agent: a program named by --with, or your COMMAND.
+    """Work tickets with agents, check the work, and land it.
+
+    The agent is a program named by --with, which takes the words after --, or else your COMMAND.
 
     COMMAND is started for each ticket, with the ticket as JSON on stdin. Exit 0 says that the work
     is ready for the checks, 75 to try again later, and any other that it failed. It may write a
-    note, its cost, subtasks or a question as JSON to the file in WARP_RESULT. With --with, the
-    words after -- go to that program.
+    note, its cost, subtasks or a question as JSON to the file in WARP_RESULT.
 
     A run of a plan ends with the plan. Any other waits for new tickets, unless --until-empty.
     Ctrl-C lets the tickets under way finish. A second one releases them.
@@ -125,6 +131,7 @@ def take_filters(given: dict[str, Any]) -> Filters:
 
 def make_store_for(chosen: RunOptions) -> None:
     """A run that brings its own tickets needs no `warp init` first."""
+    from dispatcher.doctor.machine import git_version
     from dispatcher.embedded.folder import Folder
     from dispatcher.embedded.program import redis_program
 
@@ -133,5 +140,11 @@ def make_store_for(chosen: RunOptions) -> None:
     folder = Folder.for_init()
     if not folder.marker.exists():
         redis_program()
+        if chosen.land:  # one that is sure to be refused leaves no store behind
+            from dispatcher.run.git.repository import Repository
+
+            git_version()
+            if not (repository := Repository(Path.cwd())).refs():
+                repository.head()
         folder.create()
         say(f"Made a store in {folder.path}.", err=True)

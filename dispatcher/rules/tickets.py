@@ -109,13 +109,13 @@ def edit(state: State, ask: requests.Edit, now: Millis, emit: Emit) -> Standing:
         emit(facts.Noted(ticket.id, ask.note))
     if own is ticket:
         emit(facts.Reported(ticket.id, said=Outcome.DONE, note=ask.reason))
+    elif ask.status == "blocked" and supervised_ticket(state, ask.caller) is ticket:
+        question = ask.reason or "Its agent blocked it, and gave no reason."
+        emit(facts.Reported(ticket.id, said=Outcome.ASKED, question=question))
     elif ask.status is not UNSET and (
         (ask.status, ask.reason or ticket.reason) != (ticket.given_status, ticket.reason)
         or ticket.rest_until is not None
     ):
-        if ticket.claim and supervised_ticket(state, ask.caller) is ticket:  # so it may finish
-            reason = f"the command blocked it: {ask.reason}".removesuffix(": ")
-            emit(facts.Returned(ticket.id, ticket.claim.caller.holder, reason=reason))
         change_status(state, ticket, ask.status, ask.reason, now, emit)
     return Standing(ticket.id, ticket.status)
 

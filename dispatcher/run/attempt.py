@@ -195,10 +195,8 @@ class Attempt:
         return EndAttempt(Outcome.FAILED, reason, self.log.end())
 
     async def _beat(self) -> None:
-        """A command that ends its own claim, by blocking the ticket, may finish."""
         await keep_awaiting(self.client, self.keeper)
-        if self.keeper.lost or self.stage_name != "command":
-            self._lose()
+        self._lose()
 
     def _lose(self) -> None:
         self.watchdog.halt(EndAttempt(Outcome.RELEASED))

@@ -83,7 +83,7 @@ def ended(result: Result) -> Progress:
     if cost := spending(result.cost_usd, result.tokens_used):
         text += f", for {cost}"
     if result.branch:
-        text += f": {result.ref[:10]} on {result.branch}"
+        text += f": {result.ref[:8]} on {result.branch}"
     elif result.reason:
         text += f": {result.reason}"
     if result.outcome == "failed":

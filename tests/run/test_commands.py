@@ -61,13 +61,13 @@ def test_what_a_command_tells_warp_counts_for_more_than_its_exit_status(project)
 
 def test_a_command_that_blocks_its_own_ticket_may_finish_and_is_not_checked(project):
     project.queue.add("t")
-    body = """warp edit t --status blocked --reason 'no key'; sleep 1.2
+    body = """warp edit t --status blocked --reason 'no key'; sleep 1.2; warp close t --as done
         echo '{"cost_usd": 2}' > "$WARP_RESULT"; echo finished >> seen"""
     summary = project.drain(body, "--lease", "2s", "--verify", "echo checked >> seen")
-    assert (outcomes(summary), project.lines()) == ([("t", "returned")], ["finished"])
+    assert (outcomes(summary), project.lines()) == ([("t", "asked")], ["finished"])
     ticket = project.queue.show("t")
     assert (ticket.status, ticket.attempts[0].cost_usd) == ("blocked", 2)
-    assert ticket.attempts[0].reason == "the command blocked it: no key"
+    assert ticket.attempts[0].question == "no key"
 
 
 def test_a_ticket_that_the_command_keeps_releasing_does_not_go_round_for_ever(project):

@@ -59,6 +59,17 @@ def test_a_plan_needs_no_store_beforehand_and_its_run_ends_with_it(tmp_path):
         shell.run("stop", expect=None)
 
 
+@pytest.mark.parametrize("error", ["not_a_repository", "no_commit"])
+def test_a_run_that_has_nowhere_to_land_makes_no_store(tmp_path, error):
+    (tmp_path / "plan.md").write_text("- [ ] Write it\n")
+    if error == "no_commit":
+        subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    words = ("--json", "--backlog", "plan.md", "--land", "night", "--verify", "true", "true")
+    refused = Shell({}, tmp_path).run("run", *words, expect=2)
+    assert json.loads(refused.stdout)["error"] == error
+    assert not list(tmp_path.rglob("*warp"))
+
+
 def test_a_warm_start_finds_what_the_last_ticket_left_and_a_cold_start_finds_nothing(project):
     queue = project.queue
     queue.epic("e", children=["e1", "e2"])

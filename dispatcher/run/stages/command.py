@@ -55,7 +55,7 @@ class CommandStage(Stage):
         said, saying = await self._what_it_said(attempt)
         report = Report(**reported(tried.report, saying, written.report))
         self._record(attempt, report)
-        if said is Outcome.RETURNED:  # the claim is over, as when the command blocked its ticket
+        if said is Outcome.RETURNED:  # the claim is over, so there is nothing to check
             raise EndAttempt(said)
         attempt.subtasks = tried.subtasks + written.subtasks
         follow_ups = (*attempt.follow_ups, *tried.follow_ups, *written.follow_ups)
