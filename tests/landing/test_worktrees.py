@@ -56,11 +56,17 @@ def test_a_check_keeps_its_own_files_and_those_of_setup_and_sees_installed_packa
     agent = f"{WRITE}; touch config/app; mkdir -p node_modules/left-pad"
     verify = """mkdir -p cache; echo check >> cache/count
         cat config/.env cache/count > "$HERE/seen"
-        [ ! -e 1.txt ] || [ -d node_modules/left-pad ]"""
-    setup = "mkdir config; echo secret > config/.env; touch config/local"
+        [ -d scratch ] && { [ ! -e 1.txt ] || [ -d node_modules/left-pad ]; }"""
+    setup = "mkdir config scratch; echo secret > config/.env; touch config/local"
     assert night.run(agent, verify=verify, setup=setup, repairs=0).ok
     assert night.lines() == ["secret", "check", "check", "check"]
     assert [name for name in repo.files() if name.startswith("config")] == ["config/app"]
+
+
+def test_what_a_check_edits_or_leaves_is_gone_for_the_next_ticket(night, repo):
+    night.add("1", "2")
+    assert night.run(verify="echo formatted >> shared.txt; touch report.xml").ok
+    assert repo.git("diff", "--name-only", "main", "night").split() == ["1.txt", "2.txt"]
 
 
 def test_what_only_a_failed_ticket_ignored_does_not_land_with_the_next(night, repo):

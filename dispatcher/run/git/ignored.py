@@ -20,10 +20,11 @@ class IgnoredFiles:
         self._git, self._worktree = git, git.folder
         self._hidden = git.folder.with_suffix(".hidden")
         self._before = git.folder.with_suffix(".before")  # on disk, since the run may be killed
+        self.seen: set[Path] | None = None  # by the last reset, if it looked: that saves a look
 
     def before_agent(self) -> None:
         """Note what is there, and bring back what earlier agents made."""
-        before = self._untracked()
+        before = self._untracked() if self.seen is None else self.seen
         draft = self._before.with_suffix(".draft")
         draft.write_bytes(b"".join(os.fsencode(path) + b"\0" for path in before))
         draft.replace(self._before)
@@ -45,6 +46,7 @@ class IgnoredFiles:
             (self._hidden / path).parent.mkdir(parents=True, exist_ok=True)
             (self._worktree / path).rename(self._hidden / path)
         self._before.unlink()
+        self.seen = None
         return list(map(str, hidden))
 
     def forget(self) -> None:

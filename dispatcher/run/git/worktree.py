@@ -60,10 +60,11 @@ class Worktree:
         self.folder.mkdir(exist_ok=True)
         was_there = self.git_folder.head() == commit
         self.git_folder.renew(commit, refs)
-        # Looking costs a third as much as resetting, and after a landing there is seldom a need.
-        if not was_there or self.git.ask("diff-index", "--quiet", commit, "--").status:
+        # One look costs half as much as resetting, and after a landing there is seldom a need.
+        self.ignored.seen = self._ignored_if_clean() if was_there else None
+        if self.ignored.seen is None:
             self.git("read-tree", "--reset", "-u", commit)
-        self.git("clean", "-ffdq")
+            self.git("clean", "-ffdq")
         self.ignored.after_agent()
         submodules.check_out(self.folder, self.repository.top)
 
@@ -98,6 +99,15 @@ class Worktree:
             is_empty = not any(names for _, _, names in os.walk(self.folder / path))
             whole = is_empty or len(inside) > _FEW_FILES
             self.git_folder.excluded += map(pattern_for, [path] if whole else inside)
+
+    def _ignored_if_clean(self) -> set[Path] | None:
+        """What git ignores here, or None if anything else differs from HEAD."""
+        listing = ("-z", "--ignored=matching", "--untracked-files=normal", "--no-renames")
+        status = self.git.ask("--no-optional-locks", "status", *listing)
+        entries = status.out.split("\0")[:-1]
+        if status.status or not all(entry.startswith("!! ") for entry in entries):
+            return None
+        return {Path(entry.removeprefix("!! ")) for entry in entries}
 
     def _pick(self, work: str, onto: str, *how: str) -> list[str]:
         self.reset(onto)
