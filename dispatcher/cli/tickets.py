@@ -85,7 +85,11 @@ def edit(client: Client, as_json: bool, ticket: str, reason: str, **fields: Any)
     if changes.get("parent") == "":
         changes["parent"] = None
     changes |= {name: () for name in ("labels", "after") if changes.get(name) == ("",)}
-    _show(client.edit(ticket, reason=reason, **changes), as_json)
+    edited = client.edit(ticket, reason=reason, **changes)
+    if changes.get("status") == "blocked" and edited.status == "claimed":  # by a run's command
+        answer(edited, as_json, lambda: [f"{ticket} will be blocked once you exit."])
+    else:
+        _show(edited, as_json)
 
 
 @command("close", "warp close warp-1 --as archived")

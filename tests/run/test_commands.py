@@ -68,6 +68,7 @@ def test_a_command_that_blocks_its_own_ticket_may_finish_and_is_not_checked(proj
     ticket = project.queue.show("t")
     assert (ticket.status, ticket.attempts[0].cost_usd) == ("blocked", 2)
     assert ticket.attempts[0].question == "no key"
+    assert "t will be blocked once you exit" in read_log(summary["results"][0])
 
 
 def test_a_ticket_that_the_command_keeps_releasing_does_not_go_round_for_ever(project):
