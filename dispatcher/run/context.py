@@ -12,6 +12,7 @@ from statistics import fmean, median_high
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from events.attempts import CACHE_READ, CACHE_WRITE, OUTPUT
 from events.measures import Context, Measures, Phase
@@ -33,6 +34,7 @@ USUAL_REREAD_TURNS = 0.56
 _USUAL_WORK = Phase(turns=25, tokens=21_000, output=7_400)
 
 _HALF_LIFE = 15  # attempts after which a measure counts half
+_WEIGHTS = [0.5 ** (age / _HALF_LIFE) for age in range(HISTORY)]
 _HOPE = 0.1  # what the usual figures count, against 1 for the latest measure
 _FIRST_TRIES = 2  # warm starts that a new queue risks before any has paid
 _WORTH_A_TRY = 0.97  # what a try must promise to cost, in fresh starts
@@ -43,8 +45,8 @@ _RETRY_BUDGET = 0.003  # the share of a run's cost that trying again is expected
 _CACHE_BANDS = ((300_000, 1.0), (3_600_000, 0.5), (math.inf, 0.0))
 _NOUNS = {"fork": "a fork", "resume": "a resumed conversation"}
 
-_Evidence = list[tuple[float, Measures]]
-"""Warm starts, each with how much it counts."""
+_Starts = list[tuple[float, Measures]]
+"""Warm starts, newest first, each with how much it counts."""
 
 
 class Prices(Struct, frozen=True, kw_only=True):
@@ -143,7 +145,11 @@ def choose(offer: Offer, history: Sequence[Measures], strategy: Strategy = "auto
         return Choice(strategy, f"The run was given --context {strategy}.")
 
     past = [each for each in reversed(history[-HISTORY:]) if each.program == offer.program]
-    options = [_weigh(context, point, offer, past) for context, point in usable.items()]
+    fresh = _usual_fresh_start(offer.fork, past)
+    evidence = _Evidence.of(
+        [(_WEIGHTS[n], it) for n, it in enumerate(past) if it.context != "fresh"]
+    )
+    options = [_weigh(*each, offer, past, fresh, evidence) for each in usable.items()]
     options.sort(key=lambda option: option.expected.cost)
     begun = [*(each.context for each in past), *offer.under_way]
     may_experiment = len(begun) - begun.count("fresh") < _FIRST_TRIES
@@ -154,6 +160,27 @@ def choose(offer: Offer, history: Sequence[Measures], strategy: Strategy = "auto
         if option.worth_another_try:
             return Choice(option.context, option.why_again())
     return Choice("fresh", options[0].why_not())
+
+
+class _Evidence(Struct, frozen=True, kw_only=True):
+    """Warm starts, the shares of the reading that they repeated, and the size of their prompts."""
+
+    starts: _Starts
+    reread: float
+    reread_turns: float
+    prompt: float
+
+    @classmethod
+    def of(cls, starts: _Starts) -> "_Evidence":
+        tokens = [(weight, it.priming.tokens, it.reading.tokens) for weight, it in starts]
+        turns = [(weight, it.priming.turns, it.reading.turns) for weight, it in starts]
+        prompts = [(weight, it.sent - it.carried, 1) for weight, it in starts]
+        return cls(
+            starts=starts,
+            reread=_share(tokens, USUAL_REREAD),
+            reread_turns=_share(turns, USUAL_REREAD_TURNS),
+            prompt=_share(prompts, USUAL_PROMPT),
+        )
 
 
 class _Estimate(Struct, frozen=True, kw_only=True):
@@ -201,17 +228,23 @@ class _Option(Struct, frozen=True, kw_only=True):
         return f"{self.expected.cost:.2f} times as much as a fresh start"
 
 
-def _weigh(context: Context, point: Point, offer: Offer, past: list[Measures]) -> _Option:
+def _weigh(
+    context: Context,
+    point: Point,
+    offer: Offer,
+    past: list[Measures],
+    fresh: Measures,
+    warm: _Evidence,
+) -> _Option:
     """`past` is newest first, so a measure's place in it is its age."""
-    fresh = _usual_fresh_start(point.reading, offer.fork, past)
-    warm = [(0.5 ** (age / _HALF_LIFE), it) for age, it in enumerate(past) if it.context != "fresh"]
+    fresh = replace(fresh, priming=point.reading)
     ages = [age for age, each in enumerate(past) if each.context == context]
 
     def estimate(evidence: _Evidence) -> _Estimate:
         return _estimate(context, point, fresh, offer.prices, evidence)
 
-    def promising(evidence: _Evidence) -> bool:
-        return context not in offer.under_way and estimate(evidence).cost < _WORTH_A_TRY
+    def promising(starts: _Starts) -> bool:
+        return context not in offer.under_way and estimate(_Evidence.of(starts)).cost < _WORTH_A_TRY
 
     expected = estimate(warm)
     if min(ages, default=len(past)) >= max(_RETRY_AFTER, (expected.cost - 1) / _RETRY_BUDGET):
@@ -226,8 +259,8 @@ def _weigh(context: Context, point: Point, offer: Offer, past: list[Measures]) -
     )
 
 
-def _usual_fresh_start(reading: Phase, fork: Point | None, past: list[Measures]) -> Measures:
-    """What the ticket would measure if it did the epic's reading itself."""
+def _usual_fresh_start(fork: Point | None, past: list[Measures]) -> Measures:
+    """What the ticket would measure if it started fresh, leaving out its reading."""
     fresh = [each for each in past if each.context == "fresh"]
     sent, cached = fork.tokens - fork.reading.tokens if fork else USUAL_BASE + USUAL_PROMPT, 0
     if fresh:
@@ -243,23 +276,20 @@ def _usual_fresh_start(reading: Phase, fork: Point | None, past: list[Measures])
             tokens=round(fmean([each.work.tokens for each in past])),
             output=round(fmean([each.work.output for each in past])),
         )
-    return Measures(sent=sent, cached=cached, priming=reading, work=work)
+    return Measures(sent=sent, cached=cached, work=work)
 
 
 def _estimate(
     context: Context, point: Point, fresh: Measures, prices: Prices, evidence: _Evidence
 ) -> _Estimate:
     reading, always_cached = point.reading, fresh.cached or 0
-    tokens = [(weight, it.priming.tokens, it.reading.tokens) for weight, it in evidence]
-    turns = [(weight, it.priming.turns, it.reading.turns) for weight, it in evidence]
-    prompts = [(weight, it.sent - it.carried, 1) for weight, it in evidence]
-    reread = max(_share(tokens, USUAL_REREAD), point.changed)
-    reread_turns = max(_share(turns, USUAL_REREAD_TURNS), point.changed)
+    reread = max(evidence.reread, point.changed)
+    reread_turns = max(evidence.reread_turns, point.changed)
     # A cache changes its ways all at once, so old hits are forgotten three times as fast.
-    alike = [(weight**3, it) for weight, it in evidence if it.context == context]
+    alike = [(weight**3, it) for weight, it in evidence.starts if it.context == context]
     cached = _cached_share(point.idle, always_cached, alike)
     warm = Measures(
-        sent=point.tokens + max(0, round(_share(prompts, USUAL_PROMPT))),
+        sent=point.tokens + max(0, round(evidence.prompt)),
         cached=always_cached + round(cached * max(0, point.tokens - always_cached)),
         priming=reading.part(turns=reread_turns, tokens=reread),
         work=fresh.work,
@@ -268,14 +298,14 @@ def _estimate(
     return _Estimate(cost=cost, cached=cached, reread=reread)
 
 
-def _cached_share(idle: Millis, always_cached: int, evidence: _Evidence) -> float:
+def _cached_share(idle: Millis, always_cached: int, starts: _Starts) -> float:
     """How much of a carried conversation the cache still holds after this long. A program that
     does not say is taken to have missed."""
     share, shortest = 1.0, 0.0
     for longest, survives in _CACHE_BANDS:
         hits = [
             (weight, max(0, (it.cached or 0) - always_cached), it.carried - always_cached)
-            for weight, it in evidence
+            for weight, it in starts
             if shortest <= it.idle < longest
         ]
         share, shortest = min(1.0, _share(hits, share * survives)), longest
@@ -289,7 +319,7 @@ def _share(samples: Iterable[tuple[float, int, int]], usual: float) -> float:
     weights = parts = wholes = hope = 0.0
     for weight, part, whole in samples:
         if whole > 0:
-            hope = max(hope, _HOPE * weight)
+            hope = hope or _HOPE * weight  # the newest counts most
             weights += weight
             parts += weight * part
             wholes += weight * whole

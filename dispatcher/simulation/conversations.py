@@ -88,7 +88,7 @@ class Conversation(Struct, kw_only=True):
     measures: Measures
     usage: Usage
     cost_usd: float
-    holds: list["_Place"]
+    holds: list["_CachedPoint"]
 
     @property
     def took(self) -> Millis:
@@ -105,7 +105,7 @@ class Conversation(Struct, kw_only=True):
         )
 
 
-class _Place(Struct, kw_only=True, eq=False):
+class _CachedPoint(Struct, kw_only=True, eq=False):
     """A point, and what the provider's cache knows of it."""
 
     tokens: int
@@ -113,7 +113,7 @@ class _Place(Struct, kw_only=True, eq=False):
     last_sent: Millis
     users: int = 0
     is_end: bool = False
-    after: "_Place | None" = None
+    after: "_CachedPoint | None" = None
     """The fork point that its conversation passed through."""
 
     def idle(self, now: Millis) -> Millis:
@@ -125,9 +125,10 @@ class Conversations:
 
     def __init__(self, world: World, strategy: Strategy, seed: int) -> None:
         self._world, self._strategy, self._seed = world, strategy, seed
-        self._places: dict[tuple[TicketId | None, Context], _Place] = {}
+        self._points: dict[tuple[TicketId | None, Context], _CachedPoint] = {}
         self._history: deque[Measures] = deque(maxlen=HISTORY)
         self._under_way: dict[TicketId, Context] = {}
+        self._primings: dict[TicketId, Phase] = {}
 
     def begin(self, job: Job, now: Millis) -> Conversation:
         epic = job.ticket.parent
@@ -138,12 +139,12 @@ class Conversations:
             under_way=tuple(self._under_way.values()),
         )
         choice = choose(offer, list(self._history), self._strategy)
-        place = self._places.get((epic, choice.context))
-        turns = list(self._turns(job, place, now))
+        point = self._points.get((epic, choice.context))
+        turns = list(self._turns(job, point, now))
         measures = measure(turns, offer, choice.context)
         assert measures is not None
         usage = _usage(turns)
-        holds = [each for each in (place, place and place.after) if each]
+        holds = [each for each in (point, point and point.after) if each]
         for each in holds:
             each.users += 1
             each.is_end = False
@@ -161,20 +162,20 @@ class Conversations:
         epic, measures = conversation.job.ticket.parent, conversation.measures
         if epic is not None and measures.context == "fresh" and self._world.forks:
             tokens = measures.sent + measures.priming.tokens
-            place = _Place(tokens=tokens, reading=measures.priming, last_sent=now, users=1)
-            self._places[epic, "fork"] = place
-            conversation.holds.append(place)
+            point = _CachedPoint(tokens=tokens, reading=measures.priming, last_sent=now, users=1)
+            self._points[epic, "fork"] = point
+            conversation.holds.append(point)
 
     def end(self, conversation: Conversation, now: Millis) -> None:
         ticket, measures = conversation.job.ticket, conversation.measures
         del self._under_way[ticket.id]
         self._history.append(measures)
-        for place in conversation.holds:
-            place.users -= 1
-            place.last_sent = now
+        for point in conversation.holds:
+            point.users -= 1
+            point.last_sent = now
         if ticket.parent is not None:
-            fork = self._places.get((ticket.parent, "fork"))
-            self._places[ticket.parent, "resume"] = _Place(
+            fork = self._points.get((ticket.parent, "fork"))
+            self._points[ticket.parent, "resume"] = _CachedPoint(
                 tokens=measures.last_size,
                 reading=measures.priming if measures.context == "fresh" else measures.reading,
                 last_sent=now,
@@ -190,19 +191,19 @@ class Conversations:
         return conversation
 
     def _point(self, epic: TicketId | None, context: Context, now: Millis) -> Point | None:
-        place = self._places.get((epic, context))
-        if place is None or place.tokens > _LONGEST:
+        point = self._points.get((epic, context))
+        if point is None or point.tokens > _LONGEST:
             return None
-        return Point(tokens=place.tokens, reading=place.reading, idle=place.idle(now))
+        return Point(tokens=point.tokens, reading=point.reading, idle=point.idle(now))
 
-    def _turns(self, job: Job, place: _Place | None, now: Millis) -> Iterator[Turn]:
+    def _turns(self, job: Job, point: _CachedPoint | None, now: Millis) -> Iterator[Turn]:
         """Each turn finds the one before it in the cache."""
         priming, work = self._phases(job)
-        if place is not None:
+        if point is not None:
             reread = self._world.reread
             priming = priming.part(turns=max(reread, USUAL_REREAD_TURNS), tokens=reread)
-        size = (place.tokens if place else self._world.base_tokens) + USUAL_PROMPT
-        cached, began = self._cached(place, now), 0
+        size = (point.tokens if point else self._world.base_tokens) + USUAL_PROMPT
+        cached, began = self._cached(point, now), 0
         for phase in (priming, work):
             for n in range(phase.turns):
                 sent = size + phase.tokens * n // phase.turns
@@ -219,15 +220,17 @@ class Conversations:
     def _phases(self, job: Job) -> tuple[Phase, Phase]:
         """An epic draws its priming, and each ticket its work, the same under every strategy."""
         ticket, shapes = job.ticket, self._world.shapes
-        priming = shapes.priming(Random(f"{self._seed} priming {ticket.parent or ticket.id}"))
+        epic = ticket.parent or ticket.id
+        if (priming := self._primings.get(epic)) is None:
+            priming = self._primings[epic] = shapes.priming(Random(f"{self._seed} priming {epic}"))
         work = shapes.work(Random(f"{self._seed} work {ticket.id}"))
         if self._world.shapes_give_times:
             return priming, work
         return replace(priming, took=job.priming), replace(work, took=job.work)
 
-    def _cached(self, place: _Place | None, now: Millis) -> int:
+    def _cached(self, point: _CachedPoint | None, now: Millis) -> int:
         world = self._world
-        for each in (place, place and place.after):
+        for each in (point, point and point.after):
             if each is None or each.idle(now) >= world.cache_ttl:
                 continue
             if world.cache == "prefix" or (world.cache == "end" and each.is_end):
