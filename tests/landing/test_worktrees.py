@@ -69,6 +69,13 @@ def test_what_a_check_edits_or_leaves_is_gone_for_the_next_ticket(night, repo):
     assert repo.git("diff", "--name-only", "main", "night").split() == ["1.txt", "2.txt"]
 
 
+def test_a_worktree_is_set_up_again_once_an_agent_has_cleaned_it(night, repo):
+    night.add("1", "2")
+    agent = f"[ -e .env ] && git clean -xfd && {WRITE}"
+    assert night.run(agent, setup="mkdir cache && touch .env", repairs=0).ok
+    assert repo.landed() == ["1", "2"]
+
+
 def test_what_only_a_failed_ticket_ignored_does_not_land_with_the_next(night, repo):
     night.add("1", "2")
     agent = f"{WRITE}; [ $WARP_TICKET = 2 ] || {{ echo junk >> .gitignore; touch junk; }}"
@@ -90,6 +97,15 @@ def test_collecting_it_takes_nothing_from_a_check(night, repo):
     verify = f"[ ! -e 1.txt ] || {{ {COLLECT}; git fsck; }}"
     assert night.run(f"{WRITE}; {overtake}", land="main", verify=verify, repairs=0).ok
     assert (repo.landed("main"), repo.kept()) == (["1"], [])
+
+
+def test_collecting_a_single_branch_clone_keeps_the_tip(night, repo, monkeypatch):
+    clone = repo.clone(night.folder / "clone", "--no-local", "--depth=1")
+    monkeypatch.chdir(clone.folder)
+    monkeypatch.setenv("REPO", str(clone.folder))
+    night.add("1", "2")
+    assert night.run(f"{WRITE}; {COLLECT}", land="origin/night").ok
+    assert repo.landed() == ["1", "2"]
 
 
 def test_objects_that_an_agent_has_packed_land(night, repo):

@@ -157,7 +157,7 @@ class RemoteBranch(Branch):
             raise Rejected(said)
         if pushed.status:
             raise Obstructed(f"the push failed: {' '.join(said.split())}")
-        self._fetched = new
+        self._track(new)
 
     def check_movable(self, commit: str) -> None:
         tried = self._push(commit, "--dry-run", "--no-verify")
@@ -170,6 +170,11 @@ class RemoteBranch(Branch):
         # It also fails when another fetch gets to the tracking branch first, which does no harm.
         if self._repository.commit(tip) is None:
             raise Obstructed(f"{self.name} cannot be fetched: {fetched.complaint}")
+        self._track(tip)
+
+    def _track(self, tip: str) -> None:
+        """A single-branch clone has no ref for it otherwise, so `git gc` would delete the tip."""
+        self._git.ask("update-ref", "-m", "warp: land", f"refs/remotes/{self.name}", tip)
         self._fetched = tip
 
     def _push(self, commit: str, *options: str) -> Answer:

@@ -62,7 +62,8 @@ class GitFolder:
     def mend(self) -> None:
         """Undo what would stop git, and leave what an agent did with it. No process may be here."""
         self._write("config", self._config)
-        self._borrow_objects()
+        (self.path / "objects/info").mkdir(parents=True, exist_ok=True)
+        self._write("objects/info/alternates", _quoted(self._common / "objects"))
         for lock in self.path.glob("*.lock"):
             lock.unlink()
         remove(self._worktree / ".git")
@@ -75,12 +76,12 @@ class GitFolder:
         for file in sorted(files, key=lambda file: file.suffix == ".idx"):  # it announces a pack
             place = self._common / "objects" / file.relative_to(ours)
             place.parent.mkdir(exist_ok=True)
-            # Between disks a move is a copy, which nobody may see half made.
+            # Nobody may see it half copied, and a kill must leave it in one place or the other.
             draft = place.with_name(f"tmp_obj_{uuid.uuid4().hex}")
-            shutil.move(file, draft)
+            shutil.copy(file, draft)
             draft.replace(place)
-        remove(ours)
-        self._borrow_objects()
+        for folder in {file.parent for file in files}:
+            shutil.rmtree(folder)
 
     def is_whole(self) -> bool:
         return all((self.path / name).exists() for name in ("HEAD", "objects", "refs"))
@@ -113,10 +114,6 @@ class GitFolder:
         switched = [line.split()[0] for line in moves if "\tcheckout: moving from" in line]
         return switched + [line.split()[1] for line in stashes]
 
-    def _borrow_objects(self) -> None:
-        (self.path / "objects/info").mkdir(parents=True, exist_ok=True)
-        self._write("objects/info/alternates", _quoted(self._common / "objects"))
-
     def _given_refs(self) -> str:
         return _read(self.path / _GIVEN_REFS).strip()
 
@@ -131,7 +128,7 @@ def shared_config(repository: Repository) -> str:
         "[core]",
         f"repositoryFormatVersion = {0 if hashing == 'sha1' else 1}",
         "[extensions]",
-        # Or `git gc` here would delete work that an agent has left, and `repack` copy all history.
+        # Or `git repack -ad` here would copy in the whole history, which would then be shared.
         "preciousObjects = true",
         *([] if hashing == "sha1" else [f"objectFormat = {hashing}"]),
         "[lfs]",

@@ -24,7 +24,7 @@ class IgnoredFiles:
 
     def before_agent(self) -> None:
         """Note what is there, and bring back what earlier agents made."""
-        before = self._untracked() if self.seen is None else self.seen
+        before = self.untracked() if self.seen is None else self.seen
         draft = self._before.with_suffix(".draft")
         draft.write_bytes(b"".join(os.fsencode(path) + b"\0" for path in before))
         draft.replace(self._before)
@@ -40,7 +40,7 @@ class IgnoredFiles:
         before = set(map(Path, os.fsdecode(self._before.read_bytes()).split("\0")[:-1]))
         # A folder is listed whole only while git tracks nothing in it, and that may have changed.
         old = before | {folder for path in before for folder in path.parents}
-        new = [path for path in self._untracked() - old if before.isdisjoint(path.parents)]
+        new = [path for path in self.untracked() - old if before.isdisjoint(path.parents)]
         hidden = sorted(path for path in new if not _is_cache(self._worktree / path))
         for path in hidden:
             (self._hidden / path).parent.mkdir(parents=True, exist_ok=True)
@@ -53,7 +53,7 @@ class IgnoredFiles:
         remove(self._hidden)
         remove(self._before)
 
-    def _untracked(self) -> set[Path]:
+    def untracked(self) -> set[Path]:
         return set(map(Path, self._git.fields("ls-files", "-z", "--others", "--directory")))
 
     def _bring_back(self, folder: Path, taken: set[Path]) -> None:

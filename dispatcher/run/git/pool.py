@@ -1,7 +1,7 @@
 """A repository's worktrees on this machine. They are used again, so caches last and none piles up.
 
-Number 0 has the folder `0`, its git folder `0.git`, a lock that the run using it holds, and two
-notes: what --setup did, and whose work is in it. `ignored` has two more names of that form.
+Number 0 has the folder `0`, its git folder `0.git`, a lock that the run using it holds, the
+files that are hidden from checks, and notes of what --setup did and whose work is in it.
 """
 
 import contextlib
@@ -27,9 +27,10 @@ _REPOSITORY = "repository"  # a link in each pool
 
 
 class Setup(msgspec.Struct, frozen=True, kw_only=True):
-    """The --setup that a worktree has had, and patterns for the untracked files that it left."""
+    """The --setup that a worktree has had, what that made, and patterns for what is not ignored."""
 
     command: str | None
+    made: list[str]
     excluded: list[str]
 
 
@@ -76,6 +77,13 @@ class Slot:
         self.occupant = Note(worktree.folder.with_suffix(".occupant"), Occupant)
         if (setup := self.setup.read()) is not None:
             worktree.git_folder.excluded = setup.excluded
+
+    def is_set_up(self, command: str | None) -> bool:
+        """Whether it has had this --setup, and still has all that it made."""
+        setup, folder = self.setup.read(), self.worktree.folder
+        if setup is None or setup.command != command or not self.worktree.exists():
+            return False
+        return all(os.path.lexists(folder / path) for path in setup.made)
 
     def empty(self) -> None:
         self.setup.remove()

@@ -99,8 +99,9 @@ class Landing(Hooks):
             raise WarpError(
                 "red_tip",
                 f"{fault}. Nothing was claimed.",
-                "It ran in a new checkout, which has only what is committed: --setup CMD can add "
-                "the rest. Mend the branch, or let a ticket mend it with --allow-red.",
+                f"Is `{self.run.options.verify}` how this project is tested? It ran in a new "
+                "checkout, with only what is committed: --setup CMD can add the rest. "
+                "Otherwise mend the branch, or let a ticket mend it with --allow-red.",
             )
         self.run.at_once = 1
         self.run.notice(f"{fault}. One ticket is worked at a time until it passes.")

@@ -1,5 +1,7 @@
 """A run's worktrees: one for each worker, made and set up when it is first needed."""
 
+import contextlib
+
 from dispatcher.run.git.pool import Pool, Setup, Slot
 from dispatcher.run.git.program import GitError
 from dispatcher.run.git.repository import Repository
@@ -24,10 +26,8 @@ class Worktrees:
         if worker not in self._slots:
             self._slots[worker] = self.pool.take()
         slot = self._slots[worker]
-        await in_thread(self._reset, slot, commit)
-        done = slot.setup.read()
-        if done is None or done.command != self._run.options.setup:
-            await self._set_up(slot, commit)
+        if not await in_thread(self._use_again, slot, commit):
+            await self._make(slot, commit)
         return slot
 
     def close(self) -> None:
@@ -36,18 +36,19 @@ class Worktrees:
         self.pool.trim(self._run.options.workers)
         self.pool.remove_orphans()
 
-    def _reset(self, slot: Slot, commit: str) -> None:
+    def _use_again(self, slot: Slot, commit: str) -> bool:
+        """False if it is new or damaged."""
         refs = self._repository.refs()
-        if slot.worktree.exists():
-            try:
-                return slot.worktree.reset(commit, refs)
-            except (GitError, OSError):
-                pass  # it is damaged
-        slot.empty()
-        return slot.worktree.reset(commit, refs)
+        if slot.is_set_up(self._run.options.setup):
+            with contextlib.suppress(GitError, OSError):
+                slot.worktree.reset(commit, refs)
+                return True
+        return False
 
-    async def _set_up(self, slot: Slot, commit: str) -> None:
+    async def _make(self, slot: Slot, commit: str) -> None:
         command, worktree = self._run.options.setup, slot.worktree
+        await in_thread(slot.empty)
+        await in_thread(lambda: worktree.reset(commit, self._repository.refs()))
         if command is not None:
             failure = await failure_of(
                 self._run,
@@ -62,4 +63,5 @@ class Worktrees:
                 raise WarpError("setup_failed", f"{failure}.", hint)
             await in_thread(worktree.exclude_untracked)
             await in_thread(worktree.reset, commit)
-        slot.setup.write(Setup(command=command, excluded=worktree.git_folder.excluded))
+        made = list(map(str, await in_thread(worktree.ignored.untracked)))
+        slot.setup.write(Setup(command=command, made=made, excluded=worktree.git_folder.excluded))
