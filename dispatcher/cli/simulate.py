@@ -73,7 +73,7 @@ _model_options = options(
     _duration("ttl", "How long an affinity lasts."),
     _duration("hold", "How long a sibling is held."),
     _duration("urgent-after", "When a P0 beats warmth."),
-    _duration("work", "The median time of a ticket, priming aside."),
+    _duration("work", "The median time of a ticket, without its reading."),
     click.option(
         "--sigma",
         type=_Number(0, 3),
@@ -82,9 +82,11 @@ _model_options = options(
     ),
     _duration("priming", "The reading that a warm agent is spared."),
     _duration("gap-min", "The least time before an agent asks again."),
-    _duration("gap-max", "The most."),
+    _duration("gap-max", "The longest such time."),
     _duration("arrive-every", "Open the tickets one by one, oldest first."),
-    click.option("--seed", type=int, metavar="N", help=f"Of the draws. [{Assumptions().seed}]"),
+    click.option(
+        "--seed", type=int, metavar="N", help=f"The first random seed. [{Assumptions().seed}]"
+    ),
     click.option("--ignore-blockers", is_flag=True, help="Let no ticket wait for another."),
 )
 _world_options = options(
@@ -99,7 +101,7 @@ _world_options = options(
             f"--{name.replace('_', '-')}-price",
             type=_Number(0, _DEAREST),
             metavar="USD",
-            help=f"Likewise. [{multiple:g} times the input price]",
+            help=f"For a million such tokens. [{multiple:g} times the input price]",
         )
         for name, multiple in asdict(Prices()).items()
     ),
@@ -109,7 +111,7 @@ _world_options = options(
         help="What stays cached between tickets: any prefix of a conversation, only its end, or"
         f" nothing. [{World().cache}]",
     ),
-    _duration("cache-ttl", "For how long."),
+    _duration("cache-ttl", "How long it stays cached."),
     click.option(
         "--base-tokens",
         type=click.IntRange(0, 100_000),
@@ -164,11 +166,11 @@ _world_options = options(
 def simulate(
     as_json: bool, policies: tuple[Policy, ...], plot: Path | None, runs: int | None, **given: Any
 ) -> None:
-    """Estimate what a plan will cost, and compare the policies on it or on last night's log.
+    """Estimate what a plan will cost, and compare the policies.
 
     Modelled agents work through each FILE, or else the current queue's tickets, routed by warp's
-    own rules. The estimate is for the unfinished tickets; in the tables every ticket counts as
-    open. Nothing is changed, and files need no Redis.
+    own rules; --from-log takes last night's work instead. The estimate is for the unfinished
+    tickets; in the tables every ticket counts as open. Nothing is changed, and files need no Redis.
     """
     from dispatcher.simulation import costs, study, table
 

@@ -49,7 +49,7 @@ def lines(results: Results) -> Iterator[str]:
     if cyclic := results.found.blockers_in_cycles:
         yield f"Ignored {counted(cyclic, 'blocker')} in a cycle, at which a real run would stop."
     yield ""
-    yield from _estimate(results.estimate, results.found.tickets)
+    yield from _estimate(results.estimate, results.found)
     yield ""
     yield from _costs(results)
     yield ""
@@ -83,10 +83,12 @@ def data(results: Results) -> dict[str, Any]:
     }
 
 
-def _estimate(estimate: Estimate, tickets: int) -> Iterator[str]:
+def _estimate(estimate: Estimate, found: Findings) -> Iterator[str]:
     left = counted(estimate.tickets, "unfinished ticket")
-    subject = f" for the {left}" if estimate.tickets < tickets else ""
-    if estimate.tickets:
+    subject = f" for the {left}" if estimate.tickets < found.tickets else ""
+    if found.actual is not None:
+        yield f"Modelled cost of that work: {money(estimate.cost_usd)}. See also `warp report`."
+    elif estimate.tickets:
         yield f"Estimate{subject}: {money(estimate.cost_usd)}, done in {_time(estimate.makespan)}."
     else:
         yield "Every ticket is finished, so there is nothing left to pay for."
@@ -137,13 +139,17 @@ def _dollars(world: World) -> dict[str, float]:
 def _routing(results: Results) -> Iterator[str]:
     found, settings = results.found, results.settings
     headings = ("policy", "cold starts", "÷ floor", "makespan", "P0-P1 done in", "work")
+    yield "A second model, of routing alone, for agents that keep their own context."
+    if results.world.shapes_give_times:
+        yield "It assumes other ticket lengths, so its times are not those of the estimate."
+    yield ""
     yield _POLICY_ROW.format(*headings)
     if found.actual is not None:
         yield _policy_row("(actual)", found.actual)
     yield from (_policy_row(policy, score) for policy, score in found.scores.items())
     yield ""
-    yield "Routing alone, for agents that keep their own context. The floor is one cold start"
-    yield "an epic. Work is the agents' time, priming included."
+    yield "The floor is one cold start for each epic. Work is the agents' time, including"
+    yield "priming: the reading that a warm agent is spared."
     yield (
         f"Settings: ttl {spell(settings.ttl)}, hold {spell(settings.hold)}, urgent-after"
         f" {spell(settings.urgent_after)}; {_seeds(results.assumed.seed, results.runs)}."

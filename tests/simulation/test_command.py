@@ -31,6 +31,7 @@ def test_the_flags_change_the_model_and_the_table_says_what_was_assumed(shell):
     spread = next(line for line in out.splitlines() if line.startswith("spread")).split()
     assert (spread[1], spread[-2:]) == ("30", ["6", "h"])
     assert "Assumed, not observed: all tickets open at the start; 2m of priming" in out
+    assert "not those of the estimate" not in out
     assert (shell.cwd / "night.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -114,6 +115,7 @@ def test_the_log_tells_what_a_longer_ttl_would_have_saved_last_night(real_queue)
     same = real_queue.shell.json("simulate", "--from-log")
     assert same["actual"] == same["policies"]["spread"]
     assert same["actual"]["cold_starts"] == 3
+    assert "Modelled cost of that work" in real_queue.shell.run("simulate", "--from-log").stdout
     longer = real_queue.shell.json("simulate", "--from-log", "--ttl", "15m")["policies"]["spread"]
     assert longer["cold_starts"] == 1
     assert longer["work"] == pytest.approx(same["actual"]["work"] - 2 * 450)
@@ -148,6 +150,7 @@ def test_a_plan_gets_an_estimate_that_follows_the_prices(shell):
     out = shell.run("simulate", SAMPLE, *flags).stdout
     assert "nothing stays cached between tickets" in out
     assert "input $3, cache read $0.6, cache write $3.75, output $15" in out
+    assert "its times are not those of the estimate" in out
 
 
 def test_shapes_come_from_a_file_as_a_spreadsheet_saves_it(shell):
