@@ -75,20 +75,21 @@ def _land_a_plan(jobs: int, web: bool, as_json: bool) -> None:
 def _compare_policies(
     file: Path, reading: dict[str, Any], agents: int, web: bool, as_json: bool
 ) -> None:
-    from dispatcher.demo.policies import narration, script
-    from dispatcher.demo.policies.acting import Stage, perform
+    from dispatcher.demo.policies import narration
+    from dispatcher.demo.policies.agents import PolicyQueue, work_all
+    from dispatcher.demo.policies.workload import abridged, from_tickets, speed_for
     from dispatcher.demo.throwaway import throwaway_store
     from dispatcher.simulation.scoring import POLICIES
 
-    whole = script.cast(file.name, tickets_in(file, reading), agents)
-    workload = script.abridged(whole)
-    speed = script.speed_for(workload) // (_SLOWER_TO_WATCH if web else 1)
+    whole = from_tickets(file.name, tickets_in(file, reading), agents)
+    workload = abridged(whole)
+    speed = speed_for(workload) // (_SLOWER_TO_WATCH if web else 1)
     if not as_json:
         say(narration.opening(workload, speed, of=len(whole.jobs)))
     default_first = POLICIES[::-1]
     with throwaway_store(POLICIES), _watched(default_first if web else [], speed, as_json):
         with narration.progress_bars(workload, hidden=as_json) as watch:
-            runs = perform([Stage(policy, workload, speed) for policy in POLICIES], watch)
+            runs = work_all([PolicyQueue(policy, workload, speed) for policy in POLICIES], watch)
         if not as_json:
             say(styled(*line) for line in narration.first_claims(workload, runs))
         data = narration.data(workload, speed, runs)

@@ -38,12 +38,12 @@ def web(
     is new at each start, unless WARP_WEB_KEY sets one.
     """
     need_extra("web", "The dashboard")
-    from dispatcher.web.serving import PATIENCE, serving
+    from dispatcher.web.serving import READ_TIMEOUT, serving
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how a container is stopped
     with (
         suppress(KeyboardInterrupt),
-        open_client(url, queue, timeout=PATIENCE) as client,
+        open_client(url, queue, timeout=READ_TIMEOUT) as client,
         serving([client], host, port, allowed, browse=browse) as site,
     ):
         if site.exposed:

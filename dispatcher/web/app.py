@@ -20,11 +20,12 @@ from dispatcher.web.actions import act
 from dispatcher.web.board import board
 from dispatcher.web.guard import guards
 from dispatcher.web.logs import log_text
-from dispatcher.web.look import Look, Query, looking
 from dispatcher.web.metrics import Metrics
 from dispatcher.web.overview import overview
 from dispatcher.web.panel import panel
-from dispatcher.web.rewind import Rewinder
+from dispatcher.web.query import Query
+from dispatcher.web.replay import Replayer
+from dispatcher.web.snapshot import Snapshot, read_snapshot
 from dispatcher.web.timeline import timeline
 from events.errors import BadInput, Refused, Unreachable, WarpError
 from events.limits import NOTE_BYTES
@@ -39,11 +40,11 @@ class _Queue:
     def __init__(self, client: Client) -> None:
         link = client.session.link
         self.client, self.name = client, link.keys.queue
-        self.rewinder = Rewinder()
+        self.replayer = Replayer()
         self.logs = Workspace(link.server, self.name).logs
 
 
-_Reader = Callable[[Look, Query, _Queue], Any]
+_Reader = Callable[[Snapshot, Query, _Queue], Any]
 
 
 def dashboard(clients: Sequence[Client], hosts: Iterable[str], key: str, note: str) -> Starlette:
@@ -61,7 +62,9 @@ def dashboard(clients: Sequence[Client], hosts: Iterable[str], key: str, note: s
         def endpoint(request: Request) -> Response:
             queue, query = queue_of(request), Query(request.query_params)
             READERS_ZONE.set(query.zone())  # each request has a context of its own
-            return respond(looking(queue.client, lambda look: reader(look, query, queue)))
+            return respond(
+                read_snapshot(queue.client, lambda snapshot: reader(snapshot, query, queue))
+            )
 
         return Route(path, endpoint)
 
@@ -74,20 +77,24 @@ def dashboard(clients: Sequence[Client], hosts: Iterable[str], key: str, note: s
 
     page = [
         Route("/api/site", lambda _: _json({"queues": list(queues), "note": note})),
-        reading("/api/overview", lambda look, query, _: overview(look, query)),
-        reading("/api/timeline", lambda look, query, _: timeline(look, query)),
-        reading("/api/board", lambda look, query, queue: board(look, query, queue.rewinder)),
-        reading("/api/ticket", lambda look, query, queue: panel(look, query, queue.rewinder)),
-        reading("/api/log", lambda look, query, queue: log_text(look, query, queue.logs)),
+        reading("/api/overview", lambda snapshot, query, _: overview(snapshot, query)),
+        reading("/api/timeline", lambda snapshot, query, _: timeline(snapshot, query)),
+        reading(
+            "/api/board", lambda snapshot, query, queue: board(snapshot, query, queue.replayer)
+        ),
+        reading(
+            "/api/ticket", lambda snapshot, query, queue: panel(snapshot, query, queue.replayer)
+        ),
+        reading("/api/log", lambda snapshot, query, queue: log_text(snapshot, query, queue.logs)),
         reading(
             "/log.txt",
-            lambda look, query, queue: log_text(look, query, queue.logs, whole=True).text,
+            lambda snapshot, query, queue: log_text(snapshot, query, queue.logs, whole=True).text,
             PlainTextResponse,
         ),
         Route("/api/act", acting, methods=["POST"], max_body_size=_ACTION_BYTES),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
-    public = [reading("/healthz", lambda look, _, queue: _health(look, queue.name))]
+    public = [reading("/healthz", lambda snapshot, _, queue: _health(snapshot, queue.name))]
     public.append(Route("/metrics", scrape))
     return Starlette(
         routes=[*public, Mount(f"/{key}", routes=page)],
@@ -96,8 +103,8 @@ def dashboard(clients: Sequence[Client], hosts: Iterable[str], key: str, note: s
     )
 
 
-def _health(look: Look, queue: str) -> Any:
-    projector = projector_line(look.history.stored, look.seen)
+def _health(snapshot: Snapshot, queue: str) -> Any:
+    projector = projector_line(snapshot.history.stored, snapshot.seen)
     if not projector.running:
         message = f"No projector serves queue {queue}."
         raise Unreachable("no_projector", message, "Start one with `warp serve`.")

@@ -9,8 +9,9 @@ from msgspec import Struct
 from dispatcher.client.status import ProjectorLine, projector_line
 from dispatcher.explain.describing import describe
 from dispatcher.presenting import counted
-from dispatcher.web.look import ROWS, Look, Query
-from dispatcher.web.rewind import Rewinder, moment_asked
+from dispatcher.web.query import ROWS, Query
+from dispatcher.web.replay import Replayer, moment_asked
+from dispatcher.web.snapshot import Snapshot
 from events.facts import Record
 from events.limits import check_name
 from events.replies import Warmth
@@ -33,19 +34,19 @@ class Page(Struct, Generic[T], frozen=True):
     more: bool
 
 
-class Stuck(Struct, frozen=True):
+class WaitingRow(Struct, frozen=True):
     id: TicketId
     title: str
     reason: str
 
 
-class Happening(Struct, frozen=True):
+class EventRow(Struct, frozen=True):
     event: int
     at: Millis
     text: str
 
     @classmethod
-    def of(cls, record: Record, text: str) -> "Happening":
+    def of(cls, record: Record, text: str) -> "EventRow":
         return cls(record.seq, record.at, text)
 
 
@@ -63,20 +64,22 @@ class Board(Struct, frozen=True, kw_only=True):
     projector: ProjectorLine
     unknown_agent: str | None
     ready: Page[ReadyTicket]
-    waiting: dict[str, Page[Stuck]]
+    waiting: dict[str, Page[WaitingRow]]
     affinities: Page[Warmth]
     holds: Page[LiveHold]
-    latest: list[Happening]
+    latest: list[EventRow]
 
 
-def board(look: Look, query: Query, rewinder: Rewinder) -> Board:
-    event, at = moment_asked(look, query)
+def board(snapshot: Snapshot, query: Query, replayer: Replayer) -> Board:
+    event, at = moment_asked(snapshot, query)
     holder: Holder | None = None
     unknown = None
     if (agent := query.get("agent")) is not None:
         check_name("agent id", agent)
-        holder = look.history.holder(agent, event + 1)
-        unknown = None if look.history.next_claim(look.history.known_as(agent), 0) else agent
+        holder = snapshot.history.holder(agent, event + 1)
+        unknown = (
+            None if snapshot.history.next_claim(snapshot.history.known_as(agent), 0) else agent
+        )
 
     def heads(source: Source) -> Iterator[tuple[Iterable[Ticket], int]]:
         yield (
@@ -85,27 +88,27 @@ def board(look: Look, query: Query, rewinder: Rewinder) -> Board:
         )
         yield from ((found(source), query.rows(name) + 1) for name, found in WAITING.items())
 
-    with rewinder.source(look, query, heads) as source:
+    with replayer.source(snapshot, query, heads) as source:
         summary = source.summary
         ranking = _page(rank(source, holder, NO_FILTERS, at), query.rows("ready"))
         warm = sorted(source.live_affinities(at), key=lambda each: -each.expires_at)
-        latest = look.log.records(max(0, event - ROWS), event)
+        latest = snapshot.log.records(max(0, event - ROWS), event)
         return Board(
             events=event,
-            head=look.source.summary.seq,
+            head=snapshot.source.summary.seq,
             at=at,
-            now_at=look.now,
+            now_at=snapshot.now,
             settings=summary.settings,
             paused=summary.paused,
-            paused_now=look.source.summary.paused,
+            paused_now=snapshot.source.summary.paused,
             counts=dict(summary.counts),
-            projector=projector_line(look.history.stored, look.seen),
+            projector=projector_line(snapshot.history.stored, snapshot.seen),
             unknown_agent=unknown,
             ready=Page(ready_tickets(source, ranking.rows, at), ranking.more),
-            waiting={name: _stuck(source, name, query.rows(name), at) for name in WAITING},
+            waiting={name: _waiting_rows(source, name, query.rows(name), at) for name in WAITING},
             affinities=_page(warm, query.rows("affinities")),
             holds=_page(live_holds(source, at), query.rows("holds")),
-            latest=[Happening.of(each, describe(each)) for each in latest][::-1],
+            latest=[EventRow.of(each, describe(each)) for each in latest][::-1],
         )
 
 
@@ -114,10 +117,10 @@ def _page(items: Iterable[T], rows: int) -> Page[T]:
     return Page(first[:rows], len(first) > rows)
 
 
-def _stuck(source: Source, name: str, rows: int, now: Millis) -> Page[Stuck]:
+def _waiting_rows(source: Source, name: str, rows: int, now: Millis) -> Page[WaitingRow]:
     tickets = _page(WAITING[name](source), rows)
     reason = _withholds if name == "withheld" else _obstacle
-    lines = [Stuck(each.id, each.title, reason(source, each, now)) for each in tickets.rows]
+    lines = [WaitingRow(each.id, each.title, reason(source, each, now)) for each in tickets.rows]
     return Page(lines, tickets.more)
 
 

@@ -6,7 +6,8 @@ from click import unstyle
 from msgspec import Struct
 
 from dispatcher.run.log import read_log
-from dispatcher.web.look import Look, Query
+from dispatcher.web.query import Query
+from dispatcher.web.snapshot import Snapshot
 from events.errors import Refused
 from projections.queries.tickets import known_ticket
 from projections.queries.work import work_on
@@ -22,11 +23,11 @@ class LogText(Struct, frozen=True):
     left_out: int
 
 
-def log_text(look: Look, query: Query, folder: Path, whole: bool = False) -> LogText:
+def log_text(snapshot: Snapshot, query: Query, folder: Path, whole: bool = False) -> LogText:
     """The end is read afresh each time: a log at its cap is rewritten in place."""
-    ticket = known_ticket(look.source.tickets, query.get("ticket", ""))
+    ticket = known_ticket(snapshot.source.tickets, query.get("ticket", ""))
     claim = query.number("claim")
-    work = next((each for each in work_on(look.source, ticket) if each.claim == claim), None)
+    work = next((each for each in work_on(snapshot.source, ticket) if each.claim == claim), None)
     if work is None or not work.report.log_file:
         raise Refused("no_log", f"That attempt on {ticket.id} recorded no log.")
     try:

@@ -13,7 +13,7 @@ from dispatcher.client.status import projector_line
 from dispatcher.client.sync_client import Client
 from dispatcher.explain.needs import needs_you
 from dispatcher.explain.stats import stats
-from dispatcher.web.look import Look, looking
+from dispatcher.web.snapshot import Snapshot, read_snapshot
 from events.attempts import Outcome
 from events.errors import WarpError
 from events.measures import Context
@@ -85,7 +85,7 @@ class Metrics(Collector):
     def _sample(self, queue: str) -> Samples:
         with self._lock:
             try:
-                gauges, counters = looking(self._queues[queue], _read)
+                gauges, counters = read_snapshot(self._queues[queue], _read)
             except WarpError:
                 return {("up", ()): 0}
             # A claim that ends during a scrape can be missed, and a dip would pass for a restart.
@@ -96,13 +96,13 @@ class Metrics(Collector):
             return gauges | counters
 
 
-def _read(look: Look) -> tuple[Samples, Samples]:
-    return _standing(look) | _recent(look), _counters(look)
+def _read(snapshot: Snapshot) -> tuple[Samples, Samples]:
+    return _standing(snapshot) | _recent(snapshot), _counters(snapshot)
 
 
-def _standing(look: Look) -> Samples:
-    source, summary = look.source, look.source.summary
-    projector, counts = projector_line(look.history.stored, look.seen), dict(summary.counts)
+def _standing(snapshot: Snapshot) -> Samples:
+    source, summary = snapshot.source, snapshot.source.summary
+    projector, counts = projector_line(snapshot.history.stored, snapshot.seen), dict(summary.counts)
     plain = {
         "up": 1,
         "projector_up": projector.running,
@@ -112,11 +112,11 @@ def _standing(look: Look) -> Samples:
         "ready_tickets": counts.pop("ready"),
         "withheld_tickets": counts.pop("withheld"),
         "needs_you": needs_you(source, 0)[1],
-        "affinities": len(source.live_affinities(look.now)),
-        "holds": len(live_holds(source, look.now)),
+        "affinities": len(source.live_affinities(snapshot.now)),
+        "holds": len(live_holds(source, snapshot.now)),
         "waiting_runs": sum(
-            (run.waiting_until or inf) > look.now
-            for run in summary.runs_at(look.now)
+            (run.waiting_until or inf) > snapshot.now
+            for run in summary.runs_at(snapshot.now)
             if run.waiting_for
         ),
     }
@@ -124,10 +124,10 @@ def _standing(look: Look) -> Samples:
     return samples | {("tickets", (("status", name),)): count for name, count in counts.items()}
 
 
-def _recent(look: Look) -> Samples:
-    head = look.source.summary.seq
-    since = look.log.pick([head - _RECENT + 1])[0].at if head > _RECENT else None
-    found = stats(look.source, since, look.now)
+def _recent(snapshot: Snapshot) -> Samples:
+    head = snapshot.source.summary.seq
+    since = snapshot.log.pick([head - _RECENT + 1])[0].at if head > _RECENT else None
+    found = stats(snapshot.source, since, snapshot.now)
     starts = found.warm_starts + found.cold_starts
     ratios = {
         "recent_warm_ratio": found.warm_starts / starts if starts else None,
@@ -138,8 +138,8 @@ def _recent(look: Look) -> Samples:
     return {(name, ()): value for name, value in ratios.items() if value is not None}
 
 
-def _counters(look: Look) -> Samples:
-    source = look.source
+def _counters(snapshot: Snapshot) -> Samples:
+    source = snapshot.source
     groups = totals(source, numbers_between(source, None))
     live = Counter(
         start_of(each.parent_id, each.warm)

@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from dispatcher.explain.needs import MOST_COUNTED, Need, needs_you
-from dispatcher.web.look import Look, Query
+from dispatcher.web.query import Query
+from dispatcher.web.snapshot import Snapshot
 from events.attempts import Spent
 from events.values import RunStatus, Status
 from projections.queries.epics import Progress, progress
@@ -23,8 +24,8 @@ class Overview(Struct, frozen=True, kw_only=True):
     runs: list[RunStatus]
 
 
-def overview(look: Look, query: Query) -> Overview:
-    source, summary = look.source, look.source.summary
+def overview(snapshot: Snapshot, query: Query) -> Overview:
+    source, summary = snapshot.source, snapshot.source.summary
     needs, count = needs_you(source, query.rows("needs"))
     source.preload(need.id for need in needs)
     spent = summary.spent
@@ -35,8 +36,8 @@ def overview(look: Look, query: Query) -> Overview:
         needs=[(need, source.tickets[need.id].status) for need in needs],
         need_count=count,
         most_counted=MOST_COUNTED,
-        progress=progress(source, look.now, query.rows("epics")),
+        progress=progress(source, snapshot.now, query.rows("epics")),
         spent=spent,
         attempts=summary.attempts,
-        runs=summary.runs_at(look.now),
+        runs=summary.runs_at(snapshot.now),
     )

@@ -10,9 +10,10 @@ from dispatcher.explain.terms import grounds
 from dispatcher.explain.waiting import waiting
 from dispatcher.explain.why import why
 from dispatcher.explain.why_not import Chance, why_not
-from dispatcher.web.board import Happening
-from dispatcher.web.look import Look, Query
-from dispatcher.web.rewind import Rewinder, moment_asked
+from dispatcher.web.board import EventRow
+from dispatcher.web.query import Query
+from dispatcher.web.replay import Replayer, moment_asked
+from dispatcher.web.snapshot import Snapshot
 from events import facts
 from events.attempts import Report, reported
 from events.errors import BadInput, Refused
@@ -26,16 +27,16 @@ _MOST_CLAIMS = 100
 _MOST_CHILDREN = 200
 
 
-class Told(Struct, frozen=True, kw_only=True):
+class ExplainedClaim(Struct, frozen=True, kw_only=True):
     """One claim, what came of it, and why it went to its agent."""
 
     work: Work
     reason: Term
     verdict: str
-    causes: list[Happening]
+    causes: list[EventRow]
 
 
-class Missed(Struct, frozen=True):
+class WhyNot(Struct, frozen=True):
     reason: str
     text: str
 
@@ -49,30 +50,30 @@ class Panel(Struct, frozen=True, kw_only=True):
     standing: str | None
     children: list[Line]
     more_children: bool
-    claims: list[Told]
+    claims: list[ExplainedClaim]
     chosen: int | None
-    miss: Missed | None
+    miss: WhyNot | None
 
 
-def panel(look: Look, query: Query, rewinder: Rewinder) -> Panel:
-    id, at = query.get("ticket", ""), moment_asked(look, query)[1]
+def panel(snapshot: Snapshot, query: Query, replayer: Replayer) -> Panel:
+    id, at = query.get("ticket", ""), moment_asked(snapshot, query)[1]
     check_name("ticket id", id)
-    present = known_ticket(look.source.tickets, id)
-    with rewinder.source(look, query, lambda _: [([present], 1)]) as source:
+    present = known_ticket(snapshot.source.tickets, id)
+    with replayer.source(snapshot, query, lambda _: [([present], 1)]) as source:
         if (ticket := source.tickets.get(id)) is None:
             raise Refused("unknown_ticket", f"{id} had not been added yet at this moment.")
         view = ticket_view(source, id, at)
         work = list(islice(work_on(source, ticket), _MOST_CLAIMS))
         children = child_lines(source, id, at, _MOST_CHILDREN + 1)
 
-    records = among(look.log.pick(each.claim for each in work), facts.Claimed)
-    claims = [_told(look, *each) for each in zip(work, records, strict=True)]
+    records = among(snapshot.log.pick(each.claim for each in work), facts.Claimed)
+    claims = [_explained(snapshot, *each) for each in zip(work, records, strict=True)]
     numbers = [each.claim for each in work]
     if (chosen := query.number("claim")) not in numbers:
         chosen = max(numbers, default=None)
     replayed, standing = "at" in query, view.reason
     if view.ready and not replayed:
-        standing = waiting(look.history, present, None, look.now).text
+        standing = waiting(snapshot.history, present, None, snapshot.now).text
     return Panel(
         ticket=replace(view, attempts=()),
         replayed=replayed,
@@ -82,33 +83,33 @@ def panel(look: Look, query: Query, rewinder: Rewinder) -> Panel:
         more_children=len(children) > _MOST_CHILDREN,
         claims=claims,
         chosen=chosen,
-        miss=_miss(look, id, chosen, query["not"]) if "not" in query else None,
+        miss=_miss(snapshot, id, chosen, query["not"]) if "not" in query else None,
     )
 
 
-def _told(look: Look, work: Work, claim: ClaimRecord) -> Told:
-    found = grounds(look.history, claim)
-    return Told(
+def _explained(snapshot: Snapshot, work: Work, claim: ClaimRecord) -> ExplainedClaim:
+    found = grounds(snapshot.history, claim)
+    return ExplainedClaim(
         work=replace(work, report=Report(**reported(work.report))),  # without the claim's token
         reason=claim.event.term,
         verdict=f"{claim.event.caller} got it because {found.clause}.",
-        causes=[Happening.of(cause.records[0], cause.text) for cause in found.causes],
+        causes=[EventRow.of(cause.records[0], cause.text) for cause in found.causes],
     )
 
 
-def _miss(look: Look, ticket: TicketId, claim: int | None, rival: str) -> Missed:
+def _miss(snapshot: Snapshot, ticket: TicketId, claim: int | None, rival: str) -> WhyNot:
     """`why` speaks of a ticket's latest claim, but the bar that was clicked may be an older one."""
     try:
         check_name("agent id", rival)
     except BadInput as error:
-        return Missed("unknown_agent", error.message)
-    for chosen in among(look.log.pick([claim] if claim else []), facts.Claimed):
+        return WhyNot("unknown_agent", error.message)
+    for chosen in among(snapshot.log.pick([claim] if claim else []), facts.Claimed):
         if is_by(chosen, rival):
-            return Missed("got_it", f"This claim went to {rival}, for the reason above.")
-        found = why_not(look.history, Chance.of(chosen), rival)
-        return Missed(found.reason, found.text)
-    if look.source.tickets[ticket].claimants:
-        return Missed("unclaimed", "Nobody had claimed it yet.")
-    missed = why(look.history.stored, ticket, None, rival, look.now).not_
+            return WhyNot("got_it", f"This claim went to {rival}, for the reason above.")
+        found = why_not(snapshot.history, Chance.of(chosen), rival)
+        return WhyNot(found.reason, found.text)
+    if snapshot.source.tickets[ticket].claimants:
+        return WhyNot("unclaimed", "Nobody had claimed it yet.")
+    missed = why(snapshot.history.stored, ticket, None, rival, snapshot.now).not_
     assert missed is not None
-    return Missed(missed.reason, missed.text)
+    return WhyNot(missed.reason, missed.text)

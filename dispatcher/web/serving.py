@@ -18,7 +18,7 @@ from dispatcher.web.app import dashboard
 from dispatcher.web.guard import choose_key
 from events.errors import BadInput
 
-PATIENCE = 1.0
+READ_TIMEOUT = 1.0
 """The timeout for a dashboard's clients: the page should say that Redis is away, not wait."""
 
 
@@ -59,7 +59,7 @@ def serving(
             yield Site(url, not address.is_loopback)
         finally:
             server.should_exit = True
-            thread.join(2 * PATIENCE)  # a long replay is not worth waiting for
+            thread.join(2 * READ_TIMEOUT)  # a long replay is not worth waiting for
 
 
 def _open_browser(url: str, private: Path) -> None:

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from dispatcher.explain.moments import parse_time
-from dispatcher.web.look import Look, Query
-from dispatcher.web.rewind import moment_asked
+from dispatcher.web.query import Query
+from dispatcher.web.replay import moment_asked
+from dispatcher.web.snapshot import Snapshot
 from events.errors import BadInput
 from events.values import Millis
 from projections.queries.attempts import attempts_in, numbers_between
@@ -22,23 +23,25 @@ class Span(NamedTuple):
     until: Millis | None
 
 
-def choose_span(look: Look, query: Query) -> Span:
+def choose_span(snapshot: Snapshot, query: Query) -> Span:
     """Between two times if either is given; else the latest work, or that `around` a moment."""
     if "since" not in query and "until" not in query:
-        return _stretch_of_work(look, query)
-    since, until = (parse_time(query[n], look.now) if n in query else None for n in Span._fields)
+        return _stretch_of_work(snapshot, query)
+    since, until = (
+        parse_time(query[n], snapshot.now) if n in query else None for n in Span._fields
+    )
     if since is not None and until is not None and until <= since:
         raise BadInput("bad_input", "The span ends before it begins.")
     if since is not None and until is not None:
         return Span(since, until)
     # A span that reaches back beyond the log would be mostly blank.
-    first = look.log.pick([1])[0].at if look.source.summary.seq else look.now
-    return Span(min(max(since or first, first), until or look.now), until)
+    first = snapshot.log.pick([1])[0].at if snapshot.source.summary.seq else snapshot.now
+    return Span(min(max(since or first, first), until or snapshot.now), until)
 
 
-def _stretch_of_work(look: Look, query: Query) -> Span:
+def _stretch_of_work(snapshot: Snapshot, query: Query) -> Span:
     """The idle hours before and after it are left out."""
-    source, moment = look.source, moment_asked(look, query, "around")[1]
+    source, moment = snapshot.source, moment_asked(snapshot, query, "around")[1]
     every = range(1, source.summary.attempts + 1)
     last = len(numbers_between(source, None, moment)) if "around" in query else len(every)
     numbers = every[: last + RECENT // 2][-RECENT - 1 :]
@@ -49,7 +52,7 @@ def _stretch_of_work(look: Look, query: Query) -> Span:
 
     stretches: list[list[Millis]] = []
     for each in sorted(work, key=lambda each: each.started_at):
-        start, end = max(floor, each.started_at), each.ended_at or look.now
+        start, end = max(floor, each.started_at), each.ended_at or snapshot.now
         if not stretches or start - stretches[-1][1] > _BETWEEN_NIGHTS:
             stretches.append([start, end])
         stretches[-1][1] = max(stretches[-1][1], end)
@@ -57,4 +60,4 @@ def _stretch_of_work(look: Look, query: Query) -> Span:
     since, until = begun[-1] if begun else (moment, moment)
     if "around" in query:
         since, until = min(since, moment), max(until, moment)
-    return Span(since, None if until == look.now else until)
+    return Span(since, None if until == snapshot.now else until)

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from dispatcher.explain.costs import best_comparison, saving_lines, spending_line
 from dispatcher.explain.stats import stats
-from dispatcher.web.look import Look, Query
+from dispatcher.web.query import Query
+from dispatcher.web.snapshot import Snapshot
 from dispatcher.web.spans import choose_span
 from events.attempts import CONSEQUENCES, Outcome, RepairCause, StageTime
 from events.measures import Context
@@ -73,9 +74,9 @@ class Timeline(Struct, frozen=True, kw_only=True):
     titles: list[tuple[TicketId, str]]
 
 
-def timeline(look: Look, query: Query) -> Timeline:
-    source, span = look.source, choose_span(look, query)
-    since, until = span.since, max(span.since + 1, span.until or look.now)
+def timeline(snapshot: Snapshot, query: Query) -> Timeline:
+    source, span = snapshot.source, choose_span(snapshot, query)
+    since, until = span.since, max(span.since + 1, span.until or snapshot.now)
     work = work_between(source, *span)
     busiest = Counter(each.holder for each in work)
     lanes = {holder for holder, _ in busiest.most_common(MOST_LANES)}
@@ -88,7 +89,7 @@ def timeline(look: Look, query: Query) -> Timeline:
         until=until,
         growing=span.until is None,
         head=source.summary.seq,
-        figures=_figures(look, *span),
+        figures=_figures(snapshot, *span),
         lanes=sorted(lanes),
         lanes_left_out=len(busiest) - len(lanes),
         bars=bars,
@@ -115,9 +116,12 @@ def _bar(work: Work) -> Bar:
     )
 
 
-def _figures(look: Look, since: Millis, until: Millis | None) -> Figures:
+def _figures(snapshot: Snapshot, since: Millis, until: Millis | None) -> Figures:
     found = stats(
-        look.source, since, look.now, None if until is None or until > look.now else until
+        snapshot.source,
+        since,
+        snapshot.now,
+        None if until is None or until > snapshot.now else until,
     )
     best = best_comparison(found)
     return Figures(

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from rig import PUBLIC_BACKLOGS, heading, row
 
-from dispatcher.demo.policies.acting import Stage
-from dispatcher.demo.policies.script import cast
+from dispatcher.demo.policies.agents import PolicyQueue
+from dispatcher.demo.policies.workload import from_tickets
 from dispatcher.demo.throwaway import throwaway_store
 from dispatcher.imports import read_tickets
 from dispatcher.simulation.model import Workload
@@ -25,9 +25,9 @@ from events.values import Settings
 TOLERANCE = 0.15
 
 
-def act(stage: Stage, agent: int, start_together) -> list[Stint]:
+def work(queue: PolicyQueue, agent: int, start_together) -> list[Stint]:
     start_together.wait()
-    return list(stage.act(agent, time.monotonic()))
+    return list(queue.work(agent, time.monotonic()))
 
 
 def live(workload: Workload, speed: int) -> Runs:
@@ -40,9 +40,9 @@ def live(workload: Workload, speed: int) -> Runs:
     ):
         barrier, parts = shared.Barrier(processes), {}
         for policy in POLICIES:
-            stage = Stage(policy, workload, speed)
-            stage.prepare()
-            parts[policy] = [pool.submit(act, stage, n, barrier) for n in range(workload.agents)]
+            queue = PolicyQueue(policy, workload, speed)
+            queue.prepare()
+            parts[policy] = [pool.submit(work, queue, n, barrier) for n in range(workload.agents)]
         return {policy: [s for part in parts[policy] for s in part.result()] for policy in parts}
 
 
@@ -55,7 +55,7 @@ def main() -> None:
     measured, simulated = Counter(), Counter()
     heading("cold starts, live / simulated", *POLICIES)
     for path in given.backlogs:
-        workload = cast(path.name, read_tickets(path), given.agents)
+        workload = from_tickets(path.name, read_tickets(path), given.agents)
         cells = []
         for policy, stints in live(workload, given.speed).items():
             if sorted(stint.ticket for stint in stints) != sorted(workload.jobs):

@@ -11,7 +11,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from dispatcher.demo.policies import script
+from dispatcher.demo.policies.workload import abridged, speed_for
 from dispatcher.embedded import locks
 from dispatcher.embedded.folder import Folder
 from dispatcher.embedded.server import EmbeddedServer
@@ -149,14 +149,14 @@ def test_a_large_backlog_is_cut_to_its_oldest_tickets():
     tickets = [
         SourceTicket(f"t{n}", "x", parent=f"e{n // 50}", created_at=999 - n) for n in range(900)
     ]
-    played = script.abridged(modelled("large", tickets, Assumptions(agents=2)))
+    played = abridged(modelled("large", tickets, Assumptions(agents=2)))
     assert set(played.jobs) == {f"t{n}" for n in range(700, 900)}
     assert set(played.epics) == {"e14", "e15", "e16", "e17"}
 
 
 def test_a_long_chain_is_cut_to_what_fits_half_a_minute():
     tickets = [SourceTicket(f"t{n}", "x", after=(f"t{n - 1}",), created_at=n) for n in range(500)]
-    played = script.abridged(modelled("chain", tickets, Assumptions(agents=6)))
+    played = abridged(modelled("chain", tickets, Assumptions(agents=6)))
     assert list(played.jobs) == [f"t{n}" for n in range(len(played.jobs))]
     took = sum(job.effort(warm=False) + job.gap for job in played.jobs.values())
-    assert 20_000 < took / script.speed_for(played) < 30_000
+    assert 20_000 < took / speed_for(played) < 30_000

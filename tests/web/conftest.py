@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from dispatcher import Client
-from dispatcher.web.serving import PATIENCE, serving
+from dispatcher.web.serving import READ_TIMEOUT, serving
 from events import requests
 from tests.web.history import History
 
@@ -49,7 +49,7 @@ def site(real_queue, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     real_queue.shell.env["XDG_STATE_HOME"] = str(tmp_path / "state")
     with (
-        Client(real_queue.url, real_queue.name, timeout=PATIENCE) as client,
+        Client(real_queue.url, real_queue.name, timeout=READ_TIMEOUT) as client,
         serving([client]) as served,
     ):
         yield served.url

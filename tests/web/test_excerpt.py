@@ -8,33 +8,36 @@ import pytest
 from dispatcher import Client, WarpError
 from dispatcher.presenting import rfc3339
 from dispatcher.web.board import board
-from dispatcher.web.look import Query, looking
 from dispatcher.web.panel import panel
-from dispatcher.web.rewind import Rewinder
+from dispatcher.web.query import Query
+from dispatcher.web.replay import Replayer
+from dispatcher.web.snapshot import read_snapshot
 from events import requests
 from tests.web.history import CALLERS, History, RandomHistory
 
 SEEDS = int(os.environ.get("EXCERPT_SEEDS", "4"))
 
 
-class ExcerptsOnly(Rewinder):
+class ExcerptsOnly(Replayer):
     def at(self, log, event):
         raise AssertionError("it fell back to a whole replay")
 
 
 def both(client, view, query, whole):
-    def shown(look, rewinder):
+    def shown(snapshot, replayer):
         try:
-            return view(look, Query(query), rewinder)
+            return view(snapshot, Query(query), replayer)
         except WarpError as error:
             return error.message
 
-    return looking(client, lambda look: (shown(look, ExcerptsOnly()), shown(look, whole)))
+    return read_snapshot(
+        client, lambda snapshot: (shown(snapshot, ExcerptsOnly()), shown(snapshot, whole))
+    )
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_on_random_histories(seed, redis_url, queue_name):
-    history, chance, whole = RandomHistory(seed, 900), Random(seed), Rewinder(reach=0)
+    history, chance, whole = RandomHistory(seed, 900), Random(seed), Replayer(reach=0)
     records = list(history.ledger.records)
     history.store(redis_url, queue_name)
     with Client(redis_url, queue_name) as client:
@@ -50,7 +53,7 @@ def test_on_random_histories(seed, redis_url, queue_name):
 
 
 def test_where_a_recent_change_reaches_tickets_that_nothing_has_touched(redis_url, queue_name):
-    history, whole = History(), Rewinder(reach=0)
+    history, whole = History(), Replayer(reach=0)
 
     def add(id, **fields):
         history.send(requests.Add("T", id=id, **fields), after=1)
@@ -88,5 +91,7 @@ def test_a_change_of_settings_is_replayed_from_the_start(redis_url, queue_name):
     history.send(requests.Configure("policy", "cold"))
     history.store(redis_url, queue_name)
     with Client(redis_url, queue_name) as client:
-        found = looking(client, lambda look: board(look, Query({"at": "5"}), Rewinder()))
+        found = read_snapshot(
+            client, lambda snapshot: board(snapshot, Query({"at": "5"}), Replayer())
+        )
     assert found.settings.policy == "spread"

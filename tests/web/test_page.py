@@ -112,6 +112,22 @@ def test_a_failure_is_read_and_an_operator_retries_closes_and_pauses(night, site
     expect(page.locator("#notices")).not_to_contain_text("The queue is paused")
 
 
+def test_it_says_when_an_answered_ticket_has_no_run_to_work_it(real_queue, site, page):
+    real_queue.add("db")
+    real_queue.client("ada").ask(real_queue.claim("db", "ada"), "Which database?")
+    now = real_queue.operator.read(lambda _, seen: seen.now)
+    real_queue.operator.send(requests.Announce(RunStatus("run", now, ended_at=now)))
+    page.goto(site)
+    notices = page.locator("#notices")
+    expect(page.locator(".need")).to_be_visible()
+    expect(notices).to_be_empty()
+    page.get_by_label("Your answer").fill("Postgres")
+    page.get_by_role("button", name="Answer").click()
+    expect(notices).to_contain_text("no run going: 1 ticket")
+    real_queue.operator.send(requests.Announce(RunStatus("run", now + 1)))
+    expect(notices).not_to_contain_text("no run going")
+
+
 def test_the_timeline_matches_the_attempts_and_its_key_explains_it(night, site, page):
     night.client("cy").complete("u1")
     attempts = [each for ticket in night.operator.tickets() for each in ticket.attempts]
@@ -298,7 +314,7 @@ CUT_SHORT = "all => all.filter(each => each.scrollWidth > each.clientWidth).leng
 
 def test_long_names_are_told_apart_and_it_fits_a_phone_in_the_dark(night, site, page):
     night.add("x" * 250, title="y" * 1000)
-    night.client("z" * 250).ask(night.claim("x" * 250, by="z" * 250), "w" * 1000)
+    night.client("z" * 250).ask(night.claim("x" * 250, by="z" * 250), "w" * 1000, output="v " * 200)
     for number in range(6):
         night.epic(f"e{number}", children=[f"t{number}"])
         night.ship(f"t{number}", by=f"build-server-01-run-{number}")
@@ -311,7 +327,9 @@ def test_long_names_are_told_apart_and_it_fits_a_phone_in_the_dark(night, site, 
         assert page.evaluate("document.documentElement.scrollWidth") == width
     page.locator(".need a").first.click()
     expect(page.locator(".claim")).to_be_visible()
-    assert page.eval_on_selector_all("#ticket", CUT_SHORT) == 0
+    assert page.eval_on_selector_all("#ticket, pre", CUT_SHORT) == 0
+    page.locator("#rival").scroll_into_view_if_needed()
+    expect(page.get_by_label("Close the panel")).to_be_in_viewport(ratio=1)
     expect(page.locator("body")).to_have_css("background-color", "rgb(244, 245, 247)")
     page.emulate_media(color_scheme="dark")
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 18, 22)")

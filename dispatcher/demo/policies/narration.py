@@ -1,4 +1,4 @@
-"""What `warp demo FILE` tells its audience."""
+"""What `warp demo FILE` prints."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from dispatcher.demo.policies.acting import Watch, agent_name
+from dispatcher.demo.policies.agents import Watch, agent_name
 from dispatcher.presenting import counted, money
 from dispatcher.simulation.model import Workload
 from dispatcher.simulation.scoring import POLICIES, Runs, Stint, bill, score

@@ -44,7 +44,7 @@ export function actionForm(where, { id: ticket, status: seen }, kind, warning) {
   }
   function onsubmit(event) {
     event.preventDefault();
-    send(event.target, "reopen", `${ticket} is open again. If no run is going, start warp run.`);
+    send(event.target, "reopen", `${ticket} is open again.`);
   }
   function onkeydown({ key: pressed, ctrlKey, metaKey, target }) {
     if (pressed === "Enter" && (ctrlKey || metaKey)) target.form.requestSubmit();

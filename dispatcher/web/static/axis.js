@@ -20,7 +20,7 @@ export function drawAxis({ since, until }) {
   const ticks = [];
   for (let time = Math.ceil((since - offset) / step) * step + offset; time < until; time += step) {
     const from = (time - since) / (until - since);
-    if ((1 - from) * width > LABEL_WIDTH * 0.7) ticks.push([from, label(time, step)]);
+    if ((1 - from) * width > LABEL_WIDTH * (step < SECOND ? 1 : 0.7)) ticks.push([from, label(time, step)]);
   }
   show(
     axis,

@@ -2,7 +2,7 @@
 
 import { query } from "./place.js";
 
-const FIRST_PATIENCE = 5000;
+const FIRST_TIMEOUT = 5000;
 const LONGEST_REST = 2000;
 const SILENT = {
   message: "The dashboard's server does not answer.",
@@ -70,9 +70,9 @@ export class Feed {
     this.#askedAt = performance.now();
     let asked, answer;
     // A question may be lost or merely hard, so each new try is given longer.
-    for (let patience = FIRST_PATIENCE; !answer || answer.late; patience *= 3) {
+    for (let timeout = FIRST_TIMEOUT; !answer || answer.late; timeout *= 3) {
       asked = this.#wanted ?? {};
-      answer = await ask(this.path, asked, { signal: AbortSignal.timeout(patience) });
+      answer = await ask(this.path, asked, { signal: AbortSignal.timeout(timeout) });
     }
     this.receivedAt = performance.now();
     this.#took = this.waited;

@@ -3,7 +3,7 @@
 import { act, lastAction } from "./actions.js";
 import { byId, make, show } from "./dom.js";
 import { go, link, place } from "./place.js";
-import { duration } from "./words.js";
+import { counted, duration } from "./words.js";
 
 const SLOW = 700;
 const BEHIND = 3000;
@@ -27,7 +27,7 @@ export function drawHeader(site, { board, overview, timeline }) {
   byId("pulse").className = `pulse ${kind}`;
   show(byId("pulse"), state);
   document.body.classList.toggle("stale", kind === "away");
-  show(byId("notices"), failure ? failed(failure) : troubles(board.data), acted());
+  show(byId("notices"), failure ? failed(failure) : troubles(board.data, overview.data), acted());
 }
 
 function pulse(board, failure, waited) {
@@ -64,7 +64,7 @@ function failed({ error, message, hint, away }) {
   return notice("bad", `${message} ${hint} `, next);
 }
 
-function troubles(board) {
+function troubles(board, overview) {
   if (!board) return [];
   const { running, lag_seconds: lag } = board.projector;
   return [
@@ -78,12 +78,23 @@ function troubles(board) {
       notice("bad", `Requests are waiting ${duration(lag * 1000)} for the projector.`),
     board.paused_now &&
       notice("plain", "The queue is paused: work under way goes on, and nothing new is claimed."),
+    awaitsARun(board, overview) &&
+      notice(
+        "plain",
+        `Ready, with no run going: ${counted(board.counts.ready, "ticket")}. Start warp run again.`,
+      ),
     board.head === 0 &&
       notice(
         "plain",
         "This queue is empty. Add tickets with warp add or warp import, and they appear here.",
       ),
   ];
+}
+
+// A queue that has had no run is worked by agents that ask for themselves.
+function awaitsARun({ counts, paused_now: paused }, overview) {
+  const hasEnded = overview?.runs.length > 0 && overview.runs.every((run) => run.ended_at);
+  return hasEnded && !place().at && !paused && counts.ready > 0 && !counts.claimed;
 }
 
 function acted() {

@@ -9,8 +9,8 @@ import { drawEpics } from "./epics.js";
 import { ask, Feed } from "./feed.js";
 import { drawFigures } from "./figures.js";
 import { drawHeader } from "./header.js";
-import { drawKey } from "./key.js";
 import { drawLanes } from "./lanes.js";
+import { drawLegend } from "./legend.js";
 import { drawLists } from "./lists.js";
 import { drawLog } from "./log.js";
 import { drawNeeds } from "./needs.js";
@@ -119,7 +119,7 @@ function drawTimeline(holders) {
   const shown = range();
   drawAxis(shown);
   drawLanes(timeline.data, shown, now(), chosenWork()?.claim);
-  drawKey(timeline.data);
+  drawLegend(timeline.data);
   drawFigures(timeline.data.figures);
   if (board.data) drawControls(timeline.data, board.data, shown, now());
   suggest([...new Set([...holders, ...timeline.data.bars.map((bar) => bar.agent)])]);

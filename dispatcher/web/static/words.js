@@ -13,7 +13,7 @@ export function money(dollars) {
   return `$${dollars.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits })}`;
 }
 
-export const shortRef = (ref) => (/^[0-9a-f]{40,64}$/.test(ref) ? ref.slice(0, 7) : ref);
+export const shortRef = (ref) => (/^[0-9a-f]{40,64}$/.test(ref) ? ref.slice(0, 8) : ref);
 
 export const timeOfDay = (time) => new Date(time).toLocaleTimeString("en-GB");
 export const day = (time) =>

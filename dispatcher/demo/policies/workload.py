@@ -16,7 +16,7 @@ _TOP_SPEED = 6000
 _TICKETS_PER_AGENT = 100
 
 
-def cast(name: str, tickets: Collection[SourceTicket], agents: int) -> Workload:
+def from_tickets(name: str, tickets: Collection[SourceTicket], agents: int) -> Workload:
     workload = modelled(name, tickets, Assumptions(agents))
     if not workload.jobs:
         raise BadInput("bad_input", f"{name} has no ticket to work on.")

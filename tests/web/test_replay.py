@@ -2,7 +2,7 @@ from random import Random
 
 from dispatcher.explain.replay import snapshot
 from dispatcher.rules.ledger import Ledger, folded
-from dispatcher.web.rewind import Rewinder
+from dispatcher.web.replay import Replayer
 from events import requests
 from events.values import Caller
 
@@ -36,32 +36,32 @@ class RememberedLog:
         return [self.records[after:through]]
 
 
-def check(rewinder, log, event):
+def check(replayer, log, event):
     afresh = folded(log.records[:event])
-    with rewinder.at(log, event) as state:
+    with replayer.at(log, event) as state:
         assert snapshot(state, state.at, "agent-1", 9) == snapshot(afresh, afresh.at, "agent-1", 9)
         assert (state.tickets, state.families) == (afresh.tickets, afresh.families)
         assert (state.attempts, state.children) == (afresh.attempts, afresh.children)
 
 
 def test_any_order_of_steps_gives_what_a_fold_from_the_start_gives():
-    log, rewinder, chance, event = RememberedLog(1), Rewinder(near=10), Random(1), 0
+    log, replayer, chance, event = RememberedLog(1), Replayer(near=10), Random(1), 0
     for _ in range(80):
         near = min(log.head(), max(0, event + chance.randint(-15, 15)))
         event = chance.choice([near, chance.randint(0, log.head())])
-        check(rewinder, log, event)
+        check(replayer, log, event)
 
 
 def test_small_steps_either_way_do_not_fold_the_log_again():
-    log, rewinder = RememberedLog(1), Rewinder(near=10)
-    check(rewinder, log, 1000)
+    log, replayer = RememberedLog(1), Replayer(near=10)
+    check(replayer, log, 1000)
     for event in [*range(1000, 1050, 5), *range(1050, 950, -5)]:
         log.read = 0
-        check(rewinder, log, event)
+        check(replayer, log, event)
         assert log.read <= 160
 
 
 def test_a_log_that_was_replaced_is_folded_afresh():
-    rewinder = Rewinder(near=10)
-    check(rewinder, RememberedLog(1), 900)
-    check(rewinder, RememberedLog(2), 905)
+    replayer = Replayer(near=10)
+    check(replayer, RememberedLog(1), 900)
+    check(replayer, RememberedLog(2), 905)

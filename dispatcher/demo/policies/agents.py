@@ -1,4 +1,4 @@
-"""Agents that act out the model on a live queue: real claims, and a sleep in place of work."""
+"""Scripted agents on a live queue: real claims, and a sleep in place of work."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -25,7 +25,7 @@ _WAIT = 0.2  # seconds between looks at whether any work is left
 _WORLD = World(shapes=MEDIAN_SHAPE)
 
 
-class Stage(Struct, frozen=True):
+class PolicyQueue(Struct, frozen=True):
     """A workload in the queue named after its policy, with time running `speed` times as fast."""
 
     policy: Policy
@@ -41,7 +41,7 @@ class Stage(Struct, frozen=True):
             for start in range(0, len(tickets), _TICKETS_PER_REQUEST):
                 operator.send(requests.Import(tickets[start : start + _TICKETS_PER_REQUEST]))
 
-    def act(
+    def work(
         self, agent: int, began: float, sleep: Callable[[float], object] = time.sleep
     ) -> Iterator[Stint]:
         """Work until nothing is left, or `sleep` returns true. Each stint is given as it begins,
@@ -81,29 +81,29 @@ def agent_name(agent: int) -> str:
     return f"agent-{agent + 1}"
 
 
-def perform(stages: Sequence[Stage], watch: Watch) -> Runs:
-    """Run all the stages at once, with a thread for each agent. `watch` runs in this thread."""
-    for stage in stages:
-        stage.prepare()
-    runs: Runs = {stage.policy: [] for stage in stages}
+def work_all(queues: Sequence[PolicyQueue], watch: Watch) -> Runs:
+    """Run all the queues at once, with a thread for each agent. `watch` runs in this thread."""
+    for queue in queues:
+        queue.prepare()
+    runs: Runs = {queue.policy: [] for queue in queues}
     news: SimpleQueue[tuple[Policy, Stint] | None] = SimpleQueue()
     stopped = Event()
     began = time.monotonic()
 
-    def play(stage: Stage, agent: int) -> None:
+    def work(queue: PolicyQueue, agent: int) -> None:
         try:
-            for stint in stage.act(agent, began, stopped.wait):
-                news.put((stage.policy, stint))
+            for stint in queue.work(agent, began, stopped.wait):
+                news.put((queue.policy, stint))
         except BaseException:
             stopped.set()
             raise
         finally:
             news.put(None)
 
-    cast = [(stage, agent) for stage in stages for agent in range(stage.workload.agents)]
-    with ThreadPoolExecutor(len(cast)) as pool:
+    workers = [(queue, agent) for queue in queues for agent in range(queue.workload.agents)]
+    with ThreadPoolExecutor(len(workers)) as pool:
         try:
-            parts = [pool.submit(play, *part) for part in cast]
+            parts = [pool.submit(work, *part) for part in workers]
             for _ in parts:
                 for policy, stint in iter(news.get, None):
                     runs[policy].append(stint)

@@ -1,4 +1,4 @@
-// The key to the timeline: its epics, and what each fill, strip and badge means.
+// The timeline's legend: its epics, and what each fill, strip and badge means.
 
 import { dot, PALETTE } from "./colours.js";
 import { byId, make, show } from "./dom.js";
@@ -12,7 +12,7 @@ const STARTS = {
 };
 const entry = (...parts) => make("li", {}, parts);
 
-export function drawKey({ bars, titles }) {
+export function drawLegend({ bars, titles }) {
   const named = new Map(titles);
   const epics = [...new Set(bars.map((bar) => bar.parent).filter(Boolean))];
   const shown = epics.slice(-PALETTE.length);

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from dispatcher.explain.excerpt import Heads, recent_state
 from dispatcher.explain.moments import parse_moment
 from dispatcher.explain.replay import fold_page
-from dispatcher.web.look import Look, Query
+from dispatcher.web.query import Query
+from dispatcher.web.snapshot import Snapshot
 from events.errors import BadInput
 from events.log import Log
 from events.values import Millis
@@ -20,21 +21,21 @@ from projections.state import State
 _MOST_KEPT = 8
 
 
-def moment_asked(look: Look, query: Query, name: str = "at") -> tuple[int, Millis]:
+def moment_asked(snapshot: Snapshot, query: Query, name: str = "at") -> tuple[int, Millis]:
     """How many events had happened by the moment in an address, and its time."""
-    head = look.source.summary.seq
+    head = snapshot.source.summary.seq
     if name not in query:
-        return head, look.now
-    moment = parse_moment(query[name], look.now)
+        return head, snapshot.now
+    moment = parse_moment(query[name], snapshot.now)
     if moment.event is None:
-        time = min(look.now, moment.time or 0)
-        return min(head, look.log.count_before(time + 1)), time
+        time = min(snapshot.now, moment.time or 0)
+        return min(head, snapshot.log.count_before(time + 1)), time
     if moment.event > head:
         raise BadInput("bad_input", f"There is no event {moment.event}: the log ends at {head}.")
-    return moment.event, look.log.pick([max(1, moment.event)])[0].at if head else look.now
+    return moment.event, snapshot.log.pick([max(1, moment.event)])[0].at if head else snapshot.now
 
 
-class Rewinder:
+class Replayer:
     """The last `reach` events are replayed from an excerpt, and older ones from the start.
 
     A fold cannot be undone, so copies are left along the way, the last of them `near` the goal.
@@ -47,17 +48,17 @@ class Rewinder:
         self._kept: list[State] = []  # the least recently used comes first
 
     @contextmanager
-    def source(self, look: Look, query: Query, heads: Heads) -> Iterator[Source]:
+    def source(self, snapshot: Snapshot, query: Query, heads: Heads) -> Iterator[Source]:
         """What to query for the moment in an address, within the block only."""
-        event, at = moment_asked(look, query)
+        event, at = moment_asked(snapshot, query)
         if "at" not in query:
-            yield look.source
+            yield snapshot.source
         elif (
-            state := recent_state(look.history.stored, event, at, heads, self._reach)
+            state := recent_state(snapshot.history.stored, event, at, heads, self._reach)
         ) is not None:
             yield state
         else:
-            with self.at(look.log, event) as state:
+            with self.at(snapshot.log, event) as state:
                 yield state
 
     @contextmanager

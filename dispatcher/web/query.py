@@ -1,41 +1,13 @@
-"""One request of the page: what it asks, and the queue that it reads."""
+"""The parameters of one request from the page."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import timedelta, timezone, tzinfo
-from typing import NamedTuple, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from dispatcher.client.sync_client import Client
-from dispatcher.explain.history import History
-from dispatcher.redis import Probe
 from events.errors import BadInput
-from events.log import Log
-from events.values import Millis
-from projections.queries.source import Source
-
-T = TypeVar("T")
 
 ROWS = 10
 _MOST_ROWS = 2000
-
-
-class Look(NamedTuple):
-    """The queue as it is `now`."""
-
-    source: Source
-    log: Log
-    history: History
-    seen: Probe
-    now: Millis
-
-
-def looking(client: Client, reader: Callable[[Look], T]) -> T:
-    def look(history: History, seen: Probe) -> T:
-        source = history.stored
-        now = max(seen.now, source.summary.at)  # a server's clock can be set back; a log's cannot
-        return reader(Look(source, source.log, history, seen, now))
-
-    return client.read(lambda source, seen: look(History(source), seen))
 
 
 class Query(dict[str, str]):
