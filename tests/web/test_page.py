@@ -293,6 +293,16 @@ def test_a_link_to_an_old_claim_shows_its_bar_and_a_long_span_has_blocks(long_si
     expect(bar(page, "t0")).to_be_visible()
 
 
+def test_an_id_that_only_repeats_its_title_leaves_the_row_to_the_title(real_queue, site, page):
+    real_queue.epic("cart")
+    real_queue.add("work-out-tax", title="Work out tax, once", parent="cart")
+    real_queue.add("cart-2", title="Add items", parent="cart")
+    page.goto(site)
+    for rows in (".epic", "#ready"):
+        expect(page.locator(f"{rows} [data-key=work-out-tax] a")).to_have_text("Work out tax, once")
+        expect(page.locator(f"{rows} [data-key=cart-2]")).to_contain_text("cart-2Add items")
+
+
 def test_markup_is_shown_as_typed(real_queue, site, page):
     queue, name = real_queue, "<i>ada&co"
     queue.add("<u>e", title=MARKUP, epic=True)

@@ -3,7 +3,7 @@
 import { meter } from "./answers.js";
 import { colour, dot } from "./colours.js";
 import { byId, make, show } from "./dom.js";
-import { moreButton, ticketLink } from "./place.js";
+import { moreButton, ticketLink, ticketName } from "./place.js";
 import { counted, joined, money, number, shortRef } from "./words.js";
 
 const FEW = 10; // an epic with more tickets than this shows the most pressing, and folds the rest
@@ -73,8 +73,7 @@ function ticketLine(line) {
     `li.${tone}`,
     { "data-key": line.id },
     make("i.sign", { "data-sign": sign }),
-    ticketLink(line.id),
-    make("span.grow", { title: line.title }, line.title),
+    ticketName(line.id, line.title),
     make("span.state", {}, state),
   );
 }
@@ -84,7 +83,7 @@ function standing(line) {
   if (status === "done")
     return ["good", "✓", line.ref ? make("code", {}, shortRef(line.ref)) : "done"];
   if (line.finished) return ["plain", "✓", obstacle === "epic" ? "finished" : status];
-  if (status === "claimed") return ["live", "●", line.stage ?? "under way"];
+  if (status === "claimed") return ["live", "●", line.stage ? `${line.stage} stage` : "under way"];
   if (obstacle in WAITS) return ["plain", "○", WAITS[obstacle]];
   if (status === "parked") return ["bad", "!", "parked"];
   if (line.stopped) return ["ask", "?", "blocked"];

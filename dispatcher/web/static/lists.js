@@ -4,7 +4,7 @@ import { isPointedAt } from "./anchor.js";
 import { chooser } from "./chooser.js";
 import { colour, dot } from "./colours.js";
 import { byId, make, show, tag } from "./dom.js";
-import { link, moreButton, ticketLink } from "./place.js";
+import { link, moreButton, ticketLink, ticketName } from "./place.js";
 import { duration, number, timeOfDay } from "./words.js";
 
 const drawViewer = chooser("viewer", "agent");
@@ -19,15 +19,15 @@ export function drawLists(board, holders, now) {
       `Nobody called ${stranger} has claimed a ticket here. This is what a newcomer sees.`,
   );
   list("ready", board.ready, counts.ready, "Nothing is ready.", (each) => readyRow(each, now));
-  list("parked", waiting.parked, counts.parked, "Nothing has failed too often.", stuckRow);
-  list("blocked", waiting.blocked, counts.blocked, "Nothing is blocked.", stuckRow);
-  list("resting", waiting.resting, null, "Nothing is waiting to be tried again.", stuckRow);
+  list("parked", waiting.parked, counts.parked, "Nothing has failed too often.", waitingRow);
+  list("blocked", waiting.blocked, counts.blocked, "Nothing is blocked.", waitingRow);
+  list("resting", waiting.resting, null, "Nothing is waiting to be tried again.", waitingRow);
   list(
     "withheld",
     waiting.withheld,
     counts.withheld,
     "Nothing is under a closed parent.",
-    stuckRow,
+    waitingRow,
   );
   list(
     "affinities",
@@ -59,7 +59,6 @@ function list(id, { rows, more }, total, empty, row) {
 }
 
 const row = (key, ...parts) => make("li", { "data-key": key }, parts);
-const title = (text) => make("span.grow", { title: text }, text);
 
 function countdown(until, whole, tint, now) {
   const left = Date.parse(until) - now;
@@ -71,8 +70,7 @@ function readyRow(ticket, now) {
   return row(
     ticket.id,
     dot(ticket.parent_id),
-    ticketLink(ticket.id),
-    title(ticket.title),
+    ticketName(ticket.id, ticket.title),
     ticket.urgent && tag("urgent", "bad"),
     ticket.warm && tag("warm", "ask"),
     Date.parse(ticket.held_until) > now && tag(`held for ${ticket.held_by}`, "live"),
@@ -90,8 +88,8 @@ function holdRow({ id, held_by: holder, until }, { hold }, now) {
   return row(id, who, countdown(until, hold, "var(--accent)", now));
 }
 
-function stuckRow({ id, title: text, reason }) {
-  return row(id, ticketLink(id), title(text), make("span.below.quiet", {}, reason));
+function waitingRow({ id, title, reason }) {
+  return row(id, ticketName(id, title), make("span.below.quiet", {}, reason));
 }
 
 // Every event pushes the rest down, so the list stands still while it is being pointed at.

@@ -1,4 +1,4 @@
-// How each outcome and each stage is drawn and named, on a bar, in the key and in a ticket's panel.
+// How each outcome and each stage is drawn and named, on a bar, in the legend and in a ticket's panel.
 
 import { make } from "./dom.js";
 

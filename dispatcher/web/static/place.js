@@ -47,6 +47,15 @@ export function link(changes, text, attributes = {}) {
 
 export const ticketLink = (id, text = id) => link({ ticket: id, claim: "" }, text, { title: id });
 
+const letters = (text) => text.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
+
+// A row's id and title. A checklist's id only repeats its title, and would crowd that out.
+export function ticketName(id, title) {
+  const stretched = (text) => make("span.grow", { title }, text);
+  const repeats = id.includes("-") && letters(title).startsWith(letters(id));
+  return repeats ? stretched(ticketLink(id, title)) : [ticketLink(id), stretched(title)];
+}
+
 // The address holds the length of each list that has been made longer, under the list's name.
 export function moreButton(name) {
   const rows = Number(current[name]) || ROWS;
