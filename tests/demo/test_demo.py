@@ -11,10 +11,12 @@ from urllib.request import urlopen
 
 import pytest
 
+from dispatcher.demo.night import running
 from dispatcher.demo.policies.workload import abridged, speed_for
 from dispatcher.embedded import locks
 from dispatcher.embedded.folder import Folder
 from dispatcher.embedded.server import EmbeddedServer
+from dispatcher.imports.importer import Importer
 from dispatcher.simulation.model import Assumptions, modelled
 from events.values import SourceTicket
 from tests.harness import Shell, eventually
@@ -56,6 +58,24 @@ def test_a_plan_lands_through_a_conflict_and_a_repair_and_ends_with_the_report(s
     assert "forked or resumed (of 6)" in report
     assert "modelled" in report
     assert "warp-demo-" not in done.stdout + done.stderr
+
+
+def test_the_plan_lands_though_an_operator_closes_and_reopens(real_queue, tmp_path, monkeypatch):
+    monkeypatch.setenv("WARP_REDIS_URL", real_queue.url)
+    monkeypatch.setenv("WARP_QUEUE", real_queue.name)
+
+    def run():
+        summary = running.run_to_the_end(running.scripted_runner(3, 100_000, lambda _: None))
+        assert summary.problems == []
+        return summary.counts["done"]
+
+    with running.in_a_new_repository(tmp_path):
+        Importer(real_queue.operator, "plan.md").sync()
+        real_queue.operator.edit("search-by-title", status="closed")  # its neighbours run together
+        assert run() == 8
+        real_queue.operator.edit("add-a-book", status="open")
+        assert run() == 1
+    assert real_queue.show("add-a-book").attempts[-1].no_change == "add_a_book.py has it already."
 
 
 def test_a_demo_that_fails_names_the_cause_and_no_log(shell, tmp_path_factory):

@@ -33,36 +33,35 @@ class Settings(unittest.TestCase):
     def test_settings(self):
         assert all(value > 0 for value in SETTINGS.values())
 """
-_TEST_HEAD = "import unittest\n\nimport {0}\n\n\nclass Test(unittest.TestCase):"
+_TEST = """\
+import unittest
+
+from {module} import *
+
+
+class Test(unittest.TestCase):
+    def test_{module}(self):
+        {test}
+"""
 
 
 class Change(Struct, frozen=True, forbid_unknown_fields=True):
     """What one ticket takes. `mistake` is a piece of its code, and what a first try has instead."""
 
-    module: str
     code: str
     test: str
     setting: dict[str, int] = {}
     mistake: tuple[str, str] | None = None
 
-    def write(self, directory: Path, title: str) -> None:
-        name = title.lower().replace(" ", "_")
-        tests = directory / f"test_{self.module}.py"
-        head = "" if tests.exists() else _TEST_HEAD.format(self.module)
-        with tests.open("a") as file:
-            file.write(f"{head}\n    def test_{name}(self):\n        {self.test}\n")
-        with (directory / f"{self.module}.py").open("a") as file:
-            file.write(f"{self.first_try}\n\n")
-        self._merge_settings(directory)
-
-    def repair(self, directory: Path) -> None:
-        module = directory / f"{self.module}.py"
-        module.write_text(module.read_text().replace(self.first_try, self.code))
-        self._merge_settings(directory)
-
     @property
     def first_try(self) -> str:
         return self.code.replace(*self.mistake) if self.mistake else self.code
+
+    def write(self, module: Path, code: str) -> None:
+        module.write_text(code)
+        tests = module.with_stem(f"test_{module.stem}")
+        tests.write_text(_TEST.format(module=module.stem, test=self.test))
+        self._merge_settings(module.parent)
 
     def _merge_settings(self, directory: Path) -> None:
         """After a conflict the file has the line twice, between markers."""
@@ -70,6 +69,10 @@ class Change(Struct, frozen=True, forbid_unknown_fields=True):
         for side in re.findall("^SETTINGS = (.*)", path.read_text(), re.MULTILINE):
             settings |= ast.literal_eval(side)
         path.write_text(f"SETTINGS = {settings | self.setting}\n")
+
+
+def module_for(title: str, directory: Path) -> Path:
+    return directory / f"{title.lower().replace(' ', '_')}.py"
 
 
 def plan() -> str:

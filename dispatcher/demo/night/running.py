@@ -60,7 +60,7 @@ def run_to_the_end(runner: Runner) -> Summary:
 
 def failure(summary: Summary) -> WarpError:
     """The summary's own words point to logs, which go with the scratch folder."""
-    failed = (result for result in summary.results if result.outcome != "done")
+    failed = (each for each in summary.results if each.outcome in ("failed", "unstarted"))
     cause = next((result.reason for result in failed), summary.problems[0]).rstrip(".")
     hint = "Check the machine with `warp doctor`."
     return WarpError("gave_up", f"The demo's plan did not land: {cause}.", hint)

@@ -38,6 +38,9 @@ class ScriptedDriver(Driver):
 
     async def _write(self, attempt: Attempt) -> Report:
         claim, change = attempt.claim, self._changes[attempt.claim.title]
+        module = project.module_for(claim.title, attempt.directory)
+        if module.exists():  # somebody reopened the ticket on the dashboard
+            return Report(no_change=f"{module.name} has it already.")
         job = drawn(SourceTicket(claim.id, claim.title, parent=claim.parent_id), Assumptions())
         self._conversations[claim.id] = conversation = self._model.at_once(job)
         choice = conversation.choice
@@ -47,13 +50,14 @@ class ScriptedDriver(Driver):
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._rivals.wait(), _LONGEST_WAIT_FOR_A_RIVAL)
         await asyncio.sleep(conversation.took / self._pace)
-        change.write(attempt.directory, claim.title)
-        attempt.log.write(f"Added to {change.module}.py:\n{change.first_try}")
+        change.write(module, change.first_try)
+        attempt.log.write(f"Wrote {module.name}:\n{change.first_try}")
         return conversation.report
 
     async def _repair(self, attempt: Attempt) -> Report:
         await asyncio.sleep(_REPAIR_TAKES / self._pace)
-        self._changes[attempt.claim.title].repair(attempt.directory)
+        title, change = attempt.claim.title, self._changes[attempt.claim.title]
+        change.write(project.module_for(title, attempt.directory), change.code)
         attempt.log.write("Repaired it.\n")
         usage = Usage(
             cache_read=_REPAIR_TURNS * self._conversations[attempt.claim.id].measures.last_size,
