@@ -11,7 +11,6 @@ from dispatcher.run.git.worktree import Worktree
 
 _SUBMODULE = "160000"
 _MARKER = "^(<{7,}|>{7,})( |$)"
-_OVERLOOKED = "\0[hsS] ([^\0]+)"
 _MOST_REBASE_STEPS = 200
 
 
@@ -88,7 +87,6 @@ class Changes:
     def _stage(self) -> list[str]:
         if self._git.ask("add", "--all").status:
             self._start_index_again()
-        self._restore_overlooked()
         modes = self._staged_modes()
         declared = submodules.listed(self._worktree.folder).values() if modes else ()
         nested = [path for path in modes if modes[path] == _SUBMODULE and path not in declared]
@@ -100,14 +98,6 @@ class Changes:
             put_back = ("restore", f"--source={self.origin}", "--staged", "--worktree")
             self._git(*put_back, "--", *map(_literally, ticked))
         return [path for path in modes if path not in ticked]
-
-    def _restore_overlooked(self) -> None:
-        """Edits that git was told to overlook are not committed, so no check may see them."""
-        listing = "\0" + self._git("ls-files", "-z", "-v")
-        if paths := "".join(f"{path}\0" for path in re.findall(_OVERLOOKED, listing)):
-            for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
-                self._git("update-index", flag, "-z", "--stdin", stdin=paths)
-            self._git("checkout-index", "--force", "-z", "--stdin", stdin=paths)
 
     def _staged_modes(self) -> dict[str, str]:
         words = ("--cached", "-z", "--no-renames", "--ignore-submodules=none", self.origin)

@@ -1,4 +1,4 @@
-"""Files that an agent made and that git does not commit: ignored ones, and empty folders.
+"""What an agent made and git does not commit: ignored files, empty folders, overlooked edits.
 
 A check that saw them could pass a commit that fails in every other checkout. So they are moved out
 of the worktree when the agent ends, and back before the next one starts. What --setup or a check
@@ -6,6 +6,7 @@ made is never moved, and neither are installed packages and caches.
 """
 
 import os
+import re
 from pathlib import Path
 
 from dispatcher.run.git.git_folder import remove
@@ -13,6 +14,7 @@ from dispatcher.run.git.program import Git
 
 _CACHE_NAMES = ("node_modules", "vendor", "__pycache__")
 _CACHE_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG")
+_UNTRACKED, _OVERLOOKED = r"\0\? ([^\0]+)", r"\0[hsS] ([^\0]+)"  # the tags of `ls-files -v`
 
 
 class IgnoredFiles:
@@ -38,9 +40,12 @@ class IgnoredFiles:
         if not self._before.exists():
             return []
         before = set(map(Path, os.fsdecode(self._before.read_bytes()).split("\0")[:-1]))
+        listing = "\0" + self._git("ls-files", "-z", "-v", "--cached", "--others", "--directory")
+        self._undo_overlooked(re.findall(_OVERLOOKED, listing))
+        untracked = set(map(Path, re.findall(_UNTRACKED, listing)))
         # A folder is listed whole only while git tracks nothing in it, and that may have changed.
         old = before | {folder for path in before for folder in path.parents}
-        new = [path for path in self.untracked() - old if before.isdisjoint(path.parents)]
+        new = [path for path in untracked - old if before.isdisjoint(path.parents)]
         hidden = sorted(path for path in new if not _is_cache(self._worktree / path))
         for path in hidden:
             (self._hidden / path).parent.mkdir(parents=True, exist_ok=True)
@@ -55,6 +60,12 @@ class IgnoredFiles:
 
     def untracked(self) -> set[Path]:
         return set(map(Path, self._git.fields("ls-files", "-z", "--others", "--directory")))
+
+    def _undo_overlooked(self, paths: list[str]) -> None:
+        if names := "".join(f"{path}\0" for path in paths):
+            for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+                self._git("update-index", flag, "-z", "--stdin", stdin=names)
+            self._git("checkout-index", "--force", "-z", "--stdin", stdin=names)
 
     def _bring_back(self, folder: Path, taken: set[Path]) -> None:
         """Where a check has made a file or folder of the same name, that one stays."""
