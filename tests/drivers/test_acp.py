@@ -27,6 +27,7 @@ def at(path):
         ("execute", {"raw_input": {"command": ["/bin/bash", "-lc", "make test"]}}, True),
         ("execute", {"raw_input": {"command": "make test; make install"}}, False),
         ("execute", {"raw_input": {"command": "make test $(make install)"}}, False),
+        ("execute", {"raw_input": {"command": "make test | make lint"}}, False),
         ("execute", {"title": "make test"}, False),
         ("fetch", at("a.py"), False),
     ],

@@ -1,6 +1,7 @@
 """The events are cut down from what Claude Code 2.1 printed."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -125,13 +126,23 @@ def test_a_line_of_an_unknown_form_goes_to_the_log(transcript, log, line):
     assert log == [line.decode(errors="replace") + "\n"]
 
 
-def test_each_part_of_the_check_is_allowed_and_nothing_wider(tmp_path):
-    command = Claude(verify="ruff check && pytest t/* -k 'a; (b)'").command(tmp_path, None)
+def test_a_plain_check_is_allowed_by_a_rule(tmp_path):
+    command = Claude(verify="make test").command(tmp_path, None)
+    assert command[-2:] == ["--allowedTools", "Bash(make test)"]
 
-    assert [word for word in command if word.startswith("Bash(")] == [
-        "Bash(ruff check)",
-        r"Bash(pytest t/\* -k 'a; \(b\)')",
-    ]
+
+@pytest.mark.parametrize("check", ["pytest t/*", "pytest -k '(a) Bash b'", "cat $X | sh"])
+def test_any_other_check_is_allowed_only_letter_for_letter(tmp_path, check):
+    command = Claude(verify=check).command(tmp_path, None)
+    [hook] = json.loads(command[-1])["hooks"]["PreToolUse"][0]["hooks"]
+
+    def answer(tried):
+        call = json.dumps({"tool_input": {"command": tried}})
+        return subprocess.check_output(hook["command"], shell=True, input=call, text=True)
+
+    assert "--allowedTools" not in command
+    assert '"allow"' in answer(check)
+    assert answer(f"{check}; make install") == ""
 
 
 def test_the_users_words_replace_ours(tmp_path):

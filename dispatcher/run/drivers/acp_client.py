@@ -12,7 +12,7 @@ from acp.client.connection import ClientSideConnection
 from msgspec.structs import replace
 
 from dispatcher.run.drivers.program import Start, trouble_of_exit
-from dispatcher.run.drivers.shell import simple_commands
+from dispatcher.run.drivers.shell import granted_by
 from dispatcher.run.drivers.transcript import Transcript
 from dispatcher.run.drivers.trouble import Cause, Trouble, cause_of
 from dispatcher.run.process import Exit, Process
@@ -37,7 +37,7 @@ class AcpClient:
 
     def __init__(self, transcript: Transcript, directory: Path, verify: str | None) -> None:
         self._transcript, self._directory = transcript, directory.resolve()
-        self._allowed = set(simple_commands(verify or ""))
+        self._allowed = granted_by(verify)
         self._prompted = False  # before that, updates replay an earlier conversation
         self._text: list[str] = []
         self._tools: dict[str, dict[str, Any]] = {}
@@ -149,8 +149,7 @@ class AcpClient:
         """Yes to files in the working directory and to the --verify command. No to the rest."""
         tool = self._tool(tool_call)
         if tool.get("kind") == "execute":
-            parts = simple_commands(_command(tool))
-            allowed = bool(parts) and self._allowed.issuperset(parts)
+            allowed = _command(tool).strip() in self._allowed
         else:
             paths = [(self._directory / path).resolve() for path in _paths(tool)]
             allowed = tool.get("kind") in (*_EDITING, *_LOOKING) and bool(paths)

@@ -1,12 +1,16 @@
 """Claude Code, through `claude -p` and its stream of JSON events."""
 
+import json
 import re
+import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
 from dispatcher.run.attempt import Attempt
+from dispatcher.run.drivers import claude_hook
 from dispatcher.run.drivers.program import Program, Start, converse, locate, output_of
-from dispatcher.run.drivers.shell import simple_commands
+from dispatcher.run.drivers.shell import granted_by
 from dispatcher.run.drivers.transcript import Transcript
 from dispatcher.run.drivers.trouble import LONGEST_WAIT, Cause, Trouble, cause_of
 from events.attempts import Usage
@@ -20,6 +24,9 @@ _EDITING = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 # This reminder follows each tool result, and a fork drops the last one. The fork then differs from
 # what was cached, and pays for its last file again.
 _ENVIRONMENT = {"CLAUDE_CODE_TOTAL_TOKENS_REMINDER": "off"}
+# A rule ends at any ")", and what follows is read as more rules. "*" is a wildcard, and matches
+# nothing if it is escaped. No rule matches a whole pipeline, or what the shell would expand.
+_NOT_FOR_A_RULE = re.compile(r"[()*\\|$`\n]")
 _LOGIN_TRIES = 3  # it renews a stale token on the first, and would go on for three minutes
 
 
@@ -50,14 +57,23 @@ class Claude(Program):
         if not self.given("--tools"):
             used = [tool for tool, f in _TOOLS_FOR_FOLDERS.items() if (directory / f).is_dir()]
             command += ["--tools", ",".join([*_TOOLS, *used])]
-        for part in simple_commands(self.verify or ""):
-            literal = re.sub(r"[\\()*]", r"\\\g<0>", part)
-            command += ["--allowedTools", f"Bash({literal})"]
+        command += _allowing(self.verify or "")
         if start is not None:
             command += ["--resume", start.session]
             command += ["--fork-session"] if start.shared else []
             command += ["--resume-session-at", start.mark] if start.mark else []
         return [*command, *self.words]
+
+
+def _allowing(check: str) -> list[str]:
+    """The flags that let it run the check. One that no rule can spell is allowed by a hook."""
+    plain = [command for command in granted_by(check) if not _NOT_FOR_A_RULE.search(command)]
+    flags = [word for command in plain for word in ("--allowedTools", f"Bash({command})")]
+    if _NOT_FOR_A_RULE.search(check):
+        script = shlex.join([sys.executable, "-I", "-S", claude_hook.__file__, check.strip()])
+        hook = {"matcher": "Bash", "hooks": [{"type": "command", "command": script}]}
+        flags += ["--settings", json.dumps({"hooks": {"PreToolUse": [hook]}})]
+    return flags
 
 
 class ClaudeEvents:

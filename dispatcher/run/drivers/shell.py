@@ -8,6 +8,9 @@ _WRITES = re.compile(
     r">\s*(?!&|>|\s|/dev/|/tmp/)"
     r"|^(?:apply_patch|patch|tee|touch|cp|mv|rm|git (?:apply|mv|rm)|(?:sed|perl)\b.* -\w*i)\b"
 )
+_SHAPES_WHAT_FOLLOWS = re.compile(
+    r"[#`({]|<<|^(?:cd|pushd|export|source|\.|set|if|for|while|until|case)\s|^\w+=\S*$"
+)
 
 
 def simple_commands(command: str) -> list[str]:
@@ -15,11 +18,31 @@ def simple_commands(command: str) -> list[str]:
     return [part.strip() for part in _SIMPLE_COMMAND.findall(command) if part.strip()]
 
 
+def granted_by(check: str | None) -> list[str]:
+    """The check itself, and those of its steps that do the same when they are run alone.
+
+    So not the `sh` of `cat x | sh`, nor the `make clean` of `cd docs && make clean`.
+    """
+    check = (check or "").strip()
+    granted, end = [check] if check else [], 0
+    for match in _SIMPLE_COMMAND.finditer(check):
+        joint, step, end = check[end : match.start()], match[0].strip(), match.end()
+        if joint not in ("", "&&", "|") or _SHAPES_WHAT_FOLLOWS.search(_unquoted(step)):
+            break
+        if joint != "|" and step not in granted:
+            granted.append(step)
+    return granted
+
+
 def writes_files(command: str) -> bool:
     """A guess. It places the end of an agent's reading, and guards nothing."""
-    return any(_WRITES.search(re.sub(_QUOTED, "_", part)) for part in simple_commands(command))
+    return any(_WRITES.search(_unquoted(part)) for part in simple_commands(command))
 
 
 def words_of(command: str) -> list[str]:
     """Every word that could be a file's name."""
     return re.findall(r"[\w@+./-]+", command)
+
+
+def _unquoted(command: str) -> str:
+    return re.sub(_QUOTED, "_", command)
