@@ -1,10 +1,13 @@
 """The events and records are cut down from what Codex 0.177 wrote."""
 
 import json
+import os
+import time
 from pathlib import Path
 
 import pytest
 
+from dispatcher.run.drivers.bookmarks import Bookmarks
 from dispatcher.run.drivers.codex import Codex, CodexEvents
 from dispatcher.run.drivers.codex_sessions import SessionFile, codex_home, cut_short, find
 from dispatcher.run.drivers.program import Start
@@ -57,6 +60,18 @@ def test_a_fork_starts_from_a_copy_that_ends_before_the_first_edit(append, trans
     assert THREAD not in records
 
 
+def test_a_copy_is_removed_once_no_fork_has_used_it_for_a_week(append, tmp_path):
+    append(*OPENING)
+    unused, used = cut_short(THREAD, 10), cut_short(THREAD, 20)
+    for session in (THREAD, unused, used):
+        os.utime(find(session), (0, 0))
+    cut_short(THREAD, 20)
+
+    Bookmarks(tmp_path / "bookmarks/codex").remove_old(time.time(), Codex().leftovers())
+
+    assert [session for session in (THREAD, unused, used) if find(session)] == [THREAD, used]
+
+
 def test_a_repair_pays_only_for_its_own_turns(append, transcript):
     append(*OPENING, *turn(1000, 0, command("ls")))
     session = SessionFile(transcript)
@@ -92,7 +107,8 @@ def test_a_limit_lasts_until_each_full_window_has_ended(append, transcript):
         ("unexpected status 401 Unauthorized: Incorrect API key provided", Cause.ACCOUNT),
         ("Quota exceeded. Check your plan and billing details.", Cause.ACCOUNT),
         ("Codex ran out of room in the model's context window.", Cause.TOO_LONG),
-        ("The model `nonesuch` does not exist", Cause.OTHER),
+        ("The model `nonesuch` does not exist", Cause.BROKEN),
+        ("The request was refused as unsafe", Cause.OTHER),
     ],
 )
 def test_each_failure_has_its_cause(transcript, message, cause):

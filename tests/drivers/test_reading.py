@@ -2,10 +2,11 @@ from dispatcher.run.drivers.reading import Reading, Stop
 from events.measures import Phase
 
 READING = Reading(
+    10_000,
     tuple(
         Stop(mark=name, tokens=tokens, files=frozenset([name]))
         for name, tokens in [("a", 20_000), ("b", 30_000), ("c", 33_000), ("d", 36_000)]
-    )
+    ),
 )
 
 
@@ -17,7 +18,11 @@ def test_as_much_is_left_off_as_the_first_fork_read_for_itself():
     assert carried(READING) == "abcd"
     assert carried(READING.after_a_fork(Phase(turns=2, tokens=5_500), ["own"])) == "ab"
     assert carried(READING.after_a_fork(Phase(turns=2, tokens=0), [])) == "abcd"
-    assert carried(READING.after_a_fork(Phase(turns=2, tokens=99_000), ["own"])) == "a"
+    assert carried(READING.after_a_fork(Phase(turns=2, tokens=99_000), ["own"])) == "abcd"
+
+
+def test_nothing_is_left_off_if_the_beginning_looks_more_like_what_the_fork_read():
+    assert carried(READING.after_a_fork(Phase(turns=3, tokens=22_000), ["own"])) == "abcd"
 
 
 def test_a_file_that_a_fork_missed_is_carried_again_for_good():

@@ -100,6 +100,17 @@ def test_a_ticket_is_split_by_the_block_that_ends_its_answer(project, program):
     ]
 
 
+def test_a_denied_tool_does_not_fail_work_that_was_done_before_a_pause(project):
+    steps = ["@write a.txt a", ending(question="Is that all?"), "@again", "@sh 'sh other.sh'"]
+    project.epic("e", {"a": steps})
+    project.run("claude", expect=None)
+    project.warp("reopen", "a", "--note", "Yes.")
+
+    project.run("claude")
+
+    assert project.git("show", "night:a.txt") == "a"
+
+
 def test_a_ticket_is_split_by_a_command_inside_codex_sandbox(project):
     subtasks = json.dumps({"subtasks": [{"title": "First", "body": "@write one.txt 1"}]})
     split = shlex.quote(f"touch $HOME/escaped; echo {shlex.quote(subtasks)} > $WARP_RESULT")

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -84,7 +84,8 @@ def bookmark_of_reading(transcript: Transcript, claim: Claim, view: View) -> Boo
             seen = words
     if not stops:
         return None
-    return bookmark_of(transcript, claim, view, None).carrying(Reading(tuple(stops)))
+    reading = Reading(transcript.turns[0].sent, tuple(stops))
+    return bookmark_of(transcript, claim, view, None).carrying(reading)
 
 
 class Bookmarks:
@@ -119,8 +120,9 @@ class Bookmarks:
             if path := self._path(kind, claim):
                 path.unlink()
 
-    def remove_old(self, now: float) -> None:
-        for path in self._folder.parent.glob("*/*"):
+    def remove_old(self, now: float, leftovers: Iterable[Path]) -> None:
+        """With the files that were made for them elsewhere."""
+        for path in (*self._folder.parent.glob("*/*"), *leftovers):
             with contextlib.suppress(OSError):
                 if path.stat().st_mtime < now - _KEPT_FOR:
                     path.unlink()

@@ -3,11 +3,12 @@
 import os
 import re
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from dispatcher.run.attempt import Attempt
-from dispatcher.run.drivers.codex_sessions import SessionFile, codex_home, cut_short
+from dispatcher.run.drivers.codex_sessions import SessionFile, codex_home, copies, cut_short
 from dispatcher.run.drivers.program import Program, Start, converse, locate, output_of
 from dispatcher.run.drivers.transcript import Transcript
 from dispatcher.run.drivers.trouble import LONGEST_WAIT, Cause, Trouble, cause_of
@@ -55,6 +56,9 @@ class Codex(Program):
             session.read()
         if transcript.trouble and transcript.trouble.cause is Cause.LIMIT and session.resets_at:
             transcript.trouble = Trouble(Cause.LIMIT, transcript.trouble.message, session.resets_at)
+
+    def leftovers(self) -> Iterable[Path]:
+        return copies()
 
     def command(self, directory: Path, start: Start | None) -> list[str]:
         # Without -C, a thread goes on in the directory where it began.

@@ -4,12 +4,15 @@ import contextlib
 import json
 import os
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from dispatcher.run.drivers.transcript import Transcript
 from events.attempts import Usage
 from events.values import Millis
+
+_COPY = "77617270"  # "warp" in ASCII: the ids of our copies start so, and Codex's with the time
 
 
 def codex_home() -> Path:
@@ -25,15 +28,23 @@ def cut_short(session: str, size: int) -> str:
 
     If the copy cannot be made, Codex finds no such session, and the ticket starts fresh.
     """
-    copy = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{session}:{size}"))
-    if find(copy) is None and (path := find(session)):
-        with contextlib.suppress(OSError), path.open("rb") as file:
-            records = file.read(size).replace(session.encode(), copy.encode())
+    copy = _COPY + str(uuid.uuid5(uuid.NAMESPACE_OID, f"{session}:{size}"))[len(_COPY) :]
+    with contextlib.suppress(OSError):
+        if path := find(copy):
+            path.touch()
+        elif path := find(session):
+            with path.open("rb") as file:
+                records = file.read(size).replace(session.encode(), copy.encode())
             partial = path.with_name(f"{copy}.{os.getpid()}.tmp")
             partial.touch(0o600)
             partial.write_bytes(records)
             partial.rename(path.with_name(path.name.replace(session, copy)))
     return copy
+
+
+def copies() -> Iterator[Path]:
+    """Each was last changed when it was last forked. A fork reads its history from there."""
+    return codex_home().glob(f"sessions/*/*/*/rollout-*-{_COPY}-*.jsonl")
 
 
 class SessionFile:

@@ -55,7 +55,7 @@ class ConversationDriver(Driver):
         # With other words it may be another model, and a fork keeps the check that it was told of.
         setting = file_name(self.program.name, self.run.options.verify or "", *self.words)
         self.bookmarks = Bookmarks(self.run.workspace.root / "conversations" / setting)
-        self.bookmarks.remove_old(time.time())
+        await asyncio.to_thread(self.bookmarks.remove_old, time.time(), self.program.leftovers())
 
     async def work(self, attempt: Attempt) -> Try:
         if attempt not in self._under_way:
@@ -208,6 +208,8 @@ class Conversation:
         self._bookmarks.update_fork(self._claim, found.bookmark.session, fitted)
 
     async def _worked(self, transcript: Transcript, view: View) -> bool:
+        if self._has_earlier_work and not self._attempt.repair:  # it may have needed no more
+            return True
         if not view.commit:
             return transcript.edited
         return bool(await changed_since(view, self._attempt.directory, ()))

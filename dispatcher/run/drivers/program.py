@@ -6,7 +6,8 @@ import json
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -50,6 +51,10 @@ class Program(ABC):
         self, attempt: Attempt, prompt: str, start: Start | None, transcript: Transcript
     ) -> None:
         """Have it answer one prompt. Raises OSError if it cannot start."""
+
+    def leftovers(self) -> Iterable[Path]:
+        """The files that warp has put among the program's own."""
+        return ()
 
     def given(self, *flags: str) -> bool:
         """Whether the user's words hold one of these flags."""

@@ -16,7 +16,7 @@ class Cause(Enum):
     LIMIT = auto()
     OUTAGE = auto()
     ACCOUNT = auto()  # no login, a bad key, or no credit
-    BROKEN = auto()  # the program does not start, as with a flag that it does not know
+    BROKEN = auto()  # the program does not start, as with a flag or model that it does not know
     GONE = auto()  # the conversation to start from
     TOO_LONG = auto()
     OTHER = auto()
@@ -38,6 +38,8 @@ _SIGNS = {
     Cause.TOO_LONG: "prompt.is.too.long|prompt_too_long|context.(window|length)",
     Cause.ACCOUNT: r"authentication.(failed|required|error)|unauthorized|not logged in"
     "|missing environment variable|billing_error|credit balance|check your plan and billing",
+    Cause.BROKEN: "model_not_found|issue with the selected model"
+    "|model .*(does not exist|is not supported)",
     Cause.LIMIT: "usage.limit|rate.limit|hit your .*limit|too many requests|status:? 429"
     "|quota exceeded",
     Cause.OUTAGE: r"overloaded|server_error|at capacity|high demand|status:? 5\d\d"
