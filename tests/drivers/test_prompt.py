@@ -29,8 +29,8 @@ def earlier(outcome, **report):
     return Attempt(number=1, ticket="e.2", outcome=outcome, **who, **when, **report)
 
 
-def with_template(tmp_path, text):
-    (tmp_path / "prompt.md").write_text(text)
+def with_template(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "prompt.md").write_text(text, encoding)
     return Prompts(tmp_path / "prompt.md").write(CLAIM, FRESH)
 
 
@@ -78,17 +78,31 @@ def test_a_fork_is_told_what_has_changed_and_nothing_that_it_knows():
 
 
 def test_a_template_that_gives_the_ticket_replaces_ours(tmp_path):
-    prompt = with_template(tmp_path, "Do {{ title }} for {{ parent.title }}.")
+    prompt = with_template(tmp_path, "Do {{ title }} for {{ parent.title }}. {{ body }}")
 
     assert prompt.startswith("Do Parse {{ dates }} for The parser.")
-    assert "ISO 8601" not in prompt
+    assert prompt.count("ISO 8601") == 1
     assert "no_change" in prompt
 
 
-def test_plain_instructions_come_before_the_ticket(tmp_path):
-    prompt = with_template(tmp_path, "\ufeffWrite tests first.\r\n")
+def test_a_template_that_gives_only_the_title_does_not_lose_the_body(tmp_path):
+    assert "ISO 8601" in with_template(tmp_path, "Add {{ title }} to the changelog.")
 
-    assert prompt.startswith("Write tests first.\n")
+
+def test_other_tickets_come_before_the_one_to_do():
+    claim = replace(CLAIM, blockers=(Finished("b", "Lexer", "", ""),))
+    situation = replace(FRESH, siblings=[Finished("e.1", "Times", "In UTC", "")])
+
+    before, _ = Prompts().write(claim, situation).split("\n\n# Your ticket")
+
+    assert all(text in before for text in ("Lexer", "In UTC"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_plain_instructions_come_before_the_ticket(tmp_path, encoding):
+    prompt = with_template(tmp_path, "Write tests first.\r\nBe na\u00efve.\r\n", encoding)
+
+    assert prompt.startswith("Write tests first.\nBe na\u00efve.\n")
     assert "ISO 8601" in prompt
 
 

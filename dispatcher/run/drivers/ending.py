@@ -10,7 +10,15 @@ from dispatcher.run.drivers.trouble import OUTCOMES
 from dispatcher.run.result_file import clipped
 from events.attempts import Outcome, Report
 
-_CHOICE = re.compile(r"([-*]|\w[.)]) ")
+_QUESTION = re.compile("[?\uff1f\u061f][*_]*$")
+_AFTER_A_QUESTION = re.compile(r"([-*]|\w[.)]) |(please )?let me know", re.IGNORECASE)
+_COURTESY = re.compile(
+    r"(?:(?:is there|do you need|need|would you like) )?(?:anything|something) else"
+    r"|(?:how|what) else (?:can|may) I|(?:does|did) (?:that|this) help|any (?:other|more) questions"
+    r"|(?:would you like|do you want|want|shall I) .*\b(?:also|too|as well|anyway|anything else)\b"
+    r"|what (?:would you like|should I|shall I).* next\?",
+    re.IGNORECASE,
+)
 
 
 def conclude(transcript: Transcript, program: Program, worked: bool) -> Try:
@@ -44,8 +52,11 @@ def conclude(transcript: Transcript, program: Program, worked: bool) -> Try:
 
 
 def _ends_with_question(text: str) -> bool:
-    """A list of choices may follow it."""
+    """A list of choices may follow it. An offer of more help waits for no answer."""
     lines = [line.strip() for line in text.splitlines() if line.strip()]
-    while lines and not lines[-1].endswith("?") and _CHOICE.match(lines[-1]):
+    while lines and not _QUESTION.search(lines[-1]) and _AFTER_A_QUESTION.match(lines[-1]):
         lines.pop()
-    return bool(lines) and lines[-1].rstrip("*_").endswith("?")
+    if not (lines and _QUESTION.search(lines[-1])):
+        return False
+    sentence = re.split(r"[.!] +", lines[-1])[-1].strip("*_")
+    return "?" in sentence.rstrip("?") or not _COURTESY.match(sentence)

@@ -1,5 +1,6 @@
 """The prompt for a ticket, and the block with which an answer to it may end."""
 
+import json
 import re
 from collections.abc import Sequence
 from importlib.resources import files
@@ -18,7 +19,7 @@ from events.replies import Claim, Finished
 
 Opening = Literal["fresh", "fork", "resume", "unfinished", "repair"]
 
-_BLOCK = re.compile(r"^```warp[ \t]*\n(.*?)^```[ \t]*$", re.DOTALL | re.MULTILINE)
+_BLOCK = re.compile(r"^ *```warp\s*?\n(.*?)```[ \t\r]*$", re.DOTALL | re.MULTILINE)
 _SIBLINGS = 3  # every turn pays for each note
 _LARGEST_TEMPLATE = 256 * 1024
 _JINJA = jinja2.Environment(trim_blocks=True, undefined=jinja2.ChainableUndefined)
@@ -38,14 +39,14 @@ class Situation(Struct, frozen=True, kw_only=True):
 
 
 class Prompts:
-    """`--prompt FILE` comes before the ticket, or in its place if it gives the title or body."""
+    """`--prompt FILE` comes before the ticket, or in its place if it gives the body."""
 
     def __init__(self, path: str | Path | None = None) -> None:
         self._own = _JINJA.from_string(files(__package__).joinpath("prompt.jinja").read_text())
         self._users, self._gives_ticket = None, False
         if path is not None:
             self._users, used = _read_template(Path(path))
-            self._gives_ticket = bool(used & {"title", "body"})
+            self._gives_ticket = "body" in used
 
     def write(self, claim: Claim, situation: Situation) -> str:
         values = asdict(claim) | asdict(situation)
@@ -67,17 +68,17 @@ class Prompts:
 def _read_template(path: Path) -> tuple[jinja2.Template, set[str]]:
     """The template, and the names that it uses."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(_LARGEST_TEMPLATE + 1)
-        if len(text) > _LARGEST_TEMPLATE:
-            raise BadInput(
-                "too_large", f"{path} passes the limit of {_LARGEST_TEMPLATE} characters."
-            )
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_TEMPLATE + 1)
+        if len(data) > _LARGEST_TEMPLATE:
+            raise BadInput("too_large", f"{path} is larger than {_LARGEST_TEMPLATE >> 10} KB.")
+        text = data.decode(json.detect_encoding(data))
         template = _JINJA.from_string(text)
     except OSError as error:
         raise BadInput("bad_input", f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeError:
-        raise BadInput("bad_input", f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+        message = f"{path} is not UTF-8 or UTF-16 text."
+        raise BadInput("bad_input", message, "Save it as UTF-8.") from None
     except jinja2.TemplateSyntaxError as error:
         hint = "It is a Jinja template: put literal braces between {% raw %} and {% endraw %}."
         raise BadInput("bad_input", f"{path}:{error.lineno}: {error.message}", hint) from None
