@@ -112,7 +112,9 @@ def _work(session, claim, draw, pace):
     if luck < 0.84:
         yield from calls.release(session, claim, failed=draw.random() < 0.7, **spent)
     elif luck < 0.87:
-        yield from calls.release(session, claim, retry_at=session.link.now() + 500, **spent)
+        # A client may have seen the server's clock an hour ahead, which the queue never did.
+        soon = min(session.link.now() + 500, claim.lease_expires_at)
+        yield from calls.release(session, claim, retry_at=soon, **spent)
     elif luck < 0.9:
         yield from calls.ask(session, claim, "Which way?", **spent)
     elif luck < 0.94:
