@@ -10,6 +10,7 @@ from typing import IO
 
 import click
 
+from dispatcher.files import replacing
 from events.errors import BadInput
 
 
@@ -25,22 +26,13 @@ def written_whole(path: Path | None) -> Iterator[IO[bytes]]:
                     shutil.copyfileobj(file, target)
                     target.flush()
         else:
-            with _replacing(Path(os.path.realpath(path))) as file:
+            # Only its owner may read it: it holds every ticket, and the tokens of live claims.
+            with replacing(Path(os.path.realpath(path)), 0o600) as file:
                 yield file
+                file.flush()
+                os.fsync(file.fileno())
     except BrokenPipeError:
         raise
     except OSError as error:
         message = f"The export cannot be written to {path or 'the output'}: {error.strerror}."
         raise BadInput("cannot_write", message) from None
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".warp-") as folder:
-        draft = Path(folder, "export")
-        draft.touch(0o600)  # it holds every ticket, and the tokens of live claims
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)

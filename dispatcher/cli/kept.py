@@ -13,15 +13,15 @@ from dispatcher.presenting import clock, counted
 from events.errors import BadInput, WarpError
 
 if TYPE_CHECKING:
-    from dispatcher.run.git.kept import Kept
-    from dispatcher.run.git.repository import Repository
+    from dispatcher.git.kept import Kept
+    from dispatcher.git.repository import Repository
 
 
 @command("kept", "warp kept\nwarp kept parser.2")
 @click.argument("names", metavar="[ID]...", nargs=-1)
 def kept(names: tuple[str, ...], as_json: bool) -> None:
     """List the work that --land has kept in this repository."""
-    from dispatcher.run.git.repository import Repository
+    from dispatcher.git.repository import Repository
 
     found = _named(Repository(Path.cwd()), names)
 
@@ -47,9 +47,9 @@ def discard(names: tuple[str, ...], everything: bool, worktrees: bool, as_json: 
 
     A ticket that would have gone on from that work starts afresh.
     """
-    from dispatcher.run.git import kept as refs
-    from dispatcher.run.git.pool import Pool
-    from dispatcher.run.git.repository import Repository
+    from dispatcher.git import kept as refs
+    from dispatcher.git.pool import Pool
+    from dispatcher.git.repository import Repository
 
     if (names and everything) or not (names or everything or worktrees):
         raise BadInput("bad_usage", "Name tickets or refs, or give --all.", "See `warp kept`.")
@@ -74,7 +74,7 @@ def discard(names: tuple[str, ...], everything: bool, worktrees: bool, as_json: 
 
 def where_kept(ref: str) -> str:
     """The queue is not told when a ref is cleared away or discarded, so git is asked."""
-    from dispatcher.run.git.program import Git
+    from dispatcher.git.program import Git
 
     with contextlib.suppress(WarpError, OSError):
         # Outside a repository the status is 128.
@@ -85,9 +85,9 @@ def where_kept(ref: str) -> str:
 
 def _named(repository: "Repository", names: tuple[str, ...]) -> "list[Kept]":
     """With no names, all of it. That includes what a killed run has left in a worktree."""
-    from dispatcher.run.git.kept import list_kept
-    from dispatcher.run.git.pool import Pool
-    from dispatcher.run.git.work import Work
+    from dispatcher.git.kept import list_kept
+    from dispatcher.git.pool import Pool
+    from dispatcher.git.work import Work
 
     for slot, occupant in Pool(repository).abandoned():
         with contextlib.suppress(WarpError, OSError):  # the next run says why

@@ -141,7 +141,7 @@ def make_store_for(chosen: RunOptions) -> None:
     if not folder.marker.exists():
         redis_program()
         if chosen.land:  # one that is sure to be refused leaves no store behind
-            from dispatcher.run.git.repository import Repository
+            from dispatcher.git.repository import Repository
 
             git_version()
             if not (repository := Repository(Path.cwd())).refs():

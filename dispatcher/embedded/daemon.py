@@ -10,7 +10,7 @@ from pathlib import Path
 
 from redis.exceptions import RedisError
 
-from dispatcher.embedded import locks
+from dispatcher import locks
 from dispatcher.embedded.folder import Folder
 from dispatcher.embedded.launch import idle_exit
 from dispatcher.embedded.server import EmbeddedServer

@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from dispatcher.embedded import datafiles, locks
+from dispatcher import locks
+from dispatcher.embedded import datafiles
 from dispatcher.embedded.folder import Folder
 from dispatcher.embedded.program import redis_environment, redis_program
 from events.errors import BadInput, Unreachable

@@ -16,7 +16,8 @@ from urllib.parse import quote
 from redis import Redis
 from redis.exceptions import ConnectionError, RedisError, ResponseError, TimeoutError
 
-from dispatcher.embedded import launch, locks, startup
+from dispatcher import locks
+from dispatcher.embedded import launch, startup
 from dispatcher.embedded.folder import Folder
 from dispatcher.redis import Leader, Server, probe, queues
 from dispatcher.redis.causes import Unfit

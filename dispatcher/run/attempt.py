@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from dispatcher.client.async_client import AsyncClient
 from dispatcher.client.claim import Keeper, keep_awaiting
+from dispatcher.files import readable
 from dispatcher.presenting import jsonable, to_json
 from dispatcher.run.agent import Agent
 from dispatcher.run.log import masked
@@ -17,7 +18,6 @@ from dispatcher.run.process import Exit, Process
 from dispatcher.run.result_file import clipped
 from dispatcher.run.run import Run
 from dispatcher.run.watchdog import Watchdog
-from dispatcher.run.workspace import readable
 from events.attempts import (
     NO_REPORT,
     NewTicket,

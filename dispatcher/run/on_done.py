@@ -10,13 +10,13 @@ from pathlib import Path
 
 import msgspec
 
+from dispatcher.files import file_name, write_whole
 from dispatcher.presenting import to_json
 from dispatcher.run.attempt import Attempt
 from dispatcher.run.result_file import clipped
 from dispatcher.run.run import Run
 from dispatcher.run.shell_command import failure_of
 from dispatcher.run.stage import Hooks
-from dispatcher.run.workspace import file_name
 from events.attempts import MADE_GOOD, Outcome
 from events.errors import BadInput, Refused, Unreachable
 from events.requests import AddToReport
@@ -48,9 +48,8 @@ class OnDone(Hooks):
         if outcome is Outcome.DONE:
             owed = Owed(attempt.agent.caller, attempt.claim.id, attempt.claim.claim)
             self._folder.mkdir(parents=True, exist_ok=True)
-            draft = self._folder / f"{file_name(owed.ticket, owed.claim)}.draft"
-            draft.write_bytes(msgspec.json.encode(owed))
-            draft.replace(draft.with_suffix(".json"))
+            path = self._folder / f"{file_name(owed.ticket, owed.claim)}.json"
+            write_whole(path, msgspec.json.encode(owed))
 
     async def after_settle(self, attempt: Attempt, outcome: Outcome) -> None:
         self._wake.set()

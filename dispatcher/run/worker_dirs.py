@@ -5,8 +5,8 @@ import os
 import shutil
 from pathlib import Path
 
-from dispatcher.run.git.program import Git
-from dispatcher.run.git.worktree import pattern_for
+from dispatcher.git.program import Git
+from dispatcher.git.worktree import pattern_for
 from dispatcher.run.stage import Hooks
 from events.errors import BadInput
 

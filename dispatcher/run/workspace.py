@@ -2,7 +2,6 @@
 
 import contextlib
 import fcntl
-import hashlib
 import itertools
 import os
 import re
@@ -12,8 +11,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import quote
 
-from dispatcher.embedded import locks
+from dispatcher import locks
 from dispatcher.embedded.server import EmbeddedServer
+from dispatcher.files import file_name
 from dispatcher.redis import Server
 from dispatcher.run.log import Log
 from events.errors import BadInput
@@ -177,13 +177,3 @@ def state_folder() -> Path:
         return Path(named).expanduser().absolute()
     state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
     return Path(state).expanduser().absolute() / "warp"
-
-
-def file_name(*names: str) -> str:
-    """Names may hold anything, so the readable part is only a hint and the digest decides."""
-    digest = hashlib.sha256(os.fsencode("\0".join(names))).hexdigest()[:12]
-    return f"{readable(names[0])}.{digest}"
-
-
-def readable(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_.-]+", "_", name).lstrip(".-")[:60] or "_"

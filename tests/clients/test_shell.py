@@ -6,8 +6,8 @@ import subprocess
 import click
 import pytest
 
+from dispatcher import locks
 from dispatcher.cli.main import warp
-from dispatcher.embedded import locks
 from tests.harness import Shell
 
 

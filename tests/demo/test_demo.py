@@ -11,9 +11,9 @@ from urllib.request import urlopen
 
 import pytest
 
+from dispatcher import locks
 from dispatcher.demo.night import running
 from dispatcher.demo.policies.workload import abridged, speed_for
-from dispatcher.embedded import locks
 from dispatcher.embedded.folder import Folder
 from dispatcher.embedded.server import EmbeddedServer
 from dispatcher.imports.importer import Importer

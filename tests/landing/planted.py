@@ -3,9 +3,9 @@
 import sys
 
 from dispatcher.cli.main import main
-from dispatcher.run.git import trailers
-from dispatcher.run.git.branches import LocalBranch
-from dispatcher.run.git.work import Work
+from dispatcher.git import trailers
+from dispatcher.git.branches import LocalBranch
+from dispatcher.git.work import Work
 from dispatcher.run.stages.land import LandStage
 
 

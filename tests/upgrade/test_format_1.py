@@ -6,8 +6,7 @@ import subprocess
 
 import pytest
 
-from dispatcher import WarpError
-from dispatcher.embedded import locks
+from dispatcher import WarpError, locks
 from dispatcher.embedded.server import EmbeddedServer
 from events import requests
 from events.keys import Keys

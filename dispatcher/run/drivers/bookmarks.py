@@ -1,7 +1,6 @@
 """Places in earlier conversations that a ticket can start from, kept for all jobs and runs."""
 
 import contextlib
-import os
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -10,13 +9,13 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from dispatcher.files import file_name, write_whole
 from dispatcher.run.context import Prices
 from dispatcher.run.drivers.changes import View, sizes_of
 from dispatcher.run.drivers.prices import relative_prices
 from dispatcher.run.drivers.program import Start
 from dispatcher.run.drivers.reading import Reading, Stop
 from dispatcher.run.drivers.transcript import Transcript
-from dispatcher.run.workspace import file_name
 from events.measures import Phase
 from events.replies import Claim
 from events.values import TicketId
@@ -104,9 +103,7 @@ class Bookmarks:
         with contextlib.suppress(OSError, UnicodeError):
             if path := self._path(kind, claim):
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                partial = path.with_suffix(f".{os.getpid()}")
-                partial.write_bytes(msgspec.json.encode(bookmark))
-                partial.replace(path)
+                write_whole(path, msgspec.json.encode(bookmark))
 
     def update_fork(
         self, claim: Claim, session: str, change: Callable[[Bookmark], Bookmark]

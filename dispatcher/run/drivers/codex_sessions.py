@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from dispatcher.files import write_whole
 from dispatcher.run.drivers.transcript import Transcript
 from events.attempts import Usage
 from events.values import Millis
@@ -35,10 +36,7 @@ def cut_short(session: str, size: int) -> str:
         elif path := find(session):
             with path.open("rb") as file:
                 records = file.read(size).replace(session.encode(), copy.encode())
-            partial = path.with_name(f"{copy}.{os.getpid()}.tmp")
-            partial.touch(0o600)
-            partial.write_bytes(records)
-            partial.rename(path.with_name(path.name.replace(session, copy)))
+            write_whole(path.with_name(path.name.replace(session, copy)), records)
     return copy
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dispatcher.files import file_name
 from dispatcher.run.attempt import Attempt
 from dispatcher.run.context import HISTORY, Choice, Offer, measure
 from dispatcher.run.drivers.base import Driver, Try
@@ -30,7 +31,6 @@ from dispatcher.run.drivers.prompt import Opening, Prompts, Situation, siblings_
 from dispatcher.run.drivers.transcript import Transcript
 from dispatcher.run.drivers.trouble import Cause
 from dispatcher.run.run import Run
-from dispatcher.run.workspace import file_name
 from events.attempts import Outcome, Report, Usage
 from events.measures import Context
 from events.replies import Finished

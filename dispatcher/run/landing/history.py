@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 
-from dispatcher.run.git.kept import Kept, stem_for
+from dispatcher.git.kept import Kept, stem_for
 from events.attempts import Attempt, Outcome
 from events.values import TicketId
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from dispatcher.git.branches import Obstructed, Rejected, branch_named
+from dispatcher.git.program import REPOSITORY_VARIABLES
+from dispatcher.git.repository import Repository
+from dispatcher.git.work import Work
 from dispatcher.presenting import counted
 from dispatcher.run.attempt import Attempt
-from dispatcher.run.git.branches import Obstructed, Rejected, branch_named
-from dispatcher.run.git.program import REPOSITORY_VARIABLES
-from dispatcher.run.git.repository import Repository
-from dispatcher.run.git.work import Work
 from dispatcher.run.landing.history import History
 from dispatcher.run.landing.red_tip import TipCheck
 from dispatcher.run.landing.rescue import rescue

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
-from dispatcher.run.git.branches import Obstructed
+from dispatcher.git.branches import Obstructed
 from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.threads import in_thread
 from dispatcher.run.landing.waiting import Wait

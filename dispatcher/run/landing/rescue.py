@@ -2,11 +2,11 @@
 
 import contextlib
 
+from dispatcher.git.kept import Kept
+from dispatcher.git.pool import Occupant, Pool
+from dispatcher.git.program import GitError
+from dispatcher.git.work import Work
 from dispatcher.run.claiming import patiently
-from dispatcher.run.git.kept import Kept
-from dispatcher.run.git.pool import Occupant, Pool
-from dispatcher.run.git.program import GitError
-from dispatcher.run.git.work import Work
 from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.threads import in_thread
 from dispatcher.run.run import Run

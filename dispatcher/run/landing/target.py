@@ -5,9 +5,9 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from dispatcher.run.git import trailers
-from dispatcher.run.git.branches import Branch, Obstructed
-from dispatcher.run.git.program import Git
+from dispatcher.git import trailers
+from dispatcher.git.branches import Branch, Obstructed
+from dispatcher.git.program import Git
 from dispatcher.run.landing.merge_queue import Candidate, MergeQueue, Turn
 from dispatcher.run.landing.threads import in_thread
 from dispatcher.run.landing.waiting import Wait

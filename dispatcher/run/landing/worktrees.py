@@ -2,9 +2,9 @@
 
 import contextlib
 
-from dispatcher.run.git.pool import Pool, Setup, Slot
-from dispatcher.run.git.program import GitError
-from dispatcher.run.git.repository import Repository
+from dispatcher.git.pool import Pool, Setup, Slot
+from dispatcher.git.program import GitError
+from dispatcher.git.repository import Repository
 from dispatcher.run.landing.threads import in_thread
 from dispatcher.run.run import Run
 from dispatcher.run.shell_command import failure_of

@@ -2,9 +2,9 @@
 
 import re
 
+from dispatcher.git.work import Staged
 from dispatcher.run.attempt import Attempt
 from dispatcher.run.failing_line import failure_reason
-from dispatcher.run.git.work import Staged
 from dispatcher.run.landing.landing import Job
 from dispatcher.run.landing.stage import LandingStage, conflict
 from dispatcher.run.landing.threads import in_thread

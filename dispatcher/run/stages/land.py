@@ -2,10 +2,10 @@
 
 import asyncio
 
+from dispatcher.git.branches import Rejected
+from dispatcher.git.work import Work
 from dispatcher.run.attempt import Attempt
 from dispatcher.run.failing_line import failure_reason
-from dispatcher.run.git.branches import Rejected
-from dispatcher.run.git.work import Work
 from dispatcher.run.landing.merge_queue import Candidate
 from dispatcher.run.landing.stage import LandingStage, conflict
 from dispatcher.run.landing.threads import in_thread

@@ -1,10 +1,10 @@
 """The worktree stage: it gives an attempt the branch's tip, and keeps what the attempt leaves."""
 
+from dispatcher.git import kept, trailers
+from dispatcher.git.pool import Occupant
+from dispatcher.git.work import Work
 from dispatcher.run.attempt import Attempt
 from dispatcher.run.claiming import patiently
-from dispatcher.run.git import kept, trailers
-from dispatcher.run.git.pool import Occupant
-from dispatcher.run.git.work import Work
 from dispatcher.run.landing.history import History
 from dispatcher.run.landing.landing import Job
 from dispatcher.run.landing.rescue import rescue

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from dispatcher.run.git import kept
-from dispatcher.run.git.program import Git
+from dispatcher.git import kept
+from dispatcher.git.program import Git
 from events.errors import BadInput
 
 _SIGN_TIMEOUT = 60.0

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from dispatcher.run.git.program import Git
-from dispatcher.run.git.trailers import TICKET, UNFINISHED
+from dispatcher.git.program import Git
+from dispatcher.git.trailers import TICKET, UNFINISHED
 
 PREFIX = "refs/warp/kept/"
 

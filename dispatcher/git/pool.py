@@ -14,11 +14,11 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from dispatcher.embedded import locks
-from dispatcher.run.git.git_folder import remove, shared_config
-from dispatcher.run.git.repository import Repository
-from dispatcher.run.git.worktree import Worktree
-from dispatcher.run.workspace import file_name
+from dispatcher import locks
+from dispatcher.files import file_name, write_whole
+from dispatcher.git.git_folder import remove, shared_config
+from dispatcher.git.repository import Repository
+from dispatcher.git.worktree import Worktree
 from events.values import Caller
 
 T = TypeVar("T")
@@ -60,9 +60,7 @@ class Note(Generic[T]):
         return None
 
     def write(self, value: T) -> None:
-        draft = self._path.with_suffix(".draft")
-        draft.write_bytes(msgspec.json.encode(value))
-        draft.replace(self._path)
+        write_whole(self._path, msgspec.json.encode(value))
 
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)

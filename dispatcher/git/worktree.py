@@ -5,11 +5,11 @@ import re
 import time
 from pathlib import Path
 
-from dispatcher.run.git import submodules
-from dispatcher.run.git.git_folder import GitFolder, remove
-from dispatcher.run.git.ignored import IgnoredFiles
-from dispatcher.run.git.program import Git
-from dispatcher.run.git.repository import Repository
+from dispatcher.git import submodules
+from dispatcher.git.git_folder import GitFolder, remove
+from dispatcher.git.ignored import IgnoredFiles
+from dispatcher.git.program import Git
+from dispatcher.git.repository import Repository
 
 # Moving a commit about is not making one, so no hook is told of it and no reflog is begun.
 _SILENT = ("-c", "core.hooksPath=/dev/null", "-c", "core.logAllRefUpdates=false")

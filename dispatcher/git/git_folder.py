@@ -9,12 +9,12 @@ rubbish. The files are those that gitrepository-layout(5) describes.
 
 import os
 import shutil
-import uuid
 from pathlib import Path
 
-from dispatcher.run.git import kept
-from dispatcher.run.git.program import Git
-from dispatcher.run.git.repository import Repository
+from dispatcher.files import replacing
+from dispatcher.git import kept
+from dispatcher.git.program import Git
+from dispatcher.git.repository import Repository
 
 _LASTING = ("index", "sharedindex.*", "modules", "objects")
 _OBJECTS = ("[0-9a-f][0-9a-f]/[0-9a-f]*", "pack/pack-*")
@@ -77,9 +77,8 @@ class GitFolder:
             place = self._common / "objects" / file.relative_to(ours)
             place.parent.mkdir(exist_ok=True)
             # Nobody may see it half copied, and a kill must leave it in one place or the other.
-            draft = place.with_name(f"tmp_obj_{uuid.uuid4().hex}")
-            shutil.copy(file, draft)
-            draft.replace(place)
+            with file.open("rb") as source, replacing(place, file.stat().st_mode) as copy:
+                shutil.copyfileobj(source, copy)
         for folder in {file.parent for file in files}:
             shutil.rmtree(folder)
 

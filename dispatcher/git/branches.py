@@ -1,14 +1,11 @@
 """The branch to land on: reading its tip, and moving it by compare-and-swap."""
 
-import contextlib
-import fcntl
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from pathlib import Path
 
-from dispatcher.run.git.program import Answer, Git
-from dispatcher.run.git.repository import Repository
+from dispatcher import locks
+from dispatcher.git.program import Answer, Git
+from dispatcher.git.repository import Repository
 from events.errors import BadInput
 
 _LOOK_TIMEOUT = 60.0
@@ -67,7 +64,7 @@ class LocalBranch(Branch):
 
     def move(self, old: str | None, new: str) -> None:
         # Two fast-forwards at once would leave the loser's files in the checkout.
-        with _one_run_at_a_time(self._repository.common):
+        with locks.exclusively(self._repository.common):
             tip, checkout = self._look()
             if tip != old:
                 raise Obstructed(f"{self.name} has moved")
@@ -115,16 +112,6 @@ class LocalBranch(Branch):
         common = self._repository.common
         marks = [*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name")]
         return any(mark.read_text().strip() == self._ref for mark in marks)
-
-
-@contextlib.contextmanager
-def _one_run_at_a_time(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 class RemoteBranch(Branch):

@@ -9,9 +9,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dispatcher.run.git import kept, trailers
-from dispatcher.run.git.changes import Change, Changes, InSubmodule
-from dispatcher.run.git.pool import Occupant, Slot
+from dispatcher.git import kept, trailers
+from dispatcher.git.changes import Change, Changes, InSubmodule
+from dispatcher.git.pool import Occupant, Slot
 
 
 class Staged(Struct, frozen=True, kw_only=True):

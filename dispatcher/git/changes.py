@@ -4,10 +4,10 @@ import re
 
 from msgspec import Struct
 
-from dispatcher.run.git import submodules, trailers
-from dispatcher.run.git.git_folder import remove
-from dispatcher.run.git.program import Git
-from dispatcher.run.git.worktree import Worktree
+from dispatcher.git import submodules, trailers
+from dispatcher.git.git_folder import remove
+from dispatcher.git.program import Git
+from dispatcher.git.worktree import Worktree
 
 _SUBMODULE = "160000"
 _MARKER = "^(<{7,}|>{7,})( |$)"

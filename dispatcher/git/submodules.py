@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dispatcher.run.git.program import Git
+from dispatcher.git.program import Git
 
 _FETCH_TIMEOUT = 1800.0
 

@@ -6,7 +6,7 @@ and from itself before it was reopened.
 
 import re
 
-from dispatcher.run.git.program import Git
+from dispatcher.git.program import Git
 
 TICKET, KEY, UNFINISHED = "Warp-Ticket", "Warp-Key", "Warp-Unfinished"
 

@@ -9,8 +9,9 @@ import os
 import re
 from pathlib import Path
 
-from dispatcher.run.git.git_folder import remove
-from dispatcher.run.git.program import Git
+from dispatcher.files import write_whole
+from dispatcher.git.git_folder import remove
+from dispatcher.git.program import Git
 
 _CACHE_NAMES = ("node_modules", "vendor", "__pycache__")
 _CACHE_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG")
@@ -27,9 +28,7 @@ class IgnoredFiles:
     def before_agent(self) -> None:
         """Note what is there, and bring back what earlier agents made."""
         before = self.untracked() if self.seen is None else self.seen
-        draft = self._before.with_suffix(".draft")
-        draft.write_bytes(b"".join(os.fsencode(path) + b"\0" for path in before))
-        draft.replace(self._before)
+        write_whole(self._before, b"".join(os.fsencode(path) + b"\0" for path in before))
         if self._hidden.exists():
             self._bring_back(self._hidden, before)
             remove(self._hidden)

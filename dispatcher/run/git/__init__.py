@@ -1,1 +1,0 @@
-"""What landing needs of git. Every call blocks, and none of it knows of the queue."""
