@@ -21,9 +21,12 @@ if TYPE_CHECKING:
 @click.argument("names", metavar="[ID]...", nargs=-1)
 def kept(names: tuple[str, ...], as_json: bool) -> None:
     """List the work that --land has kept in this repository."""
+    from dispatcher.git.pool import Pool
     from dispatcher.git.repository import Repository
 
-    found = _named(Repository(Path.cwd()), names)
+    repository = Repository(Path.cwd())
+    found = _named(repository, names)
+    left = [each for each in Pool(repository).unsaved() if not names or each.ticket in names]
 
     def lines() -> Iterator[str]:
         width = max((len(each.ticket) for each in found), default=0)
@@ -32,10 +35,14 @@ def kept(names: tuple[str, ...], as_json: bool) -> None:
         if found:
             yield "Read one with `git show REF`, take it with `git cherry-pick REF`,"
             yield "or delete it with `warp discard REF`."
-        else:
+        for work in left:
+            yield f"A run stopped while on {work.ticket}, and left its files in {work.worktree}"
+        if left:
+            yield "Read or copy them there. The next `warp run --land` keeps the work as a ref."
+        elif not found:
             yield "No work is kept."
 
-    answer(found, as_json, lines)
+    answer([*found, *left], as_json, lines)
 
 
 @command("discard", "warp discard parser.2\nwarp discard --all --worktrees")
@@ -50,10 +57,14 @@ def discard(names: tuple[str, ...], everything: bool, worktrees: bool, as_json: 
     from dispatcher.git import kept as refs
     from dispatcher.git.pool import Pool
     from dispatcher.git.repository import Repository
+    from dispatcher.git.work import Work
 
     if (names and everything) or not (names or everything or worktrees):
         raise BadInput("bad_usage", "Name tickets or refs, or give --all.", "See `warp kept`.")
     repository = Repository(Path.cwd())
+    for slot, occupant in Pool(repository).abandoned():
+        with contextlib.suppress(WarpError, OSError):  # the next run says why
+            Work(slot, occupant).rescue()
     found = _named(repository, names)
     for name in names:
         if not any(name in (each.ticket, each.ref) for each in found):
@@ -84,13 +95,8 @@ def where_kept(ref: str) -> str:
 
 
 def _named(repository: "Repository", names: tuple[str, ...]) -> "list[Kept]":
-    """With no names, all of it. That includes what a killed run has left in a worktree."""
+    """With no names, all of it."""
     from dispatcher.git.kept import list_kept
-    from dispatcher.git.pool import Pool
-    from dispatcher.git.work import Work
 
-    for slot, occupant in Pool(repository).abandoned():
-        with contextlib.suppress(WarpError, OSError):  # the next run says why
-            Work(slot, occupant).rescue()
     found = list_kept(repository.git)
     return [each for each in found if not names or each.ticket in names or each.ref in names]

@@ -5,15 +5,12 @@ from pathlib import Path
 
 from dispatcher import locks
 from dispatcher.git.program import Answer, Git
+from dispatcher.git.program import Obstructed as Obstructed
 from dispatcher.git.repository import Repository
 from events.errors import BadInput
 
 _LOOK_TIMEOUT = 60.0
 _TRANSFER_TIMEOUT = 1800.0
-
-
-class Obstructed(Exception):
-    """The branch cannot be read or moved for now, through no fault of the commit."""
 
 
 class Rejected(Exception):

@@ -29,11 +29,20 @@ class InSubmodule(Struct, frozen=True, kw_only=True):
     as_plain_files: Change
 
 
+class PlanEdit(Struct, frozen=True, kw_only=True):
+    """What an agent did to a file of the backlog. None stands for no such file."""
+
+    path: str
+    before: bytes | None
+    after: bytes | None
+
+
 class Changes:
     """A worktree in which no process is left. `base` is the commit that it was given.
 
-    Everything is staged, but for edits to the files and folders of `backlog`, which are undone,
-    and for the pointers of edited submodules.
+    Everything is staged, but for the pointers of edited submodules. `files` has the mode and the
+    object of each changed path. It leaves out the files and folders of `backlog`, which must be
+    put back before the rest is used.
     """
 
     def __init__(self, worktree: Worktree, base: str, backlog: list[str]) -> None:
@@ -45,15 +54,28 @@ class Changes:
         self.used_git = self._git_folder.was_used(base)
         self._finish_rebase()
         self.origin = self._origin_of("HEAD") if self.used_git else base
-        self.paths = self._stage()
+        staged = self._stage()
+        self._in_plan = [path for path in staged if self._is_backlog(path)]
         self.in_submodules = self._find_in_submodules()
         if edited := [each.path for each in self.in_submodules if each.is_edited]:
             self._git("reset", "--quiet", self.origin, "--", *map(_literally, edited))
-            self.paths = [path for path in self.paths if path not in edited]
+        left_out = {*self._in_plan, *edited}
+        self.files = {path: entry for path, entry in staged.items() if path not in left_out}
+
+    def plan_edits(self) -> list[PlanEdit]:
+        return [
+            PlanEdit(path=path, before=self._read(self.origin, path), after=self._read("", path))
+            for path in self._in_plan
+        ]
+
+    def put_plan_back(self) -> None:
+        if self._in_plan:
+            put_back = ("restore", f"--source={self.origin}", "--staged", "--worktree")
+            self._git(*put_back, "--", *map(_literally, self._in_plan))
 
     def staged(self) -> Change | None:
         """The files as they stand."""
-        return Change(tree=self._git("write-tree"), origin=self.origin) if self.paths else None
+        return Change(tree=self._git("write-tree"), origin=self.origin) if self.files else None
 
     def set_aside(self) -> list[Change]:
         """Work that the files do not hold: in a stash, or on a branch that the agent left."""
@@ -84,25 +106,28 @@ class Changes:
         text = self._git.ask("cat-file", "blob", f"{commit}:./{path}").out
         return len(re.findall(_MARKER, text, re.MULTILINE))
 
-    def _stage(self) -> list[str]:
+    def _read(self, commit: str, path: str) -> bytes | None:
+        """With no commit, from the index."""
+        found = self._find(f"{commit}:./{path}")
+        return self._git.blob(found) if found else None
+
+    def _stage(self) -> dict[str, str]:
         if self._git.ask("add", "--all").status:
             self._start_index_again()
-        modes = self._staged_modes()
-        declared = submodules.listed(self._worktree.folder).values() if modes else ()
-        nested = [path for path in modes if modes[path] == _SUBMODULE and path not in declared]
-        if nested:
+        staged = self._staged_entries()
+        declared = submodules.listed(self._worktree.folder).values() if staged else ()
+        pointers = (path for path, entry in staged.items() if entry.startswith(_SUBMODULE))
+        if nested := [path for path in pointers if path not in declared]:
             self._git("update-index", "--force-remove", "--", *nested)
             self._add_nested_repositories()
-            modes = self._staged_modes()
-        if ticked := [path for path in modes if self._is_backlog(path)]:
-            put_back = ("restore", f"--source={self.origin}", "--staged", "--worktree")
-            self._git(*put_back, "--", *map(_literally, ticked))
-        return [path for path in modes if path not in ticked]
+            return self._staged_entries()
+        return staged
 
-    def _staged_modes(self) -> dict[str, str]:
+    def _staged_entries(self) -> dict[str, str]:
         words = ("--cached", "-z", "--no-renames", "--ignore-submodules=none", self.origin)
         fields = self._git.fields("diff-index", *words)
-        return {path: line.split()[1] for line, path in zip(fields[::2], fields[1::2], strict=True)}
+        lines = zip(fields[::2], fields[1::2], strict=True)
+        return {path: " ".join(line.split()[1:4:2]) for line, path in lines}
 
     def _start_index_again(self) -> None:
         remove(self._git_folder.path / "index")
@@ -187,8 +212,7 @@ class Changes:
         return Change(tree=git("write-tree"), origin=self.origin)
 
     def _on_spare_index(self, holding: str, **variables: str) -> Git:
-        spare = {"GIT_INDEX_FILE": str(self._git_folder.path / "spare-index")}
-        git = self._worktree.git_with(spare | variables)
+        git = self._worktree.git_on_spare_index(**variables)
         git("read-tree", holding)
         return git
 

@@ -11,17 +11,17 @@ import os
 import shutil
 from pathlib import Path
 
-from dispatcher.files import replacing
+from dispatcher.files import replacing, write_whole
 from dispatcher.git import kept
 from dispatcher.git.program import Git
 from dispatcher.git.repository import Repository
 
-_LASTING = ("index", "sharedindex.*", "modules", "objects")
+_GIVEN_REFS = "warp-refs"
+_LASTING = ("index", "sharedindex.*", "modules", "objects", _GIVEN_REFS)
 _OBJECTS = ("[0-9a-f][0-9a-f]/[0-9a-f]*", "pack/pack-*")
 _COPIED = ("shallow", "info/attributes")
 _MERGING = ("MERGE_MSG", "rebase-apply")
 _TRACES = ("logs", *_MERGING)
-_GIVEN_REFS = "warp-refs"
 
 
 class GitFolder:
@@ -117,7 +117,7 @@ class GitFolder:
         return _read(self.path / _GIVEN_REFS).strip()
 
     def _write(self, name: str, text: str) -> None:
-        (self.path / name).write_bytes(os.fsencode(f"{text}\n" if text else ""))
+        write_whole(self.path / name, os.fsencode(f"{text}\n" if text else ""))
 
 
 def shared_config(repository: Repository) -> str:
@@ -140,6 +140,8 @@ def shared_config(repository: Repository) -> str:
         "sparseCheckout = false",
         "ignoreStat = false",
         "fsmonitor = false",
+        "[commit]",
+        "gpgSign = false",  # only what is to land is signed, so a locked key stops no agent
         "[gc]",
         "auto = 0",
         "[maintenance]",

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from dispatcher.files import write_whole
 from dispatcher.git.git_folder import remove
-from dispatcher.git.program import Git
+from dispatcher.git.program import Git, needs_space
 
 _CACHE_NAMES = ("node_modules", "vendor", "__pycache__")
 _CACHE_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG")
@@ -25,6 +25,7 @@ class IgnoredFiles:
         self._before = git.folder.with_suffix(".before")  # on disk, since the run may be killed
         self.seen: set[Path] | None = None  # by the last reset, if it looked: that saves a look
 
+    @needs_space
     def before_agent(self) -> None:
         """Note what is there, and bring back what earlier agents made."""
         before = self.untracked() if self.seen is None else self.seen
@@ -34,6 +35,7 @@ class IgnoredFiles:
             remove(self._hidden)
             self._git("clean", "-ffdq")  # this commit may not ignore what that one did
 
+    @needs_space
     def after_agent(self) -> list[str]:
         """Hide what is new, and return it. All else that is untracked must be staged or gone."""
         if not self._before.exists():

@@ -16,7 +16,9 @@ import msgspec
 
 from dispatcher import locks
 from dispatcher.files import file_name, write_whole
+from dispatcher.git.conflicts import Conflict
 from dispatcher.git.git_folder import remove, shared_config
+from dispatcher.git.program import needs_space
 from dispatcher.git.repository import Repository
 from dispatcher.git.worktree import Worktree
 from events.values import Caller
@@ -46,6 +48,15 @@ class Occupant(msgspec.Struct, frozen=True, kw_only=True):
     backlog: list[str]
     unsaved_on: str | None = None
     """The commit under the files, while they may hold work that the ref does not."""
+    conflicts: list[Conflict] = []
+    """Those that were left in the files for the agent to resolve."""
+
+
+class Unsaved(msgspec.Struct, frozen=True, kw_only=True):
+    """A worktree that a run left in mid-attempt, whose files may hold work that no ref does."""
+
+    ticket: str
+    worktree: str
 
 
 class Note(Generic[T]):
@@ -59,6 +70,7 @@ class Note(Generic[T]):
             return msgspec.json.decode(self._path.read_bytes(), type=self._kind)
         return None
 
+    @needs_space
     def write(self, value: T) -> None:
         write_whole(self._path, msgspec.json.encode(value))
 
@@ -102,6 +114,7 @@ class Pool:
         project = repository.common.parent.name
         self.folder = home / file_name(project, str(repository.common))
 
+    @needs_space
     def take(self) -> Slot:
         """The first that no run is using, and that holds no work of a killed one."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -126,6 +139,14 @@ class Pool:
                     pool == self.folder or self._repository.commit(occupant.unsaved_on or "")
                 ):
                     yield slot, occupant
+
+    def unsaved(self) -> list[Unsaved]:
+        """This only looks."""
+        return [
+            Unsaved(ticket=occupant.ticket, worktree=str(slot.worktree.folder))
+            for slot, occupant in self.abandoned()
+            if occupant.unsaved_on is not None and slot.worktree.folder.is_dir()
+        ]
 
     def trim(self, most: int) -> int:
         """Remove idle worktrees beyond this many, if their work is saved. Returns how many."""

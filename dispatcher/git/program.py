@@ -1,9 +1,13 @@
 """Calling the `git` program."""
 
+import contextlib
+import errno
 import os
+import re
+import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,6 +22,21 @@ _UNATTENDED = {
     "GIT_EDITOR": "true",
     "LANGUAGE": "en",  # some answers are told apart by their words
 }
+_FULL = re.compile(
+    "No space left on device|quota exceeded|Out of diskspace"
+    "|unable to write (new.index file|file [^:]*$)",  # for these git gives no cause
+    re.IGNORECASE | re.MULTILINE,
+)
+_NO_IDENTITY = re.compile("^(Author|Committer) identity unknown", re.MULTILINE)
+_LEAST_FREE = 256 * 1024
+_FATAL = 128
+
+
+class Obstructed(WarpError):
+    """git cannot go on for now, through no fault of the work. The same call may be made again."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__("obstructed", cause)
 
 
 class GitError(WarpError):
@@ -25,6 +44,28 @@ class GitError(WarpError):
 
     def __init__(self, message: str) -> None:
         super().__init__("git_failed", message)
+
+
+@contextlib.contextmanager
+def _full_disk_obstructs() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise Obstructed(f"the disk is full: {error}") from error
+
+
+needs_space = _full_disk_obstructs()
+"""Decorates a function that writes files, so that it raises Obstructed if the disk is full."""
+
+
+def check_space(folder: Path) -> None:
+    """Raise Obstructed if its disk is full."""
+    with contextlib.suppress(OSError):
+        disk = os.statvfs(folder)
+        if disk.f_blocks and disk.f_bavail * disk.f_frsize < _LEAST_FREE:
+            raise Obstructed(f"the disk is full: there is no room in {folder}")
 
 
 class Answer(Struct, frozen=True):
@@ -56,35 +97,68 @@ class Git:
             raise self.failure(words[0], answer)
         return answer.out
 
-    def failure(self, subcommand: str, answer: Answer) -> GitError:
+    def failure(self, subcommand: str, answer: Answer) -> GitError | Obstructed:
+        if _NO_IDENTITY.search(answer.error):
+            return Obstructed("git does not know whose name to put on a commit")
+        if full := self._full_disk(answer):
+            return full
         return GitError(f"`git {subcommand}` failed in {self.folder}: {answer.complaint}")
+
+    def blob(self, name: str) -> bytes:
+        """A stored file, byte for byte."""
+        answer = self._run(("cat-file", "blob", name), "", None)
+        if answer.status:
+            raise self.failure("cat-file", answer)
+        return os.fsencode(answer.out)
 
     def fields(self, *words: str) -> list[str]:
         """The output of a command that was given -z."""
         return self(*words).split("\0")[:-1]
 
     def ask(self, *words: str, stdin: str = "", timeout: float | None = None) -> Answer:
+        """A failure is an answer too, unless a full disk caused it: that raises Obstructed."""
+        answer = self._run(words, stdin, timeout)
+        # With a lower status git has answered, and may be quoting a hook or a commit's subject.
+        if answer.status >= _FATAL and (full := self._full_disk(answer)):
+            raise full
+        return Answer(answer.status, answer.out.removesuffix("\n"), answer.error)
+
+    def _full_disk(self, answer: Answer) -> Obstructed | None:
+        if _FULL.search(answer.error):
+            return Obstructed(f"the disk is full: git says in {self.folder}: {answer.complaint}")
+        try:
+            check_space(self.folder)
+            check_space(Path(tempfile.gettempdir()))  # then git could not even say so
+        except Obstructed as full:
+            return full
+        return None
+
+    @needs_space
+    def _run(self, words: tuple[str, ...], stdin: str, timeout: float | None) -> Answer:
         # Files, not pipes, which a hook's background job would hold open.
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as error:
             try:
-                status = subprocess.run(
+                process = subprocess.Popen(
                     ["git", "-C", self.folder, *self._options, *words],
                     env=self._environment,
-                    input=os.fsencode(stdin),
+                    stdin=subprocess.PIPE,
                     stdout=out,
                     stderr=error,
-                    timeout=timeout,
                     # Ctrl-C, or a kill of the run's group, must not leave git half-way.
                     start_new_session=True,
-                ).returncode
-            except subprocess.TimeoutExpired:
-                return Answer(status=128, out="", error=f"no answer came in {timeout:g} s")
+                )
             except FileNotFoundError:
                 raise BadInput("no_git", "git is not on the PATH.", "Install it.") from None
+            with process:
+                try:
+                    process.communicate(os.fsencode(stdin), timeout)
+                except subprocess.TimeoutExpired:
+                    os.killpg(process.pid, signal.SIGKILL)  # with the signer or ssh that hangs
+                    return Answer(status=_FATAL, out="", error=f"no answer came in {timeout:g} s")
             out.seek(0)
             error.seek(0)
             return Answer(
-                status=status,
-                out=os.fsdecode(out.read()).removesuffix("\n"),
+                status=process.returncode,
+                out=os.fsdecode(out.read()),
                 error=error.read().decode(errors="replace"),
             )

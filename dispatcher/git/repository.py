@@ -1,12 +1,13 @@
 """The user's repository."""
 
+import os
 from pathlib import Path
 
-from dispatcher.git import kept
+from dispatcher.git import kept, trailers
 from dispatcher.git.program import Git
 from events.errors import BadInput
 
-_SIGN_TIMEOUT = 60.0
+SIGN_TIMEOUT = 60.0
 
 
 class Repository:
@@ -26,8 +27,12 @@ class Repository:
         self.subfolder = Path(here("rev-parse", "--show-prefix"))
         self.common = (self.top / self.git("rev-parse", "--git-common-dir")).resolve()
         self.hooks = self.top / self.git("rev-parse", "--git-path", "hooks")
-        self.signs_commits = self.git.ask("config", "--type=bool", "commit.gpgSign").out == "true"
-        self._configures_hooks = not self.git.ask("config", "--get-regexp", r"^hook\.").status
+        self.signs_commits = self.is_set_to_sign()
+        self._hook_settings = self.git.ask("config", "--get-regexp", r"^hook\.").out.splitlines()
+
+    def is_set_to_sign(self) -> bool:
+        """Whether the user's settings ask for signed commits now."""
+        return self.git.ask("config", "--type=bool", "commit.gpgSign").out == "true"
 
     def head(self) -> str:
         commit = self.commit("HEAD")
@@ -51,7 +56,7 @@ class Repository:
                     "Set it: git config user.name NAME && git config user.email ADDRESS",
                 )
         trial = ("commit-tree", "--gpg-sign", f"{parent}^{{tree}}")
-        if self.signs_commits and (signed := self.git.ask(*trial, timeout=_SIGN_TIMEOUT)).status:
+        if self.signs_commits and (signed := self.git.ask(*trial, timeout=SIGN_TIMEOUT)).status:
             raise BadInput(
                 "cannot_sign",
                 f"git is set to sign commits, and cannot: {signed.complaint}.",
@@ -59,11 +64,21 @@ class Repository:
             )
 
     def has_hooks(self) -> bool:
-        if self._configures_hooks:
+        if self._hook_settings:
             return True
         if not self.hooks.is_dir():  # a relative core.hooksPath may name a folder in a worktree
             return self.hooks.resolve() != self.common / "hooks"
         return any(file.suffix != ".sample" for file in self.hooks.iterdir())
+
+    def has_hook(self, name: str) -> bool:
+        """Whether git would run a hook of this name, such as `commit-msg`."""
+        file = self.hooks / name
+        is_configured = any(line.endswith(f".event {name}") for line in self._hook_settings)
+        return is_configured or (file.is_file() and os.access(file, os.X_OK))
+
+    def recent_subjects(self, tip: str, count: int = 10) -> list[str]:
+        """Newest first. Merges are left out, since git words those."""
+        return trailers.log(self.git, "%s", "--no-merges", f"--max-count={count}", tip)
 
     def refs(self) -> str:
         """Its branches, tags and kept work, a line each: the object, a space and the name."""

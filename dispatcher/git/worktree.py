@@ -5,11 +5,14 @@ import re
 import time
 from pathlib import Path
 
-from dispatcher.git import submodules
+from msgspec import Struct
+
+from dispatcher.git import conflicts, submodules
+from dispatcher.git.conflicts import Conflict
 from dispatcher.git.git_folder import GitFolder, remove
 from dispatcher.git.ignored import IgnoredFiles
-from dispatcher.git.program import Git
-from dispatcher.git.repository import Repository
+from dispatcher.git.program import Git, Obstructed, needs_space
+from dispatcher.git.repository import SIGN_TIMEOUT, Repository
 
 # Moving a commit about is not making one, so no hook is told of it and no reflog is begun.
 _SILENT = ("-c", "core.hooksPath=/dev/null", "-c", "core.logAllRefUpdates=false")
@@ -18,18 +21,26 @@ _LONGEST_WAIT = 5.0
 _FEW_FILES = 20
 
 
+class Merge(Struct, frozen=True, kw_only=True):
+    """What came of putting a change on another commit. At most one of the lists has anything."""
+
+    conflicts: list[Conflict] = []
+    kept_both: list[str] = []
+
+
 class Worktree:
     def __init__(self, repository: Repository, folder: Path, config: str) -> None:
         self.repository, self.folder = repository, folder
         self.git_folder = GitFolder(repository, folder, config)
-        self.git = self.git_with({})
+        self.git = self._git_with({})
         self.ignored = IgnoredFiles(self.git)
 
-    def git_with(self, variables: dict[str, str]) -> Git:
-        """It names its git folder, so that a damaged worktree cannot lead git to another."""
-        ours = {"GIT_DIR": str(self.git_folder.path)}
-        return Git(self.folder, *_SILENT, *_PLAIN, variables=ours | variables)
+    def git_on_spare_index(self, **variables: str) -> Git:
+        """For making a tree that the files do not hold."""
+        spare = {"GIT_INDEX_FILE": str(self.git_folder.path / "spare-index")}
+        return self._git_with(spare | variables)
 
+    @needs_space
     def directory(self) -> Path:
         """Where commands run: at the same place in the project as warp was started."""
         directory = self.folder / self.repository.subfolder
@@ -55,6 +66,7 @@ class Worktree:
         remove(self.folder)
         self.ignored.forget()
 
+    @needs_space
     def reset(self, commit: str, refs: str | None = None) -> None:
         """Hold this commit's files and no others, but for those that git ignores."""
         self.folder.mkdir(exist_ok=True)
@@ -68,25 +80,42 @@ class Worktree:
         self.ignored.after_agent()
         submodules.check_out(self.folder, self.repository.top)
 
-    def apply(self, work: str, onto: str) -> list[str]:
-        """Make a commit's change on top of another, uncommitted. Returns the paths in conflict."""
-        conflicts = self._pick(work, onto, "--no-commit")
+    @needs_space
+    def apply(self, work: str, onto: str, keep_both: bool = False) -> Merge:
+        """Make a commit's change on top of another, uncommitted."""
+        merge = self._pick(work, onto, keep_both, "--no-commit")
         self.git_folder.renew(onto)
-        return conflicts
+        return merge
 
-    def rebase(self, work: str, onto: str) -> list[str]:
-        """The same, but committed with its message, unless there is a conflict."""
-        return self._pick(work, onto, "--keep-redundant-commits", "--cleanup=verbatim")
+    @needs_space
+    def rebase(self, work: str, onto: str, keep_both: bool = False) -> Merge:
+        """The same, but committed with its message and unsigned, unless there is a conflict."""
+        how = ("--no-gpg-sign", "--cleanup=verbatim")
+        merge = self._pick(work, onto, keep_both, "--keep-redundant-commits", *how)
+        if merge.kept_both:
+            self.git("commit", "--quiet", *how, f"--reuse-message={work}")
+        return merge
 
+    @needs_space
     def commit(self, parent: str, message: str) -> str:
-        """Commit the index with no hook, and without the second look at every file that
-        `git commit` takes."""
-        signing = ["--gpg-sign"] if self.repository.signs_commits else []
+        """Commit the index with no hook or signature, and without the second look at every file
+        that `git commit` takes."""
         tree = self.git("write-tree")
-        commit = self.git("commit-tree", *signing, "-p", parent, tree, stdin=message)
+        commit = self.git("commit-tree", "--no-gpg-sign", "-p", parent, tree, stdin=message)
         self.git_folder.move_head(commit)
         return commit
 
+    def sign(self) -> None:
+        """Replace HEAD by a signed commit, if the user's settings ask for that."""
+        if not self.repository.signs_commits:
+            return
+        same = ("--amend", "--no-edit", "--allow-empty", "--cleanup=verbatim")
+        signed = self.git.ask("commit", "--quiet", "--gpg-sign", *same, timeout=SIGN_TIMEOUT)
+        # Switching signing off is one way for the user to let a waiting run go on.
+        if signed.status and self.repository.is_set_to_sign():
+            raise Obstructed(f"commits cannot be signed: {signed.complaint}")
+
+    @needs_space
     def exclude_untracked(self) -> None:
         """Treat the files that are untracked now as ignored: never cleaned, never committed.
 
@@ -100,6 +129,11 @@ class Worktree:
             whole = is_empty or len(inside) > _FEW_FILES
             self.git_folder.excluded += map(pattern_for, [path] if whole else inside)
 
+    def _git_with(self, variables: dict[str, str]) -> Git:
+        """It names its git folder, so that a damaged worktree cannot lead git to another."""
+        ours = {"GIT_DIR": str(self.git_folder.path)}
+        return Git(self.folder, *_SILENT, *_PLAIN, variables=ours | variables)
+
     def _ignored_if_clean(self) -> set[Path] | None:
         """What git ignores here, or None if anything else differs from HEAD."""
         listing = ("-z", "--ignored=matching", "--untracked-files=normal", "--no-renames")
@@ -109,16 +143,18 @@ class Worktree:
             return None
         return {Path(entry.removeprefix("!! ")) for entry in entries}
 
-    def _pick(self, work: str, onto: str, *how: str) -> list[str]:
+    def _pick(self, work: str, onto: str, keep_both: bool, *how: str) -> Merge:
         self.reset(onto)
         picked = self.git.ask("cherry-pick", *how, work)
-        conflicts = []
-        if picked.status:
-            conflicts = self.git.fields("diff-files", "-z", "--name-only", "--diff-filter=U")
-            if not conflicts:
-                raise self.git.failure("cherry-pick", picked)
         submodules.check_out(self.folder, self.repository.top)
-        return conflicts
+        if not picked.status:
+            return Merge()
+        found = conflicts.in_index(self.git)
+        if not found:
+            raise self.git.failure("cherry-pick", picked)
+        if keep_both and conflicts.keep_both_sides(self.git, found):
+            return Merge(kept_both=[each.path for each in found])
+        return Merge(conflicts=found)
 
 
 def pattern_for(path: str) -> str:

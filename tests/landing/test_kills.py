@@ -39,7 +39,8 @@ def kill_at(night, mark, *words):
 def test_a_run_that_is_started_again_at_once_does_not_wait_for_the_lease(night, repo):
     night.add("1")
     kill_at(night, "seen", "--", "sh", "-c", f"echo half > 1.txt; {LOG}; sleep 600")
-    assert "refs/warp/kept/1." in night.warp("kept")
+    assert "A run stopped while on 1, and left its files in /" in night.warp("kept")
+    assert repo.kept() == []
 
     assert night.run(land="main").ok
     killed, done = night.attempts("1")
