@@ -3,6 +3,8 @@
 import gc
 import os
 from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, get_args
 
@@ -20,9 +22,9 @@ from dispatcher.cli.output import answer, warn
 from dispatcher.cli.progress import ProgressBar
 from dispatcher.client.sync_client import Client
 from dispatcher.imports.importer import Importer
-from dispatcher.imports.messages import some
+from dispatcher.imports.messages import quoted, some
 from dispatcher.imports.options import DateOrder, Options
-from dispatcher.imports.preview import Preview, Previewed, preview_without_queue
+from dispatcher.imports.preview import NotATicket, Preview, Previewed, preview_without_queue
 from dispatcher.imports.readers.headings import MAPPABLE
 from dispatcher.imports.report import ImportReport
 from dispatcher.presenting import jsonable
@@ -31,6 +33,7 @@ from events.errors import BadInput, WarpError
 from events.values import TERMINAL, GivenStatus
 
 _LONG_IMPORT_BYTES = 1_000_000
+_ROLES = {"step": "steps", "criterion": "criteria", "text": "text", "skipped": "skipped"}
 _BLOCKED = {
     "blocker": "waiting for another ticket",
     "status": "by their status at the source",
@@ -98,14 +101,14 @@ reading_options = options(
     "  --json number,url,title,body,state,labels,assignees | warp import -",
 )
 @click.argument("files", metavar="[FILE]...", nargs=-1)
-@click.option("--dry-run", is_flag=True, help="Change nothing; show the plan as a tree.")
+@click.option("--dry-run", is_flag=True, help="Change nothing; show how the files are read.")
 @reading_options
 @identity_options
 @queue_options
 def import_(as_json: bool, files: tuple[str, ...], dry_run: bool, **given: Any) -> int:
     """Bring in a plan or a tracker's export.
 
-    It reads Markdown checklists, Kiro, Spec Kit, Task Master, Ralph, Backlog.md (name its folder),
+    It reads Markdown plans, Kiro, Spec Kit, GSD, Task Master, Ralph, Backlog.md (name its folder),
     beads, Jira, Linear, GitHub, Azure DevOps, Asana, CSV and JSON Lines, and recognises each from
     its content. FILE may be - for stdin. Everything is checked first. Importing again changes only
     what changed at the source.
@@ -120,7 +123,12 @@ def import_(as_json: bool, files: tuple[str, ...], dry_run: bool, **given: Any) 
         with bar:
             bar("Checking", 0, None)
             preview = _preview(where, paths, reading, bar)
-        more = {"dry_run": True, "ready": preview.ready, "tickets": preview.tickets}
+        more = {
+            "dry_run": True,
+            "ready": preview.ready,
+            "tickets": preview.tickets,
+            "not_tickets": preview.not_tickets,
+        }
         answer(jsonable(preview.report) | more, as_json, lambda: _foretell(preview))
         return 1 if preview.report.faults else 0
     with open_client(*where) as client:
@@ -165,10 +173,26 @@ def _count_ready(client: Client) -> str:
 
 def _foretell(preview: Preview) -> Iterator[str]:
     yield from _tree(preview.tickets)
+    yield from _not_tickets(preview.not_tickets)
     yield from _describe(preview.report)
     ready = preview.ready
     yield f"Dry run: nothing was changed. {len(ready)} would become ready{':' if ready else '.'}"
     yield from (f"  {ticket.id}  P{ticket.priority}  {ticket.title}" for ticket in ready)
+
+
+def _not_tickets(found: list[NotATicket]) -> Iterator[str]:
+    """One line for each run of neighbours that were read alike."""
+    yield from ["Not tickets:"] if found else []
+    several = len({each.file for each in found}) > 1
+    for _, alike in groupby(found, attrgetter("file", "role", "why", "ticket_id")):
+        first, *others = run = list(alike)
+        place = f"lines {first.line}-{others[-1].line}" if others else f"line {first.line}"
+        role = _ROLES[first.role]
+        if first.ticket_id and first.role != "skipped":
+            role += f" in {first.ticket_id}"
+        fate = ", ".join(filter(None, [role, first.why]))
+        titles = some((quoted(each.title) for each in run), 2)
+        yield f"  {f'{first.file}, ' * several}{place}  {fate}: {titles}"
 
 
 def _tree(tickets: list[Previewed]) -> Iterator[str]:

@@ -22,7 +22,7 @@ from dispatcher.imports.messages import (
 )
 from dispatcher.imports.options import Options
 from dispatcher.imports.readers import read_export
-from dispatcher.imports.readers.rows import Export, Row, Steps
+from dispatcher.imports.readers.rows import Aside, Export, Row, Steps
 from dispatcher.imports.words import one_line
 from events.errors import BadInput
 from events.limits import LAST_TIME, check_ticket
@@ -35,6 +35,7 @@ class Backlog(Struct, kw_only=True):
     source: Input
     format: Format
     part: str = ""
+    prefix: str = ""
     tickets: dict[TicketId, SourceTicket] = {}
     order: list[Steps] = []
     lines: dict[TicketId, int] = {}
@@ -49,7 +50,7 @@ class Backlog(Struct, kw_only=True):
     absent: frozenset[str] = frozenset()
     cut_off: dict[TicketId, frozenset[str]] = {}
     unterminated: TicketId | None = None
-    skipped: int = 0
+    asides: list[Aside] = []
     unknown_statuses: dict[str, int] = {}
     notes: list[str] = []
     stale_at: Millis = LAST_TIME
@@ -58,6 +59,10 @@ class Backlog(Struct, kw_only=True):
     @property
     def traits(self) -> Traits:
         return TRAITS[self.format]
+
+    @property
+    def skipped(self) -> int:
+        return sum(aside.role == "skipped" for aside in self.asides)
 
     def resolve(self, name: str) -> str:
         """The id behind an alias, or behind a whole number that was saved as a decimal."""
@@ -95,6 +100,7 @@ class Backlog(Struct, kw_only=True):
             deferred=set(map(new, self.deferred)),
             cut_off={new(id): fields for id, fields in self.cut_off.items()},
             unterminated=self.unterminated and new(self.unterminated),
+            asides=[replace(a, ticket_id=a.ticket_id and new(a.ticket_id)) for a in self.asides],
             notes=list(self.notes),
         )
 
@@ -120,6 +126,7 @@ class _Reading:
             source=source,
             format=export.format,
             part=export.part,
+            prefix=options.prefix,
             absent=export.absent,
             notes=export.notes,
         )
@@ -150,7 +157,11 @@ class _Reading:
                 tickets[ticket.id] = replace(ticket, after=(*ticket.after, *blockers))
         backlog.order = [[[*map(self._name, ids)] for ids in steps] for steps in export.order]
         backlog.unterminated = export.unterminated and self._name(export.unterminated)
-        backlog.skipped += export.skipped
+        backlog.asides += (
+            replace(aside, ticket_id=aside.ticket_id and self._name(aside.ticket_id))
+            for aside in export.asides
+        )
+        backlog.notes += _skipped_notes(backlog.asides)
         backlog.deleted = frozenset(map(self._name, export.deleted)).difference(tickets)
         backlog.unknown_statuses = dict(self._unknown_statuses)
         self._note_unknown_words()
@@ -188,7 +199,7 @@ class _Reading:
         )
         check_ticket(ticket)
         if backlog.tickets.setdefault(id, ticket) is not ticket:
-            self._meet_again(ticket)
+            self._meet_again(ticket, row.line)
         backlog.lines.setdefault(id, row.line)
         if len(parents) > 1:
             backlog.other_parents[id] = parents[1:]
@@ -203,13 +214,13 @@ class _Reading:
         for blocked in row.blocks:
             self._blocked.setdefault(self._name(blocked), []).append(id)
 
-    def _meet_again(self, ticket: SourceTicket) -> None:
+    def _meet_again(self, ticket: SourceTicket, line: int) -> None:
         """Pages of an export may overlap. Two rows that differ leave no way to choose."""
         if ticket != self._backlog.tickets[ticket.id]:
             what = "title" if "id" in self._backlog.absent else f"id {quoted(ticket.id)}"
             cause = f"The {what} is also on line {self._backlog.lines[ticket.id]}."
             raise BadInput("duplicate_id", cause, "Remove one, or give each an id of its own.")
-        self._backlog.skipped += 1
+        self._backlog.asides.append(Aside(line, ticket.title, "skipped", "listed a second time"))
 
     def _status(self, id: TicketId, row: Row) -> tuple[GivenStatus, str]:
         status, reason, defers = self._meaning(row.status, row.category)
@@ -262,6 +273,14 @@ class _Reading:
         if self._unknown_priorities:
             named = some(self._unknown_priorities)
             notes.append(f"Unknown priorities arrive as {DEFAULT_PRIORITY}: {named}.")
+
+
+def _skipped_notes(asides: list[Aside]) -> list[str]:
+    skipped: dict[str, list[str]] = {}
+    for aside in asides:
+        if aside.role == "skipped":
+            skipped.setdefault(aside.why, []).append(quoted(aside.title))
+    return [note for why, titles in skipped.items() for note in listing(f"Skipped, {why}", titles)]
 
 
 def _clean_labels(labels: tuple[str, ...]) -> tuple[str, ...]:

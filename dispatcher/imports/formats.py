@@ -8,6 +8,7 @@ Format = Literal[
     "Markdown",
     "Kiro",
     "Spec Kit",
+    "GSD",
     "Task Master",
     "Ralph",
     "Backlog.md",
@@ -42,6 +43,7 @@ TRAITS: dict[Format, Traits] = {
     "Markdown": _CHECKLIST,
     "Kiro": _CHECKLIST,
     "Spec Kit": _PLAN,
+    "GSD": Traits(plan=True),  # it names the plans of other files, which may be long finished
     "Task Master": _PLAN,
     "Ralph": _PLAN,
     "Backlog.md": _PLAN,

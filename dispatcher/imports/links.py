@@ -1,12 +1,15 @@
 """Follows each ticket's parent and blockers to the tickets that they name."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from dispatcher.imports.backlog import Backlog
 from dispatcher.imports.messages import listing, quoted, some
+from dispatcher.imports.mistyped import Titles, is_only_a_number
+from dispatcher.imports.words import without_after
 from dispatcher.rules.blockers import nearest_id
 from events.errors import BadInput
 from events.limits import PARENT_LEVELS
@@ -31,6 +34,8 @@ class Tree(Struct, kw_only=True):
     outside: dict[TicketId, Ticket] = {}
     dropped_parents: dict[TicketId, str] = {}
     dropped_blockers: dict[str, None] = {}
+    prose: dict[str, None] = {}
+    """Each X of an `(after X)` that is no task."""
     missing_blockers: dict[str, None] = {}
     withdrawn: dict[TicketId, SourceTicket] = {}
     """Tickets that came from one of the plans, and are no longer in it."""
@@ -51,6 +56,9 @@ class Tree(Struct, kw_only=True):
             *(f"{b.source.name}: " * several + note for b in self.backlogs for note in b.notes),
             *listing(f"Dropped parents {nowhere}", parents),
             *listing(f"Ignored blockers {nowhere}", self.dropped_blockers),
+            *listing(
+                "No task has these names, so `(after X)` is only words", map(quoted, self.prose)
+            ),
             *listing(f"Blockers {nowhere}", self.missing_blockers, waiting),
         ]
 
@@ -69,6 +77,8 @@ def link(backlogs: list[Backlog], queue: Source, ignore_missing_blockers: bool) 
         tree.parents = {id: parents[id] for id in order}
         tree.tickets = {id: tree.tickets[id] for id in order if id in tree.tickets}
     for backlog in backlogs:
+        if backlog.format == "Markdown":
+            _tell_prose_from_blockers(backlog, tree, ignore_missing_blockers)
         for id in [id for id, ticket in backlog.tickets.items() if ticket.after]:
             ticket = tree.tickets[id]
             after = tuple(dict.fromkeys(_blockers(ticket, backlog, tree, ignore_missing_blockers)))
@@ -131,12 +141,44 @@ def _choose_parents(backlog: Backlog, tree: Tree) -> None:
             tickets[id] = replace(ticket, parent=parent)
 
 
+def _tell_prose_from_blockers(backlog: Backlog, tree: Tree, ignore_missing: bool) -> None:
+    """For each `(after X)` whose X is not in the file. It stays in the title if it is prose."""
+    titles = cache(lambda: Titles(ticket.title for ticket in backlog.tickets.values()))
+    for id in backlog.tickets:
+        ticket = tree.tickets[id]
+        outside = [name for name in ticket.after if name not in backlog.tickets]
+        unknown = [n for n in outside if tree.parents.keys().isdisjoint((n, backlog.resolve(n)))]
+        for name in unknown:
+            written = name.removeprefix(backlog.prefix)
+            meant = titles().close_to(written)
+            meant = None if meant == ticket.title else meant
+            if not (meant or is_only_a_number(written)):
+                tree.prose[written] = None
+            elif _must_exist(ticket, backlog) and not ignore_missing:
+                raise _unknown("blocker", name, ticket, backlog, meant)
+            else:
+                tree.dropped_blockers[name] = None
+        if outside:
+            after = tuple(name for name in ticket.after if name not in unknown)
+            title = ticket.title if unknown else without_after(ticket.title) or ticket.title
+            tree.tickets[id] = replace(ticket, title=title, after=after)
+
+
+def _in_another_plan(name: str, backlog: Backlog, tree: Tree) -> TicketId | None:
+    """The one task of the import's other files that has this id of its own."""
+    key = name.removeprefix(backlog.prefix)
+    found = [id for other in tree.backlogs for id, own in other.keys.items() if own == key]
+    return found[0] if len(found) == 1 else None
+
+
 def _blockers(
     ticket: SourceTicket, backlog: Backlog, tree: Tree, ignore_missing: bool
 ) -> Iterator[TicketId]:
     parents, traits = tree.parents, backlog.traits
     for name in ticket.after:
         blocker = name if name in parents else backlog.resolve(name)
+        if blocker not in parents and backlog.format == "GSD":
+            blocker = _in_another_plan(name, backlog, tree) or blocker
         if blocker in backlog.deleted:
             continue
         if blocker in parents:
@@ -159,10 +201,12 @@ def _must_exist(ticket: SourceTicket, backlog: Backlog) -> bool:
     return backlog.traits.typed and not (backlog.traits.plan and ticket.status in TERMINAL)
 
 
-def _unknown(what: str, name: str, ticket: SourceTicket, backlog: Backlog) -> BadInput:
+def _unknown(
+    what: str, name: str, ticket: SourceTicket, backlog: Backlog, meant: str | None = None
+) -> BadInput:
     others = (other for other in backlog.tickets.values() if other.id != ticket.id)
-    by_title = backlog.format == "Markdown" or "id" in backlog.absent
-    hint = nearest_id(name, (other.title if by_title else other.id for other in others))
+    names = (other.title if "id" in backlog.absent else other.id for other in others)
+    hint = f"Did you mean {meant}?" if meant else nearest_id(name, names)
     if what == "blocker":
         hint = hint or "Correct it, or pass --ignore-missing-blockers."
     cause = f"The {what} {quoted(name)} is in neither the file nor the queue."

@@ -12,6 +12,7 @@ from dispatcher.imports.links import Tree
 from dispatcher.imports.messages import within_memory
 from dispatcher.imports.options import Options
 from dispatcher.imports.paths import Paths
+from dispatcher.imports.readers.rows import Role
 from dispatcher.imports.report import ImportReport, report_of
 from dispatcher.imports.resolve import read_tree
 from dispatcher.progress import Progress, unseen
@@ -37,6 +38,19 @@ class Previewed(Struct, frozen=True, kw_only=True, gc=False):
     ready: bool
     after: tuple[TicketId, ...]
     waits_for: tuple[TicketId, ...]
+    file: str
+    line: int
+
+
+class NotATicket(Struct, frozen=True, kw_only=True, gc=False):
+    """A box or a row that became something else. `ticket_id` has it in its body."""
+
+    file: str
+    line: int
+    title: str
+    role: Role
+    why: str
+    ticket_id: TicketId | None
 
 
 class Preview(Struct, frozen=True, kw_only=True):
@@ -45,6 +59,8 @@ class Preview(Struct, frozen=True, kw_only=True):
     """Those of the files, parents first."""
     ready: list[Previewed]
     """Those that the import would make ready: most urgent first, then oldest."""
+    not_tickets: list[NotATicket]
+    """The boxes that became steps, criteria or text, and whatever was skipped."""
 
 
 def preview_without_queue(paths: Paths, options: Options, progress: Progress = unseen) -> Preview:
@@ -72,10 +88,23 @@ class Rehearsal:
         newly = [ticket for id, ticket in ready.items() if id not in ready_before]
         newly.sort(key=lambda ticket: (ticket.priority, ticket.created_at))
         tickets = self._state.fetch_tickets(tree.tickets).values()
+        shown = {t.id: self._previewed(t, t.id in ready, tree) for t in tickets}
         return Preview(
             report=report,
-            tickets=[self._previewed(ticket, ticket.id in ready) for ticket in tickets],
-            ready=[self._previewed(ticket, True) for ticket in newly],
+            tickets=list(shown.values()),
+            ready=[shown.get(t.id) or self._previewed(t, True, tree) for t in newly],
+            not_tickets=[
+                NotATicket(
+                    file=backlog.source.name,
+                    line=aside.line,
+                    title=aside.title,
+                    role=aside.role,
+                    why=aside.why,
+                    ticket_id=aside.ticket_id,
+                )
+                for backlog in tree.backlogs
+                for aside in backlog.asides
+            ],
         )
 
     def _send(self, request: Import) -> Imported:
@@ -90,7 +119,8 @@ class Rehearsal:
             if offered and not obstacle(state.tickets, ticket, state.families.get(id), self._now):
                 yield ticket
 
-    def _previewed(self, ticket: Ticket, ready: bool) -> Previewed:
+    def _previewed(self, ticket: Ticket, ready: bool, tree: Tree) -> Previewed:
+        backlog = tree.backlog_of(ticket.id) if ticket.id in tree.tickets else None
         unmet = self._state.unmet.get(ticket.id, ())
         return Previewed(
             id=ticket.id,
@@ -103,4 +133,6 @@ class Rehearsal:
             ready=ready,
             after=ticket.after,
             waits_for=tuple(id for id in ticket.after if id in unmet),
+            file=backlog.source.name if backlog else "",
+            line=backlog.lines[ticket.id] if backlog else 0,
         )

@@ -63,6 +63,9 @@ _OWN_PRIORITIES: dict[Format, dict[str, int]] = {
 }
 _PRIORITY_LABEL = re.compile(r"prio(?:rity)?[ :/=]+(.+)|(.+) priority|(p[0-4])(?:[ :].*)?")
 
+AFTER = re.compile(r"`[^`]*`|\(after:? +((?:[^()]|\([^()]*\))++)\)", re.IGNORECASE)
+"""Finds `(after X)`, with X as its group. Code is found too, with no group, to be passed over."""
+
 _LEFTOVERS = re.compile("\x1b\\[[0-9;]*m|[\0\ufeff\u200b]")  # colours, padding, zero widths
 _ACCENTS = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
 _SLUG_CHARACTERS = 24
@@ -86,9 +89,13 @@ def one_line(text: str) -> str:
     return text.strip() if text.isascii() else unicodedata.normalize("NFC", text.strip())
 
 
+def without_after(title: str) -> str:
+    return " ".join(AFTER.sub(lambda found: "" if found[1] else found[0], title).split())
+
+
 def slug(title: str) -> str:
     """An id that is quick to type: a title's first words, as in `oil-the-hinges`."""
-    words = re.findall(r"[^\W_]+", keyword(title[:200]).replace("'", ""))
+    words = re.findall(r"[^\W_]+", keyword(without_after(title[:200])).replace("'", ""))
     joined = "-".join(words)
     if len(joined) > _SLUG_CHARACTERS:
         joined = joined[: _SLUG_CHARACTERS + 1].rsplit("-", 1)[0][:_SLUG_CHARACTERS]

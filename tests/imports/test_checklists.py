@@ -301,12 +301,9 @@ def test_boxes_that_are_numbered_in_their_titles_run_in_order(read, number):
     assert second.after == (first.id,)
 
 
-def test_numbered_sections_are_reported_until_they_are_given_an_order(read):
-    text = "## Phase 1: Bread\n- [ ] Mix\n## Phase 2: Shop{}\n- [ ] Sell\n"
-    read(text.format(""))
-    assert "run side by side: 'Phase 1: Bread', 'Phase 2: Shop'" in read.notes[0]
-    tickets = read(text.format(" (after Phase 1)"))
-    assert (tickets["phase-2-shop"].after, read.notes) == (("phase-1-bread",), [])
+def test_a_heading_may_name_its_blockers(read):
+    text = "## Phase 1\n- [ ] Mix\n## Phase 2\n- [ ] Bake\n## Phase 3 (after Phase 1)\n- [ ] Sell\n"
+    assert read(text)["phase-3"].after == ("phase-1",)
 
 
 @pytest.mark.parametrize("lost", ["# Shop\n\n    - [ ] Sell", "<details>\n<b>\n- [ ] Sell"])
@@ -333,4 +330,4 @@ def test_bullets_whose_titles_merely_hold_a_number_run_in_any_order(read, title)
 def test_spec_kit_does_not_run_a_task_again_for_being_listed_twice(read):
     tickets = read("## Phase 1\n- [x] T001 Mix well\n## Progress\n### Phase 1\n- [ ] T001 Mix\n")
     assert [ticket.status for ticket in tickets.values()] == ["done", "done"]
-    assert read.notes == ["Skipped a second list of these tasks: T001."]
+    assert read.notes == ["Skipped, listed a second time: 'Mix'."]

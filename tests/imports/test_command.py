@@ -85,6 +85,31 @@ def test_a_dry_run_shows_the_tree_before_there_is_a_store(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["plan.md"]
 
 
+def test_a_dry_run_shows_what_became_of_the_other_boxes(tmp_path):
+    (tmp_path / "plan.md").write_text(
+        "## Task 1: Mix\n- [ ] Sift\n- [ ] Stir\n- [ ] Knead\n\nDone when:\n- [ ] No lumps\n"
+        "## Out of scope\n- [ ] Cakes\n"
+    )
+    shell = Shell({}, tmp_path)
+    assert shell.run("import", "plan.md", "--dry-run").stdout.splitlines()[:7] == [
+        "task-1-mix  Task 1: Mix  [ready]",
+        "Not tickets:",
+        "  lines 2-4  steps in task-1-mix: 'Sift', 'Stir' and 1 more",
+        "  line 7  criteria in task-1-mix, under 'Done when': 'No lumps'",
+        "  line 9  skipped, under 'Out of scope': 'Cakes'",
+        "1 added, 0 updated, 0 unchanged, 1 skipped (Markdown format).",
+        "Skipped, under 'Out of scope': 'Cakes'.",
+    ]
+    assert shell.json("import", "plan.md", "--dry-run")["not_tickets"][3] == {
+        "file": "plan.md",
+        "line": 7,
+        "title": "No lumps",
+        "role": "criterion",
+        "why": "under 'Done when'",
+        "ticket_id": "task-1-mix",
+    }
+
+
 def test_columns_are_mapped_on_the_command_line(real_queue):
     run = real_queue.shell.run
     run("import", "--map-column", "Nr=id", "--map-column", "Was=Title", input="Nr,Was\n7,Backen\n")

@@ -19,6 +19,7 @@ from dispatcher.imports.readers.rows import Export
 
 _FENCE = re.compile(r"\s*```.*")
 _BOX = re.compile(r"^[ \t>#]*+(?:[-*+]|\d+[.)])?[^\S\n]*+\[[ xX-]\]", re.MULTILINE)
+_PLAN = re.compile(r"^(?:#{1,6} +\S|todos:|<tasks?[ >])", re.MULTILINE)
 _MARKDOWN_NAMES = (".md", ".markdown")
 
 
@@ -32,7 +33,10 @@ def read_export(text: str, name: str, options: Options) -> Export:
     csv.field_size_limit(2**31 - 1)  # warp's own limits give the better message
     header = headings.find_header(text, options.columns)
     if _is_markdown(text, name, header):
-        return _read_markdown(text, name, options)
+        # The parser is slow to load, and most imports have no use for it.
+        from dispatcher.imports.readers.markdown import read_markdown
+
+        return read_markdown(text, name, options.by_section)
     if header is None:
         raise headings.no_header()
     headings.check_mapped(header, options.columns)
@@ -43,7 +47,9 @@ def _is_markdown(text: str, name: str, header: headings.Header | None) -> bool:
     """A cell of a table may hold boxes, and a line of prose may pass for a header."""
     named_so = name.lower().endswith(_MARKDOWN_NAMES)
     if header is None:
-        return named_so or _BOX.search(text) is not None
+        return named_so or bool(_BOX.search(text) or _PLAN.search(text))
+    if named_so and _PLAN.search(text):
+        return True
     if named_so or len(header.cells) == 1:
         return _BOX.search(text) is not None
     box = _BOX.search(text[:10_000])
@@ -74,16 +80,3 @@ def _read_json(text: str, name: str, options: Options) -> Export:
     if beads.is_from_beads(text):
         return beads.read_beads(text)
     return records.read_records(text, first)
-
-
-def _read_markdown(text: str, name: str, options: Options) -> Export:
-    # The parser is slow to load, and most imports have no use for it.
-    from dispatcher.imports.readers import checklist, kiro, spec_kit
-    from dispatcher.imports.readers.outline import parse_outline
-
-    outline = parse_outline(text, name)
-    if spec_kit.is_spec_kit(outline):
-        return spec_kit.read_spec_kit(outline, options.by_section)
-    if kiro.is_kiro(outline):
-        return kiro.read_kiro(outline, options.by_section)
-    return checklist.read_checklist(outline, options)

@@ -5,14 +5,11 @@ from collections.abc import Mapping
 from pathlib import PurePath
 
 import msgspec
-import yaml
 
 from dispatcher.imports.messages import WAITS_FOR, fault, naming, some
-from dispatcher.imports.readers.rows import Export, Row
+from dispatcher.imports.readers.front_matter import FRONT_MATTER, read_front_matter
+from dispatcher.imports.readers.rows import Aside, Export, Row
 from dispatcher.imports.words import split_list
-
-FRONT_MATTER_CHARACTERS = 64 * 1024
-FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 
 _NAMED_AS_A_TASK = re.compile(r"[^\W\d]+-\d[\d.]*")
 _NUMBER = re.compile(r"(?:\D*-)?(\d+(?:\.\d+)*)")
@@ -44,7 +41,7 @@ def read_backlog_md(files: Mapping[str, str]) -> Export:
         if path.parts[0] in ("drafts", "archive"):
             if named:
                 (drafts if path.parts[0] == "drafts" else archived).add(_normal(named[0]))
-                export.skipped += 1
+                export.asides.append(Aside(1, path.stem, "skipped", f"in {path.parts[0]}/"))
         elif named or FRONT_MATTER.match(text):
             with naming(name):
                 row = _row(text)
@@ -64,7 +61,8 @@ def _row(text: str) -> Row:
     found = FRONT_MATTER.match(text)
     if found is None:
         raise fault(1, "The task has no front matter between two `---` lines.")
-    task = _front_matter(_PEOPLE.sub(lambda lines: "\n" * lines[0].count("\n"), found[1]))
+    front = _PEOPLE.sub(lambda lines: "\n" * lines[0].count("\n"), found[1])
+    task = read_front_matter(front, _Task, "a task's")
     return Row(
         line=1,
         id=task.id,
@@ -78,26 +76,6 @@ def _row(text: str) -> Row:
         parents=(task.parent_task_id,) if task.parent_task_id else (),
         blockers=_listed(task.dependencies),
     )
-
-
-def _front_matter(text: str) -> _Task:
-    if len(text) > FRONT_MATTER_CHARACTERS:
-        cause = f"The front matter passes the limit of {FRONT_MATTER_CHARACTERS} characters."
-        raise fault(1, cause, code="too_large")
-    try:
-        # This loader keeps every value as text, and never copies what an alias names.
-        fields = yaml.load(text, yaml.BaseLoader)
-        if isinstance(fields, dict):
-            fields = {name: value for name, value in fields.items() if value not in ("null", "~")}
-        return msgspec.convert(fields, _Task)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 2 if error.problem_mark else 1
-        hint = "Put a value that holds a colon in quotes."
-        raise fault(line, f"The front matter is not YAML: {error.problem}.", hint) from None
-    except (yaml.YAMLError, msgspec.ValidationError) as error:
-        raise fault(1, f"The front matter is not a task's: {error}.") from None
-    except RecursionError:
-        raise fault(1, "The front matter is nested too deeply.") from None
 
 
 def _listed(value: tuple[str, ...] | str) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from msgspec import Raw, Struct, field
 from dispatcher.imports.messages import listing, quoted
 from dispatcher.imports.readers import json_objects
 from dispatcher.imports.readers.records import Record, row_of
-from dispatcher.imports.readers.rows import Export, Row, with_sections
+from dispatcher.imports.readers.rows import Aside, Export, Row, with_sections
 
 _SKIPPED_TYPES = frozenset({"agent", "convoy", "message", "role", "rig"})
 # These arrive all the same, because real work may wait for them or lie under them.
@@ -92,10 +92,13 @@ def _rows(text: str, export: Export) -> Iterator[Row]:
     for line, bead in json_objects.objects(text, _Bead):
         if bead.status == "tombstone":
             export.deleted.add(str(bead.id))
+            why = "deleted at the source"
         elif bead.id and not bead.ephemeral and bead.issue_type not in _SKIPPED_TYPES:
             yield _row(line, bead, unknown)
             continue
-        export.skipped += 1
+        else:
+            why = "beads' own records, not work"
+        export.asides.append(Aside(line, str(bead.title or bead.id or ""), "skipped", why))
     counted = (f"{quoted(kind)} ({count})" for kind, count in unknown.items())
     export.notes += listing("Ignored edges of unknown types", counted)
 

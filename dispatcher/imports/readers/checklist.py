@@ -2,44 +2,29 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from dispatcher.imports.formats import Format
 from dispatcher.imports.messages import listing, quoted
-from dispatcher.imports.options import Options
 from dispatcher.imports.readers.mentions import Names
 from dispatcher.imports.readers.outline import MARKDOWN_CHARACTERS, Node, Outline
-from dispatcher.imports.readers.rows import Export, Row, Steps, with_sections
+from dispatcher.imports.readers.rows import Aside, Export, Row, with_sections
+from dispatcher.imports.readers.sections import joint_mark, put_own_work_first
+from dispatcher.imports.readers.sequence import order_of_checklist, read_dependencies
 
 _TITLE_CHARACTERS = 250
-_STATUSES = {"": "open", "-": "in progress", "~": "in progress", "/": "in progress"}
-_STATUSES |= dict.fromkeys("xX\u2713\u2714\u2705", "done")
-_STRUCK_OUT = re.compile(r"~~(.+)~~.*")
 _PROSE_CHARACTERS = 8000
-_NUMBERED = re.compile(r"\W*(?:step )?\d+[.):]\W* ", re.IGNORECASE)
-_PHASE = re.compile(r"\W*(?:(?:phase |stage |step |task |t)\d|\d+[.):] )", re.IGNORECASE)
 
 
-def read_checklist(outline: Outline, options: Options) -> Export:
-    order, side_by_side = [], list[str]()
-    for parent in (outline.root, *outline.root.walk()):
-        items = (node for node in parent.children if not node.is_section)
-        if numbered := [node for node in items if node.number or _NUMBERED.match(node.title)]:
-            order.append(one_by_one(numbered))
-        sections = [n.title for n in parent.children if n.is_section and _PHASE.match(n.title)]
-        if len(sections) > 1 and not any("(after" in title.lower() for title in sections):
-            side_by_side += map(quoted, sections)
-    absorbed = merge_sections(outline.root) if options.by_section else {}
+def read_checklist(outline: Outline, by_section: bool) -> Export:
+    if not by_section:
+        put_own_work_first(outline.root)
+    read_dependencies(outline)
+    order = order_of_checklist(outline.root)
+    absorbed = merge_sections(outline.root) if by_section else {}
     export = export_of(outline, "Markdown", absorbed)
     export.order = order
-    if options.in_order is None:
-        advice = "--in-order runs them one after another; so does `(after X)` in a heading."
-        export.notes += listing("These numbered sections run side by side", side_by_side, advice)
     return export
-
-
-def one_by_one(nodes: Iterable[Node]) -> Steps:
-    return [[node.id] for node in nodes]
 
 
 def without_key(node: Node, written: re.Match[str]) -> str:
@@ -54,26 +39,23 @@ def merge_sections(root: Node) -> dict[Node, Node]:
     """Makes each section's boxes one task. Returns the task that each has become part of."""
     absorbed: dict[Node, Node] = {}
     for section in [root, *(node for node in root.walk() if node.is_section)]:
-        own = [child for child in section.children if not child.is_section]
+        own = [child for child in section.children if not (child.is_section or child.is_whole)]
         if not own:
             continue
-        section.children = [child for child in section.children if child.is_section]
+        section.children = [
+            child for child in section.children if child.is_section or child.is_whole
+        ]
         task = section
         if section.children or section is root:
             start, end = own[0].line, max(node.end for node in own)
             task = Node(line=start, body=start, end=end, title=section.title)
             section.children.insert(0, task)
         whole = Node(line=0, body=0, end=0, children=own)
-        task.mark = _joint_mark(whole)
+        task.mark = joint_mark([node for node in whole.walk() if node.is_task])
+        task.held = task.held or own[0].held * all(node.held for node in own)
         absorbed |= dict.fromkeys(whole.walk(), task)
+        whole.set_aside("step", "")
     return absorbed
-
-
-def _joint_mark(node: Node) -> str:
-    if not node.children or _status(node) in ("done", "cancelled"):
-        return {"open": "", "done": "x", "cancelled": "x"}.get(_status(node), "-")
-    marks = set(map(_joint_mark, node.children))
-    return "x" if marks == {"x"} else "-" if "-" in marks else ""
 
 
 def export_of(
@@ -82,7 +64,8 @@ def export_of(
     """The text of `left_out` belongs to no ticket."""
     nodes = list(outline.root.walk())
     parents = {child: node for node in nodes for child in node.children}
-    bodies = _bodies(outline.lines, [outline.root, *nodes, *left_out])
+    owners = _owners(len(outline.lines), [outline.root, *nodes, *left_out])
+    bodies = _bodies(outline.lines, owners)
     names = Names([*nodes, *absorbed], parents, strict=format == "Markdown")
     rows = {node: _row(node, names.title(node), bodies.get(node, "")) for node in nodes}
     for node, parent in parents.items():
@@ -90,16 +73,38 @@ def export_of(
     _share_prose(bodies.get(outline.root, ""), [rows[node] for node in outline.root.children])
     for node in (*nodes, *absorbed):
         task = absorbed.get(node, node)
-        for blocker in names.blockers(node, bodies.get(node, "")):
+        before = [*node.after, *filter(None, [node.tests_of])]
+        for blocker in (*before, *names.blockers(node, bodies.get(node, ""))):
             if isinstance(blocker, str):
                 rows[task].blockers += (blocker,)
             elif blocker is task or absorbed.get(blocker) is not task:
                 rows[task].blockers += (absorbed.get(blocker, blocker).id,)
     export = Export(format=format, rows=rows.values(), notes=outline.notes)
+    ids: dict[Node | None, str] = {node: node.id for node in nodes}
+    others = (box for box in outline.boxes if box not in rows)
+    export.asides = asides_of(others, lambda box: ids.get(owners[box.line]))
+    export.notes += _held_notes(node for node in nodes if node.is_task and not node.is_over)
     last = max(nodes, key=lambda node: node.line, default=None)
     if last and outline.lines[-1] and last.end >= len(outline.lines):
         export.unterminated = last.id
     return export
+
+
+def asides_of(boxes: Iterable[Node], ticket_of: Callable[[Node], str | None]) -> list[Aside]:
+    return [
+        Aside(box.line + 1, box.title, *box.aside, ticket_of(box), box.is_over)
+        for box in boxes
+        if box.aside
+    ]
+
+
+def _held_notes(tasks: Iterable[Node]) -> list[str]:
+    held: dict[str, list[str]] = {}
+    for task in tasks:
+        if task.held:
+            held.setdefault(task.held, []).append(quoted(task.title))
+    advice = "Move one elsewhere to have it done."
+    return [note for why in held for note in listing(f"Blocked, {why}", held[why], advice)]
 
 
 def _share_prose(prose: str, outermost: list[Row]) -> None:
@@ -109,33 +114,41 @@ def _share_prose(prose: str, outermost: list[Row]) -> None:
         row.body = with_sections(row.body, {"From the plan": prose})
 
 
+def shortened(title: str, body: str) -> tuple[str, str]:
+    """A title that is too long goes on in the body."""
+    if len(title) <= _TITLE_CHARACTERS:
+        return title, body
+    return title[:_TITLE_CHARACTERS] + "...", f"{title}\n\n{body}".strip()
+
+
 def _row(node: Node, title: str, body: str) -> Row:
-    title = _STRUCK_OUT.sub(r"\1", title) if _status(node) == "cancelled" else title
-    if len(title) > _TITLE_CHARACTERS:
-        title, body = title[:_TITLE_CHARACTERS] + "...", f"{title}\n\n{body}".strip()
+    if node.status == "cancelled":
+        title = re.sub(r"~~(.+)~~.*", r"\1", title)
+    if node.tests_of:
+        body = f"{body}\n\nThese are the tests of: {node.tests_of.title}".lstrip("\n")
+    title, body = shortened(title, body)
     return Row(
         line=node.line + 1,
         id=node.id,
         key=node.key,
         title=title or node.key or "Untitled",
         body=body,
-        status=_status(node),
+        status=node.status,
+        withheld=node.held if node.is_task else "",
         labels=node.labels,
     )
 
 
-def _status(node: Node) -> str:
-    status = _STATUSES.get((node.mark or "")[:1], f"[{node.mark}]")
-    struck = _STRUCK_OUT.fullmatch(node.title)
-    return "cancelled" if struck and status != "done" else status
-
-
-def _bodies(lines: list[str], nodes: list[Node]) -> dict[Node, str]:
+def _owners(lines: int, nodes: list[Node]) -> list[Node | None]:
     """Each line belongs to the innermost node that spans it."""
-    owners: list[Node | None] = [None] * len(lines)
+    owners: list[Node | None] = [None] * lines
     for node in sorted(nodes, key=lambda node: node.line):
         owners[node.line : node.body] = [None] * (node.body - node.line)
         owners[node.body : node.end] = [node] * (node.end - node.body)
+    return owners
+
+
+def _bodies(lines: list[str], owners: list[Node | None]) -> dict[Node, str]:
     owned: dict[Node, list[str]] = {}
     for owner, line in zip(owners, lines, strict=True):
         if owner is not None:

@@ -9,7 +9,7 @@ from msgspec.json import decode
 
 from dispatcher.imports.messages import WAITS_FOR, fault
 from dispatcher.imports.readers.json_objects import objects
-from dispatcher.imports.readers.rows import Export, Row
+from dispatcher.imports.readers.rows import Aside, Export, Row
 from dispatcher.imports.words import keyword, priority_in_label
 
 _OWN_KEYS = frozenset({"number", "state", "createdAt", "assignees", "issueType", "stateReason"})
@@ -96,7 +96,11 @@ def read_github(text: str, first: Mapping[str, Raw], ignore_missing_blockers: bo
         format="GitHub",
         rows=_rows(issues, ignore_missing_blockers),
         absent=frozenset(field for field, keys in _FIELDS.items() if keys.isdisjoint(first)),
-        skipped=len(found) - len(issues),
+        asides=[
+            Aside(line, issue.title or "", "skipped", "as a pull request")
+            for line, issue in found
+            if issue.pull_request is not None
+        ],
     )
 
 

@@ -1,15 +1,21 @@
-"""Kiro's `tasks.md`: numbered boxes that run in order, or in the waves of a dependency graph."""
+"""Boxes numbered like `2.1`, as in Kiro's `tasks.md`. They run in order, or in a graph's waves."""
 
 import re
 
 import msgspec
 
+from dispatcher.imports.formats import Format
 from dispatcher.imports.messages import fault, listing
-from dispatcher.imports.readers.checklist import export_of, merge_sections, one_by_one, without_key
+from dispatcher.imports.readers.checklist import export_of, merge_sections, without_key
 from dispatcher.imports.readers.outline import Node, Outline
 from dispatcher.imports.readers.rows import Export, Steps
+from dispatcher.imports.readers.sections import put_own_work_first
+from dispatcher.imports.readers.sequence import in_order, one_by_one, read_dependencies
 
-_NUMBER = re.compile(r"(?:\*\*|~~)?(\d+(?:\.\d+[a-z]?)*)(\.?)(?:\*\*)?(\\?\*)?(?:\s+|$)")
+_NUMBER = re.compile(
+    r"(?:\*\*|~~)?(?P<word>(?i:(?:sub-?)?task) (?=\S+ +[^a-z]|\S+: ))?(?P<key>\d+(?:\.\d+[a-z]?)*)"
+    r"(?P<sign>\.|(?:\*\*)?:|(?(word) [-\u2013\u2014])|)(?:\*\*)?(?P<star>\\?\*)?(?:\s+|$)"
+)
 
 _Names = list[str | int | float]
 
@@ -24,20 +30,29 @@ class _Graph(msgspec.Struct):
 
 def is_kiro(outline: Outline) -> bool:
     boxes = list(outline.root.outer_boxes())
+    if any(box.is_whole for box in boxes):
+        return False
     found = [_NUMBER.match(box.title) for box in boxes]
-    numbered = [bool(each and (each[2] or "." in each[1])) for each in found]
+    numbered = [
+        bool(each and (each["word"] or each["sign"] or "." in each["key"])) for each in found
+    ]
     return 2 * sum(numbered) + numbered[0] > len(boxes) or (numbered[0] and sum(numbered) > 1)
 
 
 def read_kiro(outline: Outline, by_section: bool) -> Export:
     root = outline.root
+    # Other tools write `Task 1:` or `1.1:`, and their plans keep the other rules of a checklist.
+    first = next(filter(None, (_NUMBER.match(box.title) for box in root.outer_boxes())))
+    format: Format = "Markdown" if first["word"] or ":" in first["sign"] else "Kiro"
     _nest_by_number(root)
     numbers = {node.key for node in root.walk()}
     optional = _remove_optional(root)
     root.prune()
+    if not by_section:
+        put_own_work_first(root)
+    read_dependencies(outline)
     absorbed = merge_sections(root) if by_section else {}
-    export = export_of(outline, "Kiro", absorbed, left_out=optional)
-    export.skipped = len(optional)
+    export = export_of(outline, format, absorbed, left_out=optional)
     if not by_section and (waves := _waves(outline)):
         export.order = _order_of_waves(root, waves)
         unknown = (name for wave in waves for name in wave if name not in numbers)
@@ -55,10 +70,10 @@ def _nest_by_number(root: Node) -> None:
     for node in nodes:
         node.children, parent = [], parents[node]
         if node.mark is not None and (found := _NUMBER.match(node.title)):
-            node.key, node.title = found[1], without_key(node, found)
-            node.starred |= bool(found[3])
+            node.key, node.title = found["key"], without_key(node, found)
+            node.starred |= bool(found["star"])
             parent = numbered.get(node.key.rpartition(".")[0], parent)
-            numbered[node.key] = node
+            numbered[node.key.removesuffix(".0")] = node
         parent.children.append(node)
 
 
@@ -67,6 +82,7 @@ def _remove_optional(root: Node) -> list[Node]:
     for parent in (root, *root.walk()):
         for child in parent.children:
             if child.starred:
+                child.set_aside("skipped", "marked optional")
                 removed += [child, *child.walk()]
         parent.children = [child for child in parent.children if not child.starred]
     return list(dict.fromkeys(removed))
@@ -75,9 +91,10 @@ def _remove_optional(root: Node) -> list[Node]:
 def _in_order(top: Node) -> list[Steps]:
     """Only a list of bullets with no number among them runs in any order."""
     return [
-        one_by_one(parent.children)
+        steps
         for parent in (top, *top.walk())
-        if any(child.key or child.number or child.heading for child in parent.children)
+        if parent.has_steps or any(n.key or n.number or n.heading for n in parent.children)
+        for steps in in_order(parent.children)
     ]
 
 
@@ -97,6 +114,10 @@ def _waves(outline: Outline) -> list[list[str]]:
 def _order_of_waves(root: Node, waves: list[list[str]]) -> list[Steps]:
     """Kiro leaves checkpoints out of the waves. Each follows all that stands above it."""
     wave_of = {name: number for number, wave in enumerate(waves) for name in wave}
+    for test in root.walk():  # a task's own work is in no wave if its tests are
+        if test.tests_of and test.key in wave_of:
+            key = test.tests_of.key
+            wave_of[key] = min(wave_of.get(key, len(waves)), wave_of[test.key])
     steps: Steps = [[] for _ in waves]
     order: list[Steps] = []
     unlisted: list[Node] = []

@@ -4,9 +4,8 @@ import re
 
 from dispatcher.imports.messages import fault, quoted, some
 from dispatcher.imports.readers.outline import Node
-from dispatcher.imports.words import keyword, slug
+from dispatcher.imports.words import AFTER, keyword, slug, without_after
 
-_AFTER = re.compile(r"`[^`]*`|\(after:? +((?:[^()]|\([^()]*\))++)\)", re.IGNORECASE)
 _IN_PASSING = re.compile(
     r"`[^`]*`|(?:\(|^[-*_ ]*+(?!after ))(?:after|depends on|blocked by)[*_:\s]++"
     r"([^()\n]++(?:\n[^()\n]++(?=\)))?)",
@@ -19,7 +18,7 @@ _OWN_ID = re.compile(
 
 
 class Names:
-    """Finds what `(after X)` means. Unless `strict`, an X that names no task is only prose."""
+    """Finds what `(after X)` means. If `strict`, an X that is not in the file is passed on."""
 
     def __init__(self, nodes: list[Node], parents: dict[Node, Node], strict: bool) -> None:
         self._nodes, self._parents, self._strict = nodes, parents, strict
@@ -29,17 +28,18 @@ class Names:
         """Without the blockers that it names."""
 
         def kept(found: re.Match[str]) -> str:
-            return "" if found[1] and self._named(found[1], node) else found[0]
+            named = self._named(found[1], node) if found[1] else []
+            return "" if named and all(isinstance(each, Node) for each in named) else found[0]
 
-        return " ".join(_AFTER.sub(kept, node.title).split())
+        return " ".join(AFTER.sub(kept, node.title).split())
 
     def blockers(self, node: Node, body: str) -> list[Node | str]:
         """A name that is not in the file is passed on, since the queue may know it."""
         first_lines = body.partition("\n\n")[0].split("\n") if node.mark is not None else []
         alone = (line for line in first_lines if line.lstrip("- ").lower().startswith("(after"))
-        found = _AFTER.findall(" ".join([node.title, *alone]))
+        found = AFTER.findall(" ".join([node.title, *alone]))
         named = [blocker for names in found if names for blocker in self._named(names, node)]
-        if self._strict and node.mark is not None:
+        if self._strict and node.mark is not None and not node.is_whole:
             named += self._in_passing(node, body)
         return named
 
@@ -78,16 +78,15 @@ class Names:
 
     def _build_index(self) -> None:
         for node in self._nodes:
-            title = _AFTER.sub(lambda found: "" if found[1] else found[0], node.title)
-            names = {title, node.key, node.number}
+            title = without_after(node.title)
+            names = {title, node.key, node.number, node.key and f"task {node.key}"}
             if own := _OWN_ID.match(title):
                 names |= {own[1], title[own.end() :]}
             for name in set(map(_spelled, names)) - {""}:
                 self._index.setdefault((name, self._parents.get(node), True), []).append(node)
                 self._index.setdefault((name, None, False), []).append(node)
         for node in self._nodes:  # the id that warp makes of a title, unless another has that title
-            title = _AFTER.sub("", node.title)
-            self._index.setdefault((_spelled(slug(title)), None, False), [node])
+            self._index.setdefault((_spelled(slug(node.title)), None, False), [node])
 
 
 def _spelled(name: str) -> str:

@@ -9,8 +9,10 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from msgspec import Struct
 
-from dispatcher.imports.messages import fault, listing, merge_conflict
-from dispatcher.imports.readers.backlog_md import FRONT_MATTER
+from dispatcher.imports.messages import fault, listing, merge_conflict, some
+from dispatcher.imports.readers.front_matter import FRONT_MATTER
+from dispatcher.imports.readers.rows import Role
+from dispatcher.imports.readers.wording import numbered, purpose_of
 from dispatcher.imports.words import one_line
 from events.limits import PARENT_LEVELS
 
@@ -24,11 +26,17 @@ _STRAY_BOX = re.compile(r"^ *(?:[-*+]|\d+[.)]) +\[[ xX-]\] ", re.MULTILINE)
 _BARE_BOX = re.compile(
     r"^([ \t]*)(?:[\u2022\u2013]? ?|([-*+]|\d+[.)]))(?=\[[ xX-]?\] )", re.MULTILINE
 )
+_LABEL = re.compile(r"(?![-*+] |\d+[.)] |[#|>`])(?:\W*\*\*[^*]+\*\*.{0,60}|.{1,80}:)")
+_STRUCK_OUT = re.compile(r"~~(.+)~~.*")
+_TASK_ELEMENT = re.compile(r"^ *(?:<tasks>\s*)?<task[ >]", re.MULTILINE)
+_STATUSES = {"": "open", "-": "in progress", "~": "in progress", "/": "in progress"}
+_STATUSES |= dict.fromkeys("xX\u2713\u2714\u2705", "done")
+_OPENING_LINES = 40
 _CONFLICT = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
 
 
 class Node(Struct, kw_only=True, eq=False):
-    """A section, a box, or a plain list item. Its text is on the lines from `body` to `end`."""
+    """A section, a box, a plain list item or a list's label. Its text is from `body` to `end`."""
 
     line: int
     body: int
@@ -43,6 +51,19 @@ class Node(Struct, kw_only=True, eq=False):
     key: str = ""
     labels: tuple[str, ...] = ()
     children: list["Node"] = []
+    aside: tuple[Role, str] | None = None
+    """What it is instead of a task, and why."""
+    held: str = ""
+    """Why it is blocked."""
+    is_whole: bool = False
+    """It is a heading that has become one task, with its boxes in its body."""
+    repeated_by: "Node | None" = None
+    tests_of: "Node | None" = None
+    after: list["Node"] = []
+    has_steps: bool = False
+    """The items under it run in order, numbered or not."""
+    is_free: bool = False
+    """It says what it waits for, so it need not wait for all that stands above it."""
 
     @property
     def id(self) -> str:
@@ -52,6 +73,25 @@ class Node(Struct, kw_only=True, eq=False):
     def is_section(self) -> bool:
         return self.heading > 0 and self.mark is None
 
+    @property
+    def is_task(self) -> bool:
+        return self.mark is not None and self.aside is None
+
+    @property
+    def status(self) -> str:
+        mark = self.repeated_by.mark if self.is_section and self.repeated_by else self.mark
+        status = _STATUSES.get((mark or "")[:1], f"[{mark}]")
+        return "cancelled" if status != "done" and _STRUCK_OUT.fullmatch(self.title) else status
+
+    @property
+    def is_over(self) -> bool:
+        return self.status in ("done", "cancelled")
+
+    def set_aside(self, role: Role, why: str) -> None:
+        """Neither it nor anything under it is a task. An earlier reason stands."""
+        for node in (self, *self.walk()):
+            node.aside = node.aside or (role, why)
+
     def walk(self) -> Iterator["Node"]:
         """Everything under it, parents first."""
         ahead = self.children[::-1]
@@ -60,14 +100,14 @@ class Node(Struct, kw_only=True, eq=False):
             ahead += reversed(node.children)
 
     def outer_boxes(self) -> Iterator["Node"]:
-        """The boxes under it that are inside no other."""
+        """The tasks under it that are inside no other."""
         for child in self.children:
-            yield from child.outer_boxes() if child.mark is None else (child,)
+            yield from (child,) if child.is_task else child.outer_boxes()
 
     def prune(self) -> None:
-        """Whatever holds no box is only text."""
+        """Whatever holds no task is only text."""
         for node in reversed([self, *self.walk()]):
-            node.children = [n for n in node.children if n.children or n.mark is not None]
+            node.children = [n for n in node.children if n.children or n.is_task]
 
 
 class Outline(Struct, kw_only=True):
@@ -77,20 +117,42 @@ class Outline(Struct, kw_only=True):
     root: Node
     code_blocks: list[tuple[int, str]] = []
     notes: list[str] = []
+    front_matter: str = ""
+    has_task_elements: bool = False
+    boxes: list[Node] = []
+    """All that the file has, whatever becomes of them."""
+
+    @property
+    def title(self) -> Node | None:
+        """The one heading that all the rest stands under."""
+        top = self.root.children
+        return top[0] if len(top) == 1 and top[0].heading == 1 else None
+
+    def opening(self, heading: Node) -> str:
+        """The first lines under it, up to its first box or heading."""
+        inner = (node.line for node in heading.walk() if node.heading or node.mark is not None)
+        end = min(next(inner, heading.end), heading.body + _OPENING_LINES)
+        return "\n".join(self.lines[heading.body : end])
+
+    def keep_tasks(self) -> None:
+        self.root.prune()
+        if not self.root.children:
+            whys = dict.fromkeys(box.aside[1] for box in self.boxes if box.aside)
+            cause = "There are no tasks" + (f", only boxes {some(whys)}." if whys else ".")
+            hint = "Write each as a box, like `- [ ] Sow`, or as a heading, like `## Task 1: Sow`."
+            raise fault(1, cause, hint)
 
 
 def parse_outline(text: str, name: str) -> Outline:
     _check(text)
     lines = textwrap.dedent(text).split("\n")
-    meant = _as_meant(lines)
+    front_matter, meant = _as_meant(lines)
     start = len(meant) - len(meant.lstrip("\n"))  # past any front matter
     root = Node(line=0, body=start, end=len(lines), title=PurePath(name).stem)
-    outline = Outline(lines=lines, root=root)
+    outline = Outline(lines=lines, root=root, front_matter=front_matter)
     parser = MarkdownIt("commonmark", {"maxNesting": _NESTING + 2})
     _Builder(outline).build(parser.disable(["inline", "reference"]).parse(meant))
-    root.prune()
-    if not root.children:
-        raise fault(1, "There are no tasks.", "Write each as a box, like `- [ ] Sow the beans`.")
+    outline.boxes = [node for node in root.walk() if node.mark is not None]
     return outline
 
 
@@ -104,14 +166,15 @@ def _check(text: str) -> None:
         raise merge_conflict(line)
 
 
-def _as_meant(lines: list[str]) -> str:
-    """The text to parse, line for line. Bodies are taken from the lines as they were written."""
+def _as_meant(lines: list[str]) -> tuple[str, str]:
+    """The front matter, and the text to parse, line for line. Bodies keep the lines as written."""
     text = re.sub(r"[^\S\n\t]", " ", "\n".join(lines))
+    front_matter = ""
     if (front := FRONT_MATTER.match(text)) and not _STRAY_BOX.search(front[1]):
         if re.search("^id:", front[1], re.MULTILINE) and "\nstatus:" in front[1]:
             raise fault(1, "This is one task of a Backlog.md project.", "Name its folder instead.")
-        text = "\n" * front[0].count("\n") + text[front.end() :]
-    return _BARE_BOX.sub(lambda bare: f"{bare[1]}{bare[2] or '-'} ", text)
+        front_matter, text = front[1], "\n" * front[0].count("\n") + text[front.end() :]
+    return front_matter, _BARE_BOX.sub(lambda bare: f"{bare[1]}{bare[2] or '-'} ", text)
 
 
 class _Builder:
@@ -119,6 +182,7 @@ class _Builder:
         self._outline = outline
         self._sections = [outline.root]
         self._items: list[Node] = []
+        self._labels: list[Node | None] = []  # of each list that is open
         self._stray: list[str] = []
 
     def build(self, tokens: list[Token]) -> None:
@@ -127,7 +191,13 @@ class _Builder:
             if token.level > _NESTING:
                 cause = f"The list has more than {PARENT_LEVELS} levels."
                 raise fault(start + 1, cause, code="too_large")
-            if token.type == "list_item_open":
+            if token.type in ("html_block", "inline") and _TASK_ELEMENT.search(token.content):
+                self._outline.has_task_elements = True
+            if token.type.endswith("_list_open"):
+                self._labels.append(None)
+            elif token.type.endswith("_list_close"):
+                self._labels.pop()
+            elif token.type == "list_item_open":
                 node = Node(line=start, body=start + 1, end=end, number=token.info)
                 if tokens[at + 1].type in ("paragraph_open", "heading_open"):
                     _entitle(node, tokens[at + 2].content.partition("\n")[0])
@@ -154,16 +224,39 @@ class _Builder:
 
     def _add_item(self, node: Node) -> None:
         siblings = (self._items or self._sections)[-1].children
+        if above := self._label_above(node):
+            self._labels[-1] = above if _has_meaning(above.title) else None
+            if self._labels[-1]:
+                for earlier in (*siblings[-1:], *(siblings[-1].walk() if siblings else ())):
+                    earlier.end = min(earlier.end, above.line)  # Markdown had it run on
+                siblings.append(above)
+        if label := self._labels[-1]:
+            siblings, label.end = label.children, node.end
         # Two spaces under `1.` are one too few for Markdown, but plain to whoever typed them.
-        numbered = siblings[-1] if siblings and siblings[-1].number else None
-        if numbered and not node.number and self._indent(node) >= self._indent(numbered) + 2:
-            siblings = numbered.children
+        previous = siblings[-1] if siblings and siblings[-1].number else None
+        if previous and not node.number and self._indent(node) >= self._indent(previous) + 2:
+            siblings = previous.children
         siblings.append(node)
         self._items.append(node)
+
+    def _label_above(self, item: Node) -> Node | None:
+        """A line such as `**Done when:**`, which heads the items that follow it."""
+        lines, first = self._outline.lines, (self._items or self._sections)[-1].body
+        near = range(item.line - 1, max(first, item.line - 2) - 1, -1)
+        at = next((at for at in near if lines[at].strip()), None)
+        if at is None or not _LABEL.fullmatch(text := one_line(lines[at])):
+            return None
+        label = Node(line=at, body=at + 1, end=item.end, title=text.replace("**", "").strip(": "))
+        return label if self._indent(label) <= self._indent(item) else None
 
     def _indent(self, node: Node) -> int:
         line = self._outline.lines[node.line].expandtabs(4)
         return len(line) - len(line.lstrip())
+
+
+def _has_meaning(label: str) -> bool:
+    number = numbered(label)
+    return bool(purpose_of(label) or (number and number.word))
 
 
 def _stray_box(token: Token) -> re.Match[str] | None:

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import itemgetter
+from typing import Literal, TypeVar
 
 from msgspec import Struct
 
 from dispatcher.imports.formats import Format
+
+_Task = TypeVar("_Task")
 
 Steps = list[list[str]]
 """Groups of ids that run one after another. The members of a group run together."""
@@ -48,6 +51,21 @@ class Row(Struct, gc=False):
     """Its own file, if the backlog is a folder."""
 
 
+Role = Literal["step", "criterion", "text", "skipped"]
+
+
+class Aside(Struct, frozen=True, gc=False):
+    """A box or a row that did not become a ticket, and what became of it instead."""
+
+    line: int
+    title: str
+    role: Role
+    why: str = ""
+    ticket_id: str | None = None
+    """The ticket whose body it is in."""
+    ticked: bool = False
+
+
 class Export(Struct, kw_only=True):
     """A file whose format is known. Reading `rows` may fill in what follows it."""
 
@@ -58,7 +76,7 @@ class Export(Struct, kw_only=True):
     """Every date in the file, as evidence for whether days or months come first."""
     absent: frozenset[str] = frozenset()
     """The fields of a ticket that this export leaves out altogether."""
-    skipped: int = 0
+    asides: list[Aside] = []
     deleted: set[str] = set()
     unterminated: str | None = None
     """The id of the last row, if no line break follows it: the file may have been cut there."""
@@ -70,6 +88,20 @@ class Export(Struct, kw_only=True):
 def lines_of(text: str) -> Iterator[str]:
     """One at a time, with their ends: a copy of a large file would double the memory in use."""
     return map(itemgetter(0), re.finditer(".+\n?|\n", text))
+
+
+def blockers_first(blockers: Mapping[_Task, Iterable[_Task]]) -> list[_Task]:
+    """The keys in their order, except that one which is waited for moves up before its waiter."""
+    placed: dict[_Task, None] = {}
+    seen: set[_Task] = set()
+    ahead = list(blockers)[::-1]
+    while ahead:
+        if (last := ahead[-1]) in seen:
+            placed[ahead.pop()] = None
+        else:
+            seen.add(last)
+            ahead += [each for each in blockers[last] if each in blockers and each not in seen]
+    return list(placed)
 
 
 def with_sections(body: str | None, sections: Mapping[str, object]) -> str:

@@ -2,7 +2,6 @@
 
 import re
 
-from dispatcher.imports.messages import listing
 from dispatcher.imports.readers.checklist import export_of, merge_sections, without_key
 from dispatcher.imports.readers.outline import Node, Outline
 from dispatcher.imports.readers.rows import Export, Steps
@@ -16,22 +15,22 @@ _PHASE = re.compile(r"\W*phase\b", re.IGNORECASE)
 
 
 def is_spec_kit(outline: Outline) -> bool:
-    found = [bool(_ID.match(box.title)) for box in outline.root.outer_boxes()]
-    return 2 * sum(found) + found[0] > len(found) or sum(found) > 2
+    found = [bool(_ID.match(box.title)) and not box.heading for box in outline.root.outer_boxes()]
+    return 2 * sum(found) + sum(found[:1]) > len(found) or sum(found) > 2
 
 
 def read_spec_kit(outline: Outline, by_section: bool) -> Export:
     root = outline.root
-    skipped = sum(not _ID.match(box.title) for box in root.outer_boxes())
+    for box in root.outer_boxes():
+        if not _ID.match(box.title):
+            box.aside = ("skipped", "with no id like T012")
     together = _keep_tasks(root)
     root.prune()
-    recaps = _remove_recaps(root)
+    _remove_recaps(root)
     for phase in _phases(root):
         phase.children = list(phase.outer_boxes())
     absorbed = merge_sections(root) if by_section else {}
     export = export_of(outline, "Spec Kit", absorbed)
-    export.skipped = skipped + len(recaps)
-    export.notes += listing("Skipped a second list of these tasks", recaps)
     export.order = [_steps(node, together) for node in (root, *root.walk()) if node.children]
     _add_dependencies(root, export)
     return export
@@ -42,28 +41,27 @@ def _keep_tasks(root: Node) -> dict[Node, Node]:
     together = {}
     for parent in (root, *root.walk()):
         for node in parent.children:
-            if node.mark is not None and (found := _ID.match(node.title)):
+            if node.is_task and (found := _ID.match(node.title)):
                 tags = re.findall(r"\[(\w+)\]", found[2])
                 node.key, node.title = found[1], without_key(node, found)
                 node.labels = tuple(tag for tag in tags if tag != "P")
                 if "P" in tags or "[P]" in node.title.split():
                     together[node] = parent
-            else:
-                node.mark = None
+            elif node.is_task:
+                node.aside = ("step", "")
     return together
 
 
-def _remove_recaps(root: Node) -> list[str]:
-    """A plan may list its tasks again after its phases, to track them. Returns their ids."""
+def _remove_recaps(root: Node) -> None:
+    """A plan may list its tasks again after its phases, to track them."""
     phases = [node for node in root.walk() if _is_phase(node)]
     level = min((phase.heading for phase in phases), default=0)
     planned = {node for phase in phases if phase.heading == level for node in phase.walk()}
     keys = {node.key for node in planned} - {""}
     recaps = [node for node in root.walk() if node not in planned and node.key in keys]
     for node in recaps:
-        node.mark = None
+        node.aside = ("skipped", "listed a second time")
     root.prune()
-    return [node.key for node in recaps]
 
 
 def _phases(root: Node) -> list[Node]:

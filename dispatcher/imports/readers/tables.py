@@ -9,7 +9,7 @@ from operator import itemgetter
 
 from dispatcher.imports.messages import fault, listing, quoted
 from dispatcher.imports.readers.headings import DETAILS, REPEATED, SINGLE, Header
-from dispatcher.imports.readers.rows import Export, Row, lines_of, with_sections
+from dispatcher.imports.readers.rows import Aside, Export, Row, lines_of, with_sections
 from dispatcher.imports.words import is_no, is_ticked, is_yes, keyword, split_list, status_of
 from events.errors import BadInput
 
@@ -133,7 +133,7 @@ class _Table:
                 row.withheld = f"a {kind.lower()}, not work for an agent"
             elif source == "Asana":
                 if not title.strip():  # pressing Enter there leaves a task with no name
-                    self.export.skipped += 1
+                    self.export.asides.append(Aside(line, row.id, "skipped", "with no name"))
                     continue
                 self._as_asana_means(row, cells)
             yield row
