@@ -1,6 +1,6 @@
 """Follows each ticket's parent and blockers to the tickets that they name."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cache
 
 from msgspec import Struct
@@ -139,6 +139,20 @@ def _choose_parents(backlog: Backlog, tree: Tree) -> None:
                     raise _unknown("parent", ticket.parent, ticket, backlog)
                 tree.dropped_parents[id] = ticket.parent
             tickets[id] = replace(ticket, parent=parent)
+
+
+def without_queued_blockers(backlog: Backlog, queue: Source, aliases: Container[str]) -> Backlog:
+    """A task is known by its title, which must not change when its blocker leaves the file."""
+    tickets = backlog.tickets
+    waiting = (t for t in tickets.values() if t.after) if backlog.format == "Markdown" else ()
+    outside = {t.id: [name for name in t.after if name not in tickets] for t in waiting}
+    queued = queue.fetch_tickets(name for names in outside.values() for name in names)
+    retitled = {
+        id: replace(tickets[id], title=without_after(tickets[id].title) or tickets[id].title)
+        for id, names in outside.items()
+        if names and all(name in queued or name in aliases for name in names)
+    }
+    return replace(backlog, tickets=tickets | retitled)
 
 
 def _tell_prose_from_blockers(backlog: Backlog, tree: Tree, ignore_missing: bool) -> None:

@@ -66,7 +66,7 @@ _PRIORITY_LABEL = re.compile(r"prio(?:rity)?[ :/=]+(.+)|(.+) priority|(p[0-4])(?
 AFTER = re.compile(r"`[^`]*`|\(after:? +((?:[^()]|\([^()]*\))++)\)", re.IGNORECASE)
 """Finds `(after X)`, with X as its group. Code is found too, with no group, to be passed over."""
 
-_LEFTOVERS = re.compile("\x1b\\[[0-9;]*m|[\0\ufeff\u200b]")  # colours, padding, zero widths
+LEFTOVERS = re.compile("\x1b\\[[0-9;]*m|[\0\ufeff\u200b]")  # colours, padding, zero widths
 _ACCENTS = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
 _SLUG_CHARACTERS = 24
 _YES = {"true", "yes", "y", "x", "1", "1.0", "epic"}
@@ -85,7 +85,7 @@ def keyword(text: str) -> str:
 def one_line(text: str) -> str:
     """A name or title as it looks: no stray spaces or line breaks, and accents composed."""
     if not text.isprintable():
-        text = " ".join(_LEFTOVERS.sub("", text).split())
+        text = " ".join(LEFTOVERS.sub("", text).split())
     return text.strip() if text.isascii() else unicodedata.normalize("NFC", text.strip())
 
 

@@ -111,6 +111,7 @@ TYPED = {
     "no marker": CLEAN.replace("- [", "["),
     "two spaces under a number": CLEAN.replace("   -", "  -"),
     "a tab under a number": CLEAN.replace("   -", "\t-"),
+    "colours": CLEAN.replace("2. [ ] Mix", "\x1b[1m2. [ ] Mix\x1b[0m\0"),
     "pasted spaces": CLEAN.replace(" ", "\xa0"),
     "all indented": "    " + CLEAN.replace("\n", "\n    "),
     "a code fence": f"```markdown\n{CLEAN}```\n",

@@ -13,7 +13,7 @@ from dispatcher.imports.messages import fault, listing, merge_conflict, some
 from dispatcher.imports.readers.front_matter import FRONT_MATTER
 from dispatcher.imports.readers.rows import Role
 from dispatcher.imports.readers.wording import numbered, purpose_of
-from dispatcher.imports.words import one_line
+from dispatcher.imports.words import LEFTOVERS, one_line
 from events.limits import PARENT_LEVELS
 
 MARKDOWN_CHARACTERS = 16 * 1024 * 1024
@@ -145,7 +145,7 @@ class Outline(Struct, kw_only=True):
 
 def parse_outline(text: str, name: str) -> Outline:
     _check(text)
-    lines = textwrap.dedent(text).split("\n")
+    lines = textwrap.dedent(LEFTOVERS.sub("", text)).split("\n")
     front_matter, meant = _as_meant(lines)
     start = len(meant) - len(meant.lstrip("\n"))  # past any front matter
     root = Node(line=0, body=start, end=len(lines), title=PurePath(name).stem)

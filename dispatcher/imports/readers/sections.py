@@ -156,7 +156,7 @@ def _make_task(heading: Node, outline: Outline) -> None:
     """Its boxes stay in its body, and it is done if they all are."""
     boxes = list(filter(_counts, heading.walk()))
     mark = heading.mark or (heading.repeated_by and heading.repeated_by.mark)
-    if not mark and says_done(heading.title, outline.opening(heading)):
+    if not mark and says_done(heading.title, outline.opening(heading), bool(boxes)):
         mark = "x"
     heading.mark, heading.is_whole = mark or joint_mark(boxes), True
     for child in heading.children:

@@ -32,8 +32,8 @@ _TASK_LETTERS = ("US", "US-", "T", "T-")
 _SCOPE = r"(?:(?:overall|final|global|general|project|key|technical|functional|manual|automated) )?"
 _PURPOSES: dict[Purpose, str] = {
     "criteria": rf"{_SCOPE}(?:(?:acceptance|success|exit|completion|done|release|quality|test"
-    r"|verification|validation) criteria|criteria|acceptance|success|ac|success metrics|definition of done"
-    r"|dod|(?:done|complete) (?:when|if|means)|quality gates?|open questions"
+    r"|verification|validation) criteria|criteria|acceptance|success|ac|success metrics"
+    r"|definition of done|dod|(?:done|complete) (?:when|if|means)|quality gates?|open questions"
     r"|(?:before|pre) ?(?:an? |the |each |every |you )?(?:releas|merg|commit|ship)\w*"
     r"|criterios de aceptacion|criterios de aceit\w+|criteres d'acceptation|akzeptanzkriterien"
     r"|\u9a8c\u6536\u6807\u51c6|\u5b8c\u4e86\u6761\u4ef6"
@@ -42,7 +42,7 @@ _PURPOSES: dict[Purpose, str] = {
     "checks": rf"{_SCOPE}(?:verif(?:y|ication)(?: steps| plan| checklist)?|checkpoint"
     r"|(?:validation|review|self review|code review|qa|quality|completion|release|final|pr)"
     r" checklist)|manual (?:test(?:s|ing)?|checks|qa)(?: checklist| steps)?|final validation",
-    "out of scope": r"(?:explicitly )?(?:out of scope|not in scope|non ?goals|won't (?:do|fix|have)"
+    "out of scope": r"(?:explicitly )?(?:(?:out of|not in) scope.*|non ?goals|won't (?:do|fix|have)"
     r"|(?:what we(?:'re| are) )?not (?:doing|planned|to do))(?: items| tasks| for .*)?",
     "blocked": r"(?:blocked|on hold|deferred|postponed|icebox|someday|parking lot)"
     r"(?: items| tasks| work| (?:on|by|until|to) .*)?"
@@ -52,10 +52,11 @@ _PATTERNS = {purpose: re.compile(pattern) for purpose, pattern in _PURPOSES.item
 _REMARK = re.compile(r"[(:/\uff08\uff1a\u2013\u2014].*| - .*")
 _DONE_WORDS = "(?:done|completed?|finished|shipped)"
 _DONE = re.compile(
-    rf"[\u2705\u2713\u2714]|(?:[(\[]|[-\u2013\u2014] )\**{_DONE_WORDS}[*)\]]*$"
+    rf"(?:[(\[]|[-\u2013\u2014] )\**{_DONE_WORDS}[*)\]]*$"
     r"|(?-i:\b(?:DONE|COMPLETED?))\W*$",
     re.IGNORECASE,
 )
+_TICK = re.compile("[\u2705\u2713\u2714]")
 _STATUS_DONE = re.compile(rf"^\W*status\W+{_DONE_WORDS}\b", re.IGNORECASE | re.MULTILINE)
 _ABOUT_TESTS = re.compile(
     r"\W*(?:(?!and |with )\S+ ){0,4}?\W*(?:unit-?)?test(?:s|ing)?\b(?![-./])"
@@ -117,9 +118,10 @@ def purpose_of(title: str) -> Purpose | None:
     return None if purpose == "checks" and number and not number.word else purpose
 
 
-def says_done(heading: str, opening: str) -> bool:
-    """By a tick or a word in the heading, or by a line `Status: done` in the text below it."""
-    return bool(_DONE.search(heading) or _STATUS_DONE.search(opening))
+def says_done(heading: str, opening: str, has_boxes: bool) -> bool:
+    """By a word in the heading, or a line `Status: done` below it. A tick may be an ornament."""
+    ticked = not has_boxes and _TICK.search(heading)
+    return bool(ticked or _DONE.search(heading) or _STATUS_DONE.search(opening))
 
 
 def is_about_tests(title: str) -> bool:
