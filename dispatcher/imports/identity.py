@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dispatcher.imports.backlog import Backlog
+from dispatcher.imports.links import without_queued_blockers
 from dispatcher.imports.matching import Matcher, origin_of
 from dispatcher.imports.words import slug
 from dispatcher.rules.importing import last_said
@@ -35,6 +36,10 @@ def identify(
     queued = queue.fetch_tickets(queue.listed(lists.FROM_PLAN + earlier))
     bodies = queue.fetch_bodies(queued)
     said = {id: last_said(ticket, bodies.get(id, "")) for id, ticket in queued.items()}
+    # A finished task may be deleted from the plan while others still name it.
+    finished = (ticket for ticket in queued.values() if ticket.finished and ticket.origin)
+    names = {prefix + name: t.id for t in finished for name in (t.title, origin_of(t).key)}
+    backlog = without_queued_blockers(backlog, queue, names)
     backlog = replace(backlog, tickets=dict(_with_origins(backlog, plan)))
     ids: dict[TicketId, TicketId] = {}
     if said:
@@ -51,9 +56,6 @@ def identify(
         folder = ""
     taken.update(said)
     ids |= _unused({id: prefix + folder + base for id, base in bases.items()}, queue, taken)
-    # A finished task may be deleted from the plan while others still name it.
-    finished = (ticket for ticket in queued.values() if ticket.finished and ticket.origin)
-    names = {prefix + name: t.id for t in finished for name in (t.title, origin_of(t).key)}
     renamed = backlog.renamed(ids)
     renamed.aliases = names
     return Identified(backlog=renamed, queued=queued, said=said)
