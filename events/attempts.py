@@ -48,7 +48,10 @@ CONSEQUENCES = {
     Outcome.ASKED: Consequence("blocked", Affinities.KEEP),
 }
 
-RepairCause = Literal["conflict", "hook", "review", "verify", "unchanged"]
+RepairCause = Literal["conflict", "hook", "review", "verify", "unchanged", "setup", "guard"]
+Evidence = Literal["check_weakened", "tests_changed", "no_code", "tested", "untested"]
+"""What running the old and the new tests showed of a change."""
+BudgetLimit = Literal["max_cost", "max_tokens", "max_ticket_cost"]
 
 
 # What tokens usually cost, with one of input as 1.
@@ -92,6 +95,15 @@ class StageTime(Value, frozen=True):
     ended_at: Millis | None = None
 
 
+class Size(Value, frozen=True, omit_defaults=False):
+    """How many files a change touched, and how many lines it added and removed."""
+
+    files: int = 0
+    added: int = 0
+    removed: int = 0
+    removed_from_checks: int = 0  # those of `removed` that were in tests or check files
+
+
 MADE_GOOD = "succeeded"  # a report can be added to, but nothing can be taken out of it
 
 
@@ -118,6 +130,19 @@ class Report(Value, frozen=True, kw_only=True):
     context_reason: str = ""
     measures: Measures | None = None
     on_done: str = ""  # why --on-done last failed, or MADE_GOOD if it has succeeded since
+    flakes: tuple[str, ...] = ()  # the failing line of each check that passed when run again
+    kept_both: tuple[str, ...] = ()  # the files where a conflict was settled by keeping both sides
+    kept_both_in_code: bool = False  # one of those is code, a test or a check file
+    denied: tuple[str, ...] = ()  # the tool calls that its agent was refused
+    profile: str = ""  # the name of its agent in the run's list
+    model: str = ""
+    evidence: Evidence | None = None
+    evidence_line: str = ""  # the failing line behind `evidence`
+    changed_tests: str = ""  # why its agent changed tests that were there
+    approval: str = ""  # the digest of the diff that awaits a person's approval
+    others_to_try: bool = False  # it failed, and another agent has yet to try the ticket
+    size: Size | None = None
+    stopped_by: BudgetLimit | None = None
 
     @property
     def on_done_failure(self) -> str:
@@ -178,6 +203,9 @@ class Spent(Value, frozen=True, omit_defaults=False):
     def plus(self, report: Report, times: int = 1) -> "Spent":
         tokens, cost = report.tokens or 0, report.cost_usd or 0
         return Spent(self.tokens_used + times * tokens, round(self.cost_usd + times * cost, 9))
+
+
+NOTHING_SPENT = Spent()
 
 
 class NewTicket(Value, frozen=True):

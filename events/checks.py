@@ -71,6 +71,24 @@ def check(ask: Ask) -> None:
         case requests.Announce():
             check_name("run name", ask.run.name)
             _check_figures(structs.asdict(ask.run))
+        case requests.RemarkOnPlan():
+            _check_remarks(ask)
+        case requests.Dismiss():
+            check_text("name", ask.name, NOTE_BYTES)
+            if ask.caller is not None:
+                check_caller(ask.caller)
+        case requests.ReportSightings():
+            _check_batch("sightings", ask.sightings)
+            for sighting in ask.sightings:
+                check_name("ticket id", sighting.ticket)
+                _check_figures(structs.asdict(sighting))
+        case requests.Reject():
+            _check_reject(ask)
+        case requests.SettleRejection():
+            check_name("ticket id", ask.ticket)
+            _check_figures(structs.asdict(ask))
+            if not (ask.reverted or ask.reason.strip()):
+                raise BadInput("bad_input", "Work that was not reverted needs a reason.")
         case requests.Rebuild():
             check_name("job", ask.job)
             if ask.format < FORMAT:  # an older warp takes today's projections for damaged ones
@@ -136,6 +154,37 @@ def check_filters(filters: Filters) -> None:
     limits.check_labels(filters.without_labels)
     if filters.parent is not None:
         check_name("parent id", filters.parent)
+    if len(filters.plans) > limits.PLANS:
+        message = f"There are {len(filters.plans)} plans; the limit is {limits.PLANS}."
+        raise BadInput("too_large", message)
+    for plan in filters.plans:
+        check_text("plan's path", plan, NOTE_BYTES)
+
+
+def _check_batch(what: str, batch: tuple[object, ...]) -> None:
+    if len(batch) > limits.BATCH:
+        message = f"There are {len(batch)} {what}; the limit is {limits.BATCH} in one request."
+        raise BadInput("too_large", message)
+
+
+def _check_remarks(ask: requests.RemarkOnPlan) -> None:
+    check_text("plan's path", ask.plan, NOTE_BYTES)
+    _check_batch("remarks", ask.remarks)
+    for remark in ask.remarks:
+        check_text("remark", remark.text, NOTE_BYTES)
+        if remark.ticket is not None:
+            check_name("ticket id", remark.ticket)
+        elif remark.kind in ("body_changed", "edited_while_claimed"):
+            raise BadInput("bad_input", f"A remark of the kind {remark.kind} needs a ticket.")
+
+
+def _check_reject(ask: requests.Reject) -> None:
+    if not ask.tickets:
+        raise BadInput("bad_input", "No ticket is named.")
+    _check_batch("tickets", ask.tickets)
+    check_text("note", ask.note, NOTE_BYTES)
+    for ticket in ask.tickets:
+        _check_claim(ask.caller, ticket, None)
 
 
 def _check_claim(caller: Caller | None, ticket: str, token: str | None) -> None:

@@ -15,14 +15,16 @@ from events.values import (
     Holder,
     Millis,
     Origin,
+    RemarkKind,
     RunStatus,
     Status,
     Term,
     TicketId,
     Value,
+    WorkState,
 )
 
-FORMAT = 2
+FORMAT = 3
 
 Cause = Literal["released", "heartbeat_lost", "parent_closed", "operator"]
 
@@ -57,6 +59,7 @@ class Added(Fact, frozen=True):
     filed_from: TicketId | None = None
     depth: int = 0
     origin: Origin | None = None
+    check: str = ""
 
 
 class Edited(Fact, frozen=True):
@@ -72,6 +75,7 @@ class Edited(Fact, frozen=True):
     after: tuple[TicketId, ...] | UnsetType = UNSET
     imported: bool = False
     origin: Origin | UnsetType | None = UNSET
+    check: str | UnsetType = UNSET
 
 
 class StatusChanged(Fact, frozen=True):
@@ -275,6 +279,59 @@ class RunAnnounced(Fact, frozen=True):
     run: RunStatus
 
 
+class PlanRemarked(Fact, frozen=True):
+    """An import noticed something about a plan, or about one of its tickets."""
+
+    plan: str
+    kind: RemarkKind
+    ticket: TicketId | None = None
+    text: str = ""
+
+
+class RemarkCleared(Fact, frozen=True):
+    """The remark on `ticket`, or else the refusal of `plan`, no longer needs a person."""
+
+    plan: str = ""
+    ticket: TicketId | None = None
+
+
+class WorkSighted(Fact, frozen=True):
+    """A run looked for a ticket's latest landed work, and found it otherwise than before.
+
+    `merged` means that it has also reached the branch from which `branch` was made.
+    """
+
+    ticket: TicketId
+    state: WorkState
+    commit: str
+    branch: str
+    merged: bool = False
+
+
+class Rejected(Fact, frozen=True):
+    """A person asked for a ticket's latest landed work to be reverted. A run does that."""
+
+    ticket: TicketId
+    note: str = ""
+    close: bool = False
+
+
+class RevertEnded(Fact, frozen=True):
+    """A run reverted rejected work with `commit`, or could not, for `reason`."""
+
+    ticket: TicketId
+    reverted: bool
+    commit: str = ""
+    reason: str = ""
+
+
+class Approved(Fact, frozen=True):
+    """A person let the kept work whose diff has this digest land. A run lands it."""
+
+    ticket: TicketId
+    digest: str
+
+
 class DriftRepaired(Fact, frozen=True):
     """What `warp drift` had found by event `through`, counted by kind, was put right."""
 
@@ -311,6 +368,12 @@ Event = (
     | Paused
     | Resumed
     | RunAnnounced
+    | PlanRemarked
+    | RemarkCleared
+    | WorkSighted
+    | Rejected
+    | RevertEnded
+    | Approved
     | DriftRepaired
 )
 

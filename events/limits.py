@@ -15,6 +15,8 @@ REQUESTS_PER_ENTRY = 1000
 LABELS = 64
 BLOCKERS = 10_000
 SUBTASKS = 100
+BATCH = 1000  # remarks, sightings or tickets to reject in one request
+PLANS = 1000
 SPLIT_LEVELS = 2
 PARENT_LEVELS = 64
 DURATION = 365 * 24 * 3600 * 1000
@@ -95,6 +97,8 @@ def check_ticket(ticket: SourceTicket) -> None:
         check_blockers(ticket.after)
     if ticket.origin is not None:
         check_text("plan's path", ticket.origin.plan + ticket.origin.key, NOTE_BYTES)
+    if ticket.check:
+        check_text("check", ticket.check, NOTE_BYTES)
     if ticket.reason:
         check_text("reason", ticket.reason, NOTE_BYTES)
     if ticket.created_at is not None and not 0 <= ticket.created_at <= LAST_TIME:

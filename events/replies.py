@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from events.attempts import Attempt
+from events.attempts import NOTHING_SPENT, Attempt, Spent
 from events.errors import BadInput, Refused, Unreachable, WarpError
 from events.facts import snake_case
 from events.values import Holder, Millis, Note, Status, TicketId, Value
@@ -29,11 +29,22 @@ class Parent(Value, frozen=True):
     body: str
 
 
+class RejectedWork(Value, frozen=True):
+    """A commit that a person rejected. Unless it is `undone`, undoing it is the first job, and
+    with `close` the only one."""
+
+    note: str
+    commit: str
+    undone: bool
+    close: bool
+
+
 class Claim(Response, frozen=True):
     """A ticket to work on. `claim` is the token that proves it yours.
 
     `previous` is the sibling that made it warm. `ancestors` are the nearest few above `parent`,
     outermost first: a plan's own prose is there. The other lists hold their latest entries.
+    `spent` is what the ticket's attempts have cost since it was last reopened.
     """
 
     id: TicketId
@@ -52,6 +63,8 @@ class Claim(Response, frozen=True):
     children: tuple[Finished, ...] = ()
     blockers: tuple[Finished, ...] = ()
     ancestors: tuple[Parent, ...] = ()
+    spent: Spent = NOTHING_SPENT
+    rejected: RejectedWork | None = None
 
 
 class Nothing(Response, frozen=True):
@@ -109,6 +122,12 @@ class Imported(Response, frozen=True):
     faults: tuple[str, ...]
 
 
+class Rejecting(Response, frozen=True):
+    """The tickets whose work is to be reverted, dependants included, the latest landed first."""
+
+    tickets: tuple[TicketId, ...]
+
+
 class Rebuilding(Response, frozen=True):
     """A rebuild is under way, and has committed this many slices."""
 
@@ -153,6 +172,7 @@ Answer = (
     | Settled
     | Standing
     | Imported
+    | Rejecting
     | Rebuilding
     | Done
     | Failure

@@ -11,7 +11,9 @@ from events.values import (
     GivenStatus,
     Holder,
     Millis,
+    Remark,
     RunStatus,
+    Sighting,
     SourceTicket,
     TicketId,
     Value,
@@ -206,6 +208,56 @@ class Announce(Operation, frozen=True):
     run: RunStatus
 
 
+class RemarkOnPlan(Operation, frozen=True):
+    """Record what an import noticed. `clear_refused` says that the plan was read cleanly.
+
+    A remark that needs a person, and is on record already, is not recorded again.
+    """
+
+    plan: str
+    remarks: tuple[Remark, ...] = ()
+    clear_refused: bool = False
+
+
+class Dismiss(Operation, frozen=True):
+    """Take the remark on the ticket or the plan of this name off what needs a person."""
+
+    name: str
+    caller: Caller | None = None
+
+
+class ReportSightings(Operation, frozen=True):
+    """Record where landed work is. What is no news, or is out of date, is passed over."""
+
+    sightings: tuple[Sighting, ...]
+
+
+class Reject(Operation, frozen=True):
+    """Ask for these tickets' commits to be reverted, and the tickets reopened or closed.
+
+    `with_dependants` also reverts and reopens the landed tickets that wait for them.
+    """
+
+    tickets: tuple[TicketId, ...]
+    note: str = ""
+    close: bool = False
+    with_dependants: bool = False
+    caller: Caller | None = None
+
+
+class SettleRejection(Operation, frozen=True):
+    """Say how reverting the work of the attempt numbered `attempt` went. A repeat does nothing.
+
+    `commit` is the revert's, and `reason` says why there is none.
+    """
+
+    ticket: TicketId
+    attempt: int
+    reverted: bool
+    commit: str = ""
+    reason: str = ""
+
+
 class Ping(Operation, frozen=True):
     """Answer once everything asked earlier has been served."""
 
@@ -253,6 +305,11 @@ Ask = (
     | Pause
     | Resume
     | Announce
+    | RemarkOnPlan
+    | Dismiss
+    | ReportSightings
+    | Reject
+    | SettleRejection
     | Ping
     | Rebuild
     | RewriteAffinities

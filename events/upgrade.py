@@ -40,4 +40,5 @@ def _blockers(reason: str) -> tuple[str, ...]:
     return tuple(found[1].split(", ")) if found and not _SOME_UNNAMED.search(reason) else ()
 
 
-_STEPS: dict[int, Callable[[Event], Event]] = {1: _from_format_1}
+# Format 3 only added events and fields.
+_STEPS: dict[int, Callable[[Event], Event]] = {1: _from_format_1, 2: lambda event: event}

@@ -21,6 +21,14 @@ Scope = Literal["loop", "agent"]
 Term = Literal["urgent", "warm", "priority", "spread", "awaited", "age", "direct"]
 """What decided a claim."""
 
+WorkState = Literal["there", "missing", "unsure", "reverted", "accepted"]
+"""What a run found of a ticket's commit on its branch. `accepted` work is taken to be there."""
+
+RemarkKind = Literal[
+    "moved", "renamed", "cancelled", "body_changed", "edited_while_claimed", "refused"
+]
+"""What an import noticed about a plan. The last three need a person."""
+
 DEFAULT_PRIORITY = 2
 
 
@@ -48,21 +56,27 @@ class Caller(Value, frozen=True):
 
 
 class Filters(Value, frozen=True):
-    """Which tickets a caller will take."""
+    """Which tickets a caller will take. `plans` shuts out the tickets of every other plan."""
 
     labels: tuple[str, ...] = ()
     without_labels: tuple[str, ...] = ()
     parent: TicketId | None = None
+    plans: tuple[str, ...] = ()
 
-    def admit_labels(self, labels: tuple[str, ...]) -> bool:
+    def admit_plan(self, plan: str) -> bool:
+        return not (plan and self.plans) or plan in self.plans
+
+    def admit_kind(self, labels: tuple[str, ...], plan: str) -> bool:
+        if self.plans and not self.admit_plan(plan):
+            return False
         if not (self.labels or self.without_labels):
             return True
         return all(label in labels for label in self.labels) and not any(
             label in labels for label in self.without_labels
         )
 
-    def admit(self, labels: tuple[str, ...], parent: TicketId | None) -> bool:
-        return self.parent in (None, parent) and self.admit_labels(labels)
+    def admit(self, labels: tuple[str, ...], parent: TicketId | None, plan: str) -> bool:
+        return self.parent in (None, parent) and self.admit_kind(labels, plan)
 
 
 NO_FILTERS = Filters()
@@ -108,6 +122,28 @@ class SourceTicket(Value, frozen=True):
     created_at: Millis | None = None
     after: tuple[TicketId, ...] = ()
     origin: Origin | None = None
+    check: str = ""
+
+
+class Remark(Value, frozen=True):
+    """One thing that an import noticed about a plan, in a sentence for its user."""
+
+    kind: RemarkKind
+    text: str
+    ticket: TicketId | None = None
+
+
+class Sighting(Value, frozen=True):
+    """What a run found of the work that a ticket landed in the attempt numbered `attempt`.
+
+    `commit` and `branch` are where it is now. Left empty, they stay as they were.
+    """
+
+    ticket: TicketId
+    attempt: int
+    state: WorkState
+    commit: str = ""
+    branch: str = ""
 
 
 class Note(Value, frozen=True):
@@ -124,6 +160,7 @@ class RunStatus(Value, frozen=True):
     """What a `warp run` last announced: its budget, its spending, and anything it waits for.
 
     The queue sets `heard_at`. A run repeats itself every `RUN_REPEATS`, to show that it is alive.
+    `ended` names why it ended. Its `problems` need a person, and its `notes` do not.
     """
 
     name: str
@@ -137,3 +174,8 @@ class RunStatus(Value, frozen=True):
     waiting_for: str = ""
     waiting_until: Millis | None = None
     heard_at: Millis | None = None
+    ended: str = ""
+    problems: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    unpriced_tokens: int = 0  # those of `tokens_used` that `cost_usd` leaves out
+    branch_failure: str = ""  # how the branch's tip fails its check, while it does

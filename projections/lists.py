@@ -1,7 +1,7 @@
 """The lists in which tickets are found without a scan. Each is in the order they were added."""
 
 from events.values import Origin, Status, TicketId
-from projections.model import Ticket
+from projections.model import LandedWork, Ticket
 
 EVERY_TICKET = "t"
 CHILDREN = "c"
@@ -19,6 +19,15 @@ WAITING = "u"
 """Blocked or parked, waiting, and with blockers of its own."""
 RESTING = "r"
 FILED_BY_AGENTS = "f"
+LANDED = "l"
+"""Finished, and standing on a commit that runs look for."""
+MISSING = "m"
+"""Those of `LANDED` whose work was not found."""
+REJECTED = "x"
+TO_UNDO = "y"
+"""Those of `REJECTED` whose work a run or an agent has yet to undo."""
+REMARKED = "e"
+"""With a remark from an import that needs a person."""
 
 LISTED_STATUSES: frozenset[Status] = frozenset({"claimed", "blocked", "parked"})
 """The statuses that a scan would be slow to find have lists of their own."""
@@ -26,13 +35,17 @@ _STOPPED = ("blocked", "parked")
 
 Shelf = tuple[Status, TicketId | None, tuple[TicketId, ...], str, bool, Origin | None]
 """What can change of a ticket's lists: status, parent, blockers, the one-letter lists for what
-keeps it blocked or parked, resting, plan."""
+keeps it blocked or parked and for its landed work, resting, plan."""
 
 
 def shelf(ticket: Ticket) -> Shelf:
     rests, held_up = ticket.rest_until is not None, ""
     if ticket.status in _STOPPED or ticket.settled_below:
         held_up = _held_up(ticket)
+    if ticket.landings:
+        held_up += _of_landings(ticket.landings)
+    if ticket.remark:
+        held_up += REMARKED
     return ticket.status, ticket.parent, ticket.after, held_up, rests, ticket.origin
 
 
@@ -42,6 +55,16 @@ def _held_up(ticket: Ticket) -> str:
     if ticket.needs_closing or (stopped and (ticket.needed or not ticket.blocked_at_source)):
         return names + STOPPED + NEEDS_A_PERSON
     return names + STOPPED if stopped else names
+
+
+def _of_landings(landings: tuple[LandedWork, ...]) -> str:
+    last = landings[-1]
+    return (
+        LANDED * last.watched
+        + MISSING * last.is_missed
+        + REJECTED * any(each.rejection for each in landings)
+        + TO_UNDO * (last.stage in ("pending", "left_to_agent"))
+    )
 
 
 def with_status(status: Status) -> str:

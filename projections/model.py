@@ -1,7 +1,7 @@
 """The records that the fold keeps: tickets, their claims and holds, families and holders."""
 
 from enum import IntEnum
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -19,12 +19,14 @@ from events.values import (
     Millis,
     Note,
     Origin,
+    RemarkKind,
     RunStatus,
     Settings,
     Status,
     Term,
     TicketId,
     Value,
+    WorkState,
 )
 
 
@@ -76,6 +78,61 @@ class Affinity(Value, frozen=True):
     seq: int
 
 
+class PlanRemark(Value, frozen=True, omit_defaults=False):
+    """What an import noticed. A queue numbers these from 1."""
+
+    at: Millis
+    plan: str
+    kind: RemarkKind
+    id: TicketId | None
+    text: str
+
+
+Undoing = Literal["pending", "reverted", "left_to_agent", "dropped"]
+"""How far a rejection has come. It is `dropped` if a person closed the ticket instead."""
+
+
+class Rejection(Value, frozen=True, omit_defaults=False):
+    """A person's request to undo landed work. `at` is when its `stage` last changed.
+
+    `revert` is the commit that undid the work, and `reason` says why a run could not.
+    """
+
+    at: Millis
+    note: str
+    close: bool
+    stage: Undoing = "pending"
+    revert: str = ""
+    reason: str = ""
+
+
+NOT_THERE: frozenset[WorkState] = frozenset({"missing", "unsure", "reverted"})
+
+
+class LandedWork(Value, frozen=True, omit_defaults=False):
+    """The commit that one attempt landed, as a run last found it. `at` is when that was news.
+
+    It is `watched` while the ticket stands on it: until the ticket is reopened, or is closed by a
+    person who knows that the work is not there.
+    """
+
+    attempt: int
+    at: Millis
+    commit: str
+    branch: str
+    state: WorkState = "there"
+    watched: bool = True
+    rejection: Rejection | None = None
+
+    @property
+    def stage(self) -> Undoing | None:
+        return self.rejection.stage if self.rejection else None
+
+    @property
+    def is_missed(self) -> bool:
+        return self.watched and self.state in NOT_THERE
+
+
 class Ticket(Struct, omit_defaults=True, gc=False):
     """A ticket without its body. `seq` is the number of the event that added it."""
 
@@ -114,6 +171,12 @@ class Ticket(Struct, omit_defaults=True, gc=False):
     depth: int = 0
     # A run has work on it to check, or had when the run died, so its source cannot finish it.
     unchecked: bool = False
+    check: str = ""  # a command of its own that its work must pass
+    plan: str = ""  # that of its origin, or else of its parent, or else of `filed_from`
+    remark: int = 0  # the number of a remark on it that needs a person
+    reopened_after: int = 0  # the number of its last attempt before it was last reopened
+    landings: tuple[LandedWork, ...] = ()  # the latest last
+    doubts: int = 0  # how many tickets are `in_doubt`, of itself and all those under it
 
     after: tuple[TicketId, ...] = ()
     waits: bool = False  # it or an ancestor has an unfinished blocker
@@ -145,8 +208,25 @@ class Ticket(Struct, omit_defaults=True, gc=False):
 
     @property
     def finished(self) -> bool:
-        """Whether those that wait for it may go ahead."""
+        """Whether no work is left to do on it."""
         return self.status in TERMINAL or (self.settled_below and self.shipped_below)
+
+    @property
+    def unblocks(self) -> bool:
+        """Whether those that wait for it may go ahead."""
+        return not self.doubts and self.finished
+
+    @property
+    def landed(self) -> LandedWork | None:
+        return self.landings[-1] if self.landings else None
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether its work is not on the branch and should be, or is there and should not be."""
+        if (work := self.landed) is None:
+            return False
+        still_to_undo = work.stage == "left_to_agent" and self.status in TERMINAL
+        return work.is_missed or work.stage == "pending" or still_to_undo
 
     def held_by(self, now: Millis, settings: Settings) -> Holder | None:
         hold = self.hold
@@ -217,6 +297,8 @@ class Summary(Value, frozen=True):
     holds: tuple[int, ...] = (0, 0, 0, 0)  # how many have ended, by `HoldEnd`
     hold_marks: int = 0
     runs: tuple[RunStatus, ...] = ()  # the last few to announce themselves, the latest last
+    remarks: int = 0
+    refusals: tuple[int, ...] = ()  # the numbers of the remarks on plans that stand refused
 
     def runs_at(self, now: Millis) -> list[RunStatus]:
         """A run that has fallen silent was killed, so it ended when it was last heard."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from events.limits import PARENT_LEVELS
 from events.times import roughly
 from events.values import TERMINAL, Millis, TicketId, Value
-from projections.model import Family, Ticket
+from projections.model import Family, LandedWork, Ticket
 
 Tickets = Mapping[TicketId, Ticket]
 
@@ -31,6 +31,8 @@ def own_obstacle(ticket: Ticket, family: Family | None) -> str | None:
         return "importing"
     if ticket.rest_until is not None:
         return "resting"
+    if ticket.doubts:
+        return "work_in_doubt"
     return None
 
 
@@ -65,7 +67,7 @@ def waits_for(tickets: Tickets, ticket: Ticket) -> Iterator[TicketId]:
 
 def unfinished_among(tickets: Tickets, blockers: Iterable[TicketId]) -> Iterator[TicketId]:
     for blocker in blockers:
-        if (found := tickets.get(blocker)) is None or not found.finished:
+        if (found := tickets.get(blocker)) is None or not found.unblocks:
             yield blocker
 
 
@@ -109,7 +111,25 @@ def blocked_by_blockers(tickets: Tickets, unfinished: Sequence[TicketId]) -> Obs
 def _blocker_name(tickets: Tickets, blocker: TicketId) -> str:
     if (found := tickets.get(blocker)) is None:
         return f"{blocker}, which is not in the queue"
+    if found.doubts and found.finished:
+        return f"{blocker}, {_doubt(found)}"
     return f"{blocker}, which only needs closing" if found.settled_below else blocker
+
+
+def work_trouble(work: LandedWork) -> str:
+    """Why landed work cannot be built on, as the end of a sentence that starts "its work"."""
+    if work.stage in ("pending", "left_to_agent"):
+        return f"was rejected, and is not yet undone on {work.branch}"
+    if work.state == "reverted":
+        return f"was reverted on {work.branch}"
+    how = "cannot be found for sure on" if work.state == "unsure" else "is missing from"
+    return f"{how} {work.branch}"
+
+
+def _doubt(ticket: Ticket) -> str:
+    if ticket.in_doubt:
+        return f"whose work {work_trouble(ticket.landings[-1])}"
+    return "under which work is missing from the branch, or was rejected"
 
 
 def _explain(reason: str, ticket: Ticket, family: Family | None, now: Millis) -> str:
@@ -124,4 +144,6 @@ def _explain(reason: str, ticket: Ticket, family: Family | None, now: Millis) ->
         return "awaits its children from an import (if that was interrupted, run it again)"
     if reason == "resting" and ticket.rest_until is not None:
         return f"is resting for another {roughly(ticket.rest_until - now)}"
+    if reason == "work_in_doubt":
+        return f"is a ticket {_doubt(ticket)}"
     return f"is {reason} ({ticket.reason})" if ticket.reason else f"is {reason}"

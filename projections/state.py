@@ -17,6 +17,7 @@ from projections.model import (
     HolderState,
     HoldMark,
     LiveClaim,
+    PlanRemark,
     Summary,
     Ticket,
     no_counts,
@@ -36,6 +37,7 @@ class Touched:
         self.bodies: set[TicketId] = set()
         self.attempts: list[int] = []
         self.hold_marks: list[int] = []
+        self.remarks: list[int] = []
         self.families: set[TicketId] = set()
         self.withheld: set[TicketId] = set()
         self.holders: set[Holder] = set()
@@ -64,7 +66,7 @@ class State:
         self.subfamilies: dict[TicketId, dict[TicketId, None]] = {}
         self.unsettled: list[TicketId] = []  # families that a cascade has yet to reach
         self.label_sets: dict[tuple[str, ...], tuple[str, ...]] = {}
-        self.kinds = {kind_order(()): 0}  # each set of labels, numbered as it first appeared
+        self.kinds = {kind_order((), ""): 0}  # each set of labels in each plan, numbered in turn
         # A family too varied for one slice of a cascade, and the kind that the index has reached.
         self.turning: tuple[TicketId, int] | None = None
 
@@ -80,6 +82,8 @@ class State:
         self.runs: tuple[RunStatus, ...] = ()
         self.filed: dict[TicketId, list[TicketId]] = {}  # by the ticket that they were filed from
         self.unchecked: set[TicketId] = set()
+        self.remarks: list[PlanRemark] = []
+        self.refusals: dict[str, int] = {}
 
         self.claims: dict[TicketId, LiveClaim] = {}
         self.claims_by_agent: dict[str, list[LiveClaim]] = {}
@@ -110,14 +114,15 @@ class State:
         withheld = self.families[parent].withheld
         if self.turning is None or self.turning[0] != parent:
             return withheld
-        return withheld == (self.kinds[kind_order(ticket.labels)] < self.turning[1])
+        return withheld == (self.kinds[kind_order(ticket.labels, ticket.plan)] < self.turning[1])
 
     def label_set(self, labels: tuple[str, ...]) -> tuple[str, ...]:
         """The one copy of these labels that tickets share."""
-        if labels not in self.label_sets:
-            self.label_sets[labels] = labels
-            self.kinds.setdefault(kind_order(labels), len(self.kinds))
-        return self.label_sets[labels]
+        return self.label_sets.setdefault(labels, labels)
+
+    def number_kind(self, ticket: Ticket) -> None:
+        """Call it when a ticket's labels or plan are set."""
+        self.kinds.setdefault(kind_order(ticket.labels, ticket.plan), len(self.kinds))
 
     def touch(self, ticket_id: TicketId) -> Ticket:
         """A ticket that is about to change."""
@@ -143,6 +148,8 @@ class State:
             holds=tuple(self.holds_ended),
             hold_marks=len(self.hold_marks),
             runs=self.runs,
+            remarks=len(self.remarks),
+            refusals=tuple(self.refusals.values()),
         )
 
     @property
@@ -177,6 +184,9 @@ class State:
     def fetch_totals(self, blocks: Iterable[int]) -> list[Group]:
         spans = (self.attempts[(block - 1) * BLOCK : block * BLOCK] for block in blocks)
         return [group for span in spans for group in grouped(span)]
+
+    def fetch_remarks(self, numbers: Iterable[int]) -> list[PlanRemark]:
+        return [self.remarks[number - 1] for number in numbers]
 
     def hold_mark(self, number: int) -> HoldMark:
         return self.hold_marks[number - 1]

@@ -1,5 +1,6 @@
 """One readable line for each event."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from events.facts import Cause, Record
 from events.times import roughly, spell_duration
 from events.values import Filters
 
+_COMMIT = re.compile("[0-9a-f]{40,64}")
 _CAUSES: dict[Cause, str] = {
     "released": "a claim was released",
     "heartbeat_lost": "a heartbeat was lost",
@@ -31,9 +33,14 @@ def excerpt(text: str, most: int = 100) -> str:
     return words if len(words) <= most else f"{words[: most - 1]}…"
 
 
+def short_ref(ref: str) -> str:
+    return ref[:8] if _COMMIT.fullmatch(ref) else excerpt(ref)
+
+
 def spell_filters(filters: Filters) -> str:
     words = [f"--label {label}" for label in filters.labels]
     words += [f"--without-label {label}" for label in filters.without_labels]
+    words += [f"--backlog {plan}" for plan in filters.plans]
     return " ".join([*words, f"--parent {filters.parent}"] if filters.parent else words)
 
 
@@ -71,6 +78,7 @@ def _edited(event: facts.Edited, record: Record) -> str:
         event.after is not UNSET and f"after {excerpt(' '.join(event.after)) or 'nothing'}",
         event.epic is not UNSET and ("now an epic" if event.epic else "no longer an epic"),
         event.origin is not UNSET and "its place in the plan",
+        event.check is not UNSET and f"check {excerpt(event.check) or 'none'}",
     ]
     who = "an import" if event.imported else _who(record)
     return f"{who} edited {event.ticket}{_aside(*changes)}"
@@ -155,6 +163,26 @@ def _setting_changed(event: facts.SettingChanged, record: Record) -> str:
     return f"{_who(record)} set {event.key.replace('_', '-')} to {value}"
 
 
+def _plan_remarked(event: facts.PlanRemarked, record: Record) -> str:
+    notes = _aside(event.kind.replace("_", " "), event.ticket)
+    return f"an import remarked on {event.plan}{notes}{_saying(event.text)}"
+
+
+def _work_sighted(event: facts.WorkSighted, record: Record) -> str:
+    where = _aside(short_ref(event.commit), f"on {event.branch}")
+    return f"a run took the work of {event.ticket} to be {event.state}{where}"
+
+
+def _rejected(event: facts.Rejected, record: Record) -> str:
+    return f"{_who(record)} rejected {event.ticket}{' for good' * event.close}{_saying(event.note)}"
+
+
+def _revert_ended(event: facts.RevertEnded, record: Record) -> str:
+    if event.reverted:
+        return f"a run reverted the work of {event.ticket}{_aside(short_ref(event.commit))}"
+    return f"a run could not revert the work of {event.ticket}{_saying(event.reason)}"
+
+
 def _drift_repaired(event: facts.DriftRepaired, record: Record) -> str:
     kinds = _aside(*(f"{count} {kind}" for kind, count in event.found.items()))
     return f"{_who(record)} repaired the drift found by event {event.through}{kinds}"
@@ -199,5 +227,13 @@ _LINES: dict[type, Callable[[Any, Record], str]] = {
     facts.SettingChanged: _setting_changed,
     facts.Paused: lambda _, record: f"{_who(record)} paused the queue",
     facts.Resumed: lambda _, record: f"{_who(record)} resumed the queue",
+    facts.PlanRemarked: _plan_remarked,
+    facts.RemarkCleared: lambda e, record: (
+        f"{_who(record)} cleared the remark on {e.ticket or e.plan}"
+    ),
+    facts.WorkSighted: _work_sighted,
+    facts.Rejected: _rejected,
+    facts.RevertEnded: _revert_ended,
+    facts.Approved: lambda e, record: f"{_who(record)} approved the work of {e.ticket}",
     facts.DriftRepaired: _drift_repaired,
 }

@@ -30,6 +30,7 @@ Heads = Callable[[Source], Iterable[tuple[Iterable[Ticket], int]]]
 
 _MOST_TICKETS = 5000
 _ANY_WAITER = "\0"  # no ticket can have this id
+_LINKS = ("ticket", "parent", "filed_from")
 _CHANGE_EVERYTHING = (facts.SettingChanged, facts.CascadeContinued)
 
 
@@ -107,10 +108,10 @@ class _Excerpt:
                 wanted.update(islice(stored.listed(lists.CHILDREN + parent), _MOST_TICKETS + 1))
 
     def _needed_by(self, records: list[Record]) -> set[TicketId]:
-        """The tickets and parents that these are about. Of a blocker it is enough to know whether
+        """The tickets that these are about or link to. Of a blocker it is enough to know whether
         it is finished, unless it is an epic that only needs closing."""
         events = [record.event for record in records]
-        named = {getattr(each, field, None) for each in events for field in ("ticket", "parent")}
+        named = {getattr(each, field, None) for each in events for field in _LINKS}
         after = {id for each in events for id in getattr(each, "after", None) or ()}
         blockers = self._stored.fetch_tickets(after)
         self._blockers |= blockers
@@ -137,7 +138,7 @@ class _Excerpt:
         holds an epic that is open or done."""
         for id, blocker in self._blockers.items():
             if id not in self._tickets:
-                yield facts.Added(id, "", epic=True, status="done" if blocker.finished else "open")
+                yield facts.Added(id, "", epic=True, status="done" if blocker.unblocks else "open")
         inside = self._tickets.__contains__
         awaited = [id for id in self._awaited() if not all(map(inside, self._waiters(id)))]
         yield facts.Added(_ANY_WAITER, "", epic=True, status="done", after=tuple(awaited))

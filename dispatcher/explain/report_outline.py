@@ -1,11 +1,10 @@
 """The report in words: what needs you, what landed, what agents added, and what it cost."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from dispatcher.explain.costs import saving_lines, spending_line
-from dispatcher.explain.describing import excerpt
+from dispatcher.explain.describing import excerpt, short_ref
 from dispatcher.explain.needs import MOST_COUNTED, Need
 from dispatcher.explain.outline import Code, Item, Section
 from dispatcher.explain.report import Done, Failed, NightReport
@@ -18,7 +17,6 @@ T = TypeVar("T")
 
 _MOST_NEEDS, _MOST_DONE, _MOST_OTHERS = 8, 18, 3
 _FAILING_LINES = 6
-_COMMIT = re.compile("[0-9a-f]{40,64}")
 _KINDS = {
     "question": "asks:",
     "parked": "parked after",
@@ -114,7 +112,7 @@ def _by_epic(found: NightReport, done: Sequence[Done]) -> Iterator[Item]:
 
 
 def _done(done: Done) -> Item:
-    ref = done.ref[:8] if _COMMIT.fullmatch(done.ref) else excerpt(done.ref)
+    ref = short_ref(done.ref)
     cost = "" if done.cost_usd is None else money(done.cost_usd)
     if done.no_change:
         why = Item([f"nothing had to change: {excerpt(done.no_change)}"])

@@ -87,7 +87,8 @@ class _Inquiry:
 
     def filtered(self) -> Miss | None:
         last, ticket = self.last, self.ticket
-        if last is None or last.event.filters.admit(ticket.labels, ticket.parent):
+        plan = self.history.stored.tickets[ticket.ticket].plan
+        if last is None or last.event.filters.admit(ticket.labels, ticket.parent, plan):
             return None
         filters = spell_filters(last.event.filters)
         text = f"last asked with {filters}, which leaves {ticket.ticket} out"

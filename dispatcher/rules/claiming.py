@@ -5,6 +5,7 @@ from itertools import islice
 from dispatcher.rules import Emit
 from dispatcher.rules.identity import check_identity, supervised_ticket, unchecked_work
 from events import facts, requests
+from events.attempts import NOTHING_SPENT
 from events.errors import Refused
 from events.replies import Claim, Nothing, Parent
 from events.times import roughly
@@ -106,7 +107,7 @@ def _claim(
             ask.supervised,
         )
     )
-    parent = ticket.parent
+    parent, tried = ticket.parent, ticket.last_attempt > 0
     above = state.tickets[parent] if parent else None
     return Claim(
         id=ticket.id,
@@ -120,11 +121,13 @@ def _claim(
         claim=token,
         lease_expires_at=now + lease,
         parent=_as_parent(state, above) if above else None,
-        attempts=attempts.latest_attempts(state, ticket) if ticket.last_attempt else (),
+        attempts=attempts.latest_attempts(state, ticket) if tried else (),
         notes=ticket.notes,
         children=tickets.finished_children(state, ticket.id) if ticket.id in state.families else (),
         blockers=tickets.finished_blockers(state, ticket) if state.waiters else (),
         ancestors=_ancestors(state, above.parent) if above and above.parent else (),
+        spent=attempts.spent_since_reopened(state, ticket) if tried else NOTHING_SPENT,
+        rejected=attempts.rejected_work(state, ticket) if tried else None,
     )
 
 

@@ -38,6 +38,12 @@ def check_may_finish(state: State, caller: Caller | None, ticket: Ticket) -> Tic
     return own
 
 
+def check_is_a_person(state: State, caller: Caller | None, action: str) -> None:
+    if (own := supervised_ticket(state, caller)) is not None:
+        message = f"{caller} is working on {own.id} for `warp run`, and may not {action}."
+        raise Refused("supervised", message, "Ask a person with `warp ask`.")
+
+
 def unchecked_work(caller: Caller | None, own: Ticket, other: TicketId) -> Refused:
     return Refused(
         "supervised",

@@ -3,7 +3,18 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from dispatcher.rules import Emit, affinity, claiming, importing, outcomes, queue, repair, tickets
+from dispatcher.rules import (
+    Emit,
+    affinity,
+    claiming,
+    importing,
+    landings,
+    outcomes,
+    queue,
+    remarks,
+    repair,
+    tickets,
+)
 from events import requests
 from events.checks import check
 from events.facts import FORMAT, Event, Record
@@ -36,6 +47,11 @@ _RULES: dict[type, Callable[[State, Any, Millis, Emit], Answer]] = {
     requests.Pause: queue.pause,
     requests.Resume: queue.resume,
     requests.Announce: queue.announce,
+    requests.RemarkOnPlan: remarks.remark_on_plan,
+    requests.Dismiss: remarks.dismiss,
+    requests.ReportSightings: landings.report_sightings,
+    requests.Reject: landings.reject,
+    requests.SettleRejection: landings.settle_rejection,
     requests.Ping: lambda *_: Done(),
     requests.Repair: repair.repair,
     # These two change nothing in the log; the projector carries them out.

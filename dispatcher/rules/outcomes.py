@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dispatcher.rules import Emit, affinity, subtasks
+from dispatcher.rules import Emit, affinity, landings, subtasks
 from dispatcher.rules.claiming import take_next
 from dispatcher.rules.identity import check_may_finish, live_claim, no_agent, supervised_ticket
 from dispatcher.rules.tickets import change_status
@@ -20,7 +20,7 @@ from events.limits import DURATION
 from events.replies import Claim, Completion, Done, Pending, Renewal, Settled, Standing, Warmth
 from events.values import TERMINAL, Millis, TicketId
 from projections.model import LiveClaim, Ticket
-from projections.queries.attempts import attempt_with_token
+from projections.queries.attempts import attempt_with_token, spent_since_reopened
 from projections.queries.tickets import known_ticket
 from projections.readiness import has_unfinished_children, is_split
 from projections.state import State
@@ -153,20 +153,29 @@ def _end(
     fields = reported(claim.report, report)
     if ending is facts.Released:
         fields |= {"failed": outcome is Outcome.FAILED, "forced": forced}
+    only_undoes = bool(ticket.landings) and landings.is_only_to_undo(ticket)
     emit(ending(ticket.id, caller.holder, **fields))
 
     if consequence.affinity is Affinities.GRANT:
+        if only_undoes and not landings.is_only_to_undo(ticket):
+            emit(facts.StatusChanged(ticket.id, "closed", landings.REJECTED))
         if ticket.id in state.families:
             affinity.cascade(state, ticket.id, now, emit)
         return affinity.grant(state, ticket, caller, now, emit)
     if consequence.affinity is Affinities.CLEAR:
         cause: facts.Cause = "heartbeat_lost" if outcome is Outcome.LOST else "released"
         affinity.clear_holder(state, caller.holder, cause, ticket.id, now, emit)
-    counted = ticket.failures + ticket.lapses
-    if consequence.counts and counted >= state.settings.max_attempts:
+    attempt, counted = state.attempts[-1], ticket.failures + ticket.lapses
+    if outcome is Outcome.FAILED and attempt.others_to_try:
+        return None
+    if outcome is Outcome.RETURNED and attempt.stopped_by == "max_ticket_cost":
+        cost = spent_since_reopened(state, ticket).cost_usd
+        reason = f"spending ${cost:,.2f}, which reached --max-ticket-cost"
+        emit(facts.StatusChanged(ticket.id, "parked", reason))
+    elif consequence.counts and counted >= state.settings.max_attempts:
         reason = f"{counted} failed {'attempt' if counted == 1 else 'attempts'}"
         emit(facts.StatusChanged(ticket.id, "parked", reason))
-    elif consequence.rests and (rest := _rest(state, ticket, state.attempts[-1], now)) > 0:
+    elif consequence.rests and (rest := _rest(state, ticket, attempt, now)) > 0:
         emit(facts.RestBegan(ticket.id, now + min(rest, DURATION)))
     return None
 

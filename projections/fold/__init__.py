@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from events import facts
 from events.facts import Record
-from projections.fold import affinity, blockers, claims, tickets, tree
+from projections.fold import affinity, blockers, claims, landings, plans, tickets, tree
 from projections.state import State
 
 _RUNS_KEPT = 8
@@ -63,5 +63,11 @@ _FOLDS: dict[type, Callable[[State, Any], None]] = {
     facts.SettingChanged: _setting_changed,
     facts.Paused: _paused_or_resumed,
     facts.Resumed: _paused_or_resumed,
+    facts.PlanRemarked: plans.remarked,
+    facts.RemarkCleared: plans.remark_cleared,
+    facts.WorkSighted: landings.sighted,
+    facts.Rejected: landings.rejected,
+    facts.RevertEnded: landings.revert_ended,
+    facts.Approved: lambda *_: None,
     facts.DriftRepaired: lambda *_: None,
 }

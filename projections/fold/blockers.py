@@ -14,14 +14,14 @@ from projections.state import State
 RECHECK_SLICE = 1000
 
 Progress = tuple[bool, bool, bool]
-"""Whether a ticket has no work left, warp finished it or something under it, and it is finished."""
+"""Whether a ticket has no work left, warp finished it or something under it, and it `unblocks`."""
 
 
 def progress(ticket: Ticket) -> Progress:
     if ticket.status in TERMINAL:
-        return True, ticket.source_status is None or ticket.shipped_below, True
+        return True, ticket.source_status is None or ticket.shipped_below, not ticket.doubts
     settled, shipped = ticket.settled_below, ticket.shipped_below
-    return settled, shipped, settled and shipped
+    return settled, shipped, settled and shipped and not ticket.doubts
 
 
 def progressed(state: State, ticket: Ticket, before: Progress) -> None:
@@ -132,7 +132,7 @@ def _recheck(state: State, height: int) -> None:
 
 def _check_edge(state: State, waiter: TicketId, blocker: TicketId) -> None:
     found = state.tickets.get(blocker)
-    if waiter in state.waiters.get(blocker, ()) and (found is None or not found.finished):
+    if waiter in state.waiters.get(blocker, ()) and (found is None or not found.unblocks):
         state.unmet.setdefault(waiter, set()).add(blocker)
     elif (unmet := state.unmet.get(waiter)) is not None:
         unmet.discard(blocker)

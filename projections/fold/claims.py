@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from events import facts
 from events.attempts import CONSEQUENCES, Attempt, Outcome, Report, reported
-from projections.fold import blockers
+from projections.fold import blockers, landings
 from projections.fold.affinity import drop_hold, retire_if_idle
 from projections.fold.source import remember_source
 from projections.fold.tree import set_status
@@ -65,10 +65,13 @@ def ended(state: State, event: facts.Ending) -> None:
         known.hold_earned_by = attempt.agent
         if known.affinities or known.held:
             state.touched.holders.add(event.holder)
-        before = blockers.progress(ticket)
+        before, was_in_doubt = blockers.progress(ticket), bool(ticket.landings) and ticket.in_doubt
         ticket.note, ticket.ref, ticket.source_status = event.note, event.ref, None
         set_status(state, ticket, "done")
         blockers.progressed(state, ticket, before)
+        if attempt.branch or ticket.landings:
+            landings.completed(state, ticket, attempt)
+            landings.review_doubt(state, ticket, was_in_doubt)
         return
     if consequence.counts and consequence.rests:
         ticket.failures += 1

@@ -8,7 +8,7 @@ from msgspec import UNSET
 from events import facts
 from events.attempts import Outcome, Report
 from events.values import TERMINAL, Note
-from projections.fold import blockers
+from projections.fold import blockers, landings, plans
 from projections.fold.affinity import drop_hold
 from projections.fold.claims import end_attempt, set_unchecked
 from projections.fold.source import EDITABLE, remember_source
@@ -49,6 +49,10 @@ def added(state: State, event: facts.Added) -> None:
     if event.filed_from is not None:
         ticket.filed_from, ticket.depth = event.filed_from, event.depth
         state.filed.setdefault(event.filed_from, []).append(ticket_id)
+    ticket.check = event.check
+    ticket.plan = plans.plan_of(state, ticket)
+    if labels or ticket.plan:
+        state.number_kind(ticket)
     if (parent := ticket.parent) is not None:
         join_parent(state, ticket)
         blockers.child_added(state, ticket, parent)
@@ -63,6 +67,8 @@ def edited(state: State, event: facts.Edited) -> None:
     ticket = state.touch(event.ticket)
     changes = {name: value for name in EDITABLE if (value := getattr(event, name)) is not UNSET}
     remember_source(state, ticket, changes, event.imported)
+    if event.check is not UNSET:
+        ticket.check = event.check
     after, old_parent = changes.pop("after", ticket.after), ticket.parent
     if "body" in changes:
         _set_body(state, ticket, changes.pop("body"))
@@ -79,6 +85,7 @@ def edited(state: State, event: facts.Edited) -> None:
         leave_parent(state, ticket)
     for name, value in changes.items():
         setattr(ticket, name, value)
+    state.number_kind(ticket)
     if moves:
         join_parent(state, ticket)
         blockers.count_child(state, ticket, 1)
@@ -87,6 +94,10 @@ def edited(state: State, event: facts.Edited) -> None:
     if moves:
         blockers.review(state, ticket.parent)
         blockers.review(state, old_parent)
+        landings.count_doubts(state, ticket.parent, ticket.doubts)
+        landings.count_doubts(state, old_parent, -ticket.doubts)
+    if moves or "origin" in changes:
+        plans.follow_plan(state, ticket)
     if "epic" in changes:
         blockers.review(state, ticket.id)
     if moves or event.after is not UNSET:
@@ -96,7 +107,7 @@ def edited(state: State, event: facts.Edited) -> None:
 
 def status_changed(state: State, event: facts.StatusChanged) -> None:
     ticket = state.touch(event.ticket)
-    before = blockers.progress(ticket)
+    before, was_in_doubt = blockers.progress(ticket), ticket.in_doubt
     if ticket.claim is not None:
         reason = f"it was marked {event.status}: {event.reason}".removesuffix(": ")
         end_attempt(state, ticket, Outcome.RETURNED, Report(reason=reason), forced=True)
@@ -107,13 +118,19 @@ def status_changed(state: State, event: facts.StatusChanged) -> None:
     if event.source_status is not None or event.status in TERMINAL:
         ticket.source_status = event.source_status
     if event.status == "open" and (event.source_status is None or ticket.status in TERMINAL):
-        ticket.failures = ticket.lapses = 0
+        ticket.failures = ticket.lapses = ticket.remark = 0
+        ticket.reopened_after = ticket.last_attempt
+    elif event.status in TERMINAL and event.source_status is None:
+        ticket.remark = 0
     if event.status in ("blocked", "parked"):
         ticket.stopped_at = state.at
     ticket.reason = event.reason
     ticket.rest_until = None
     set_status(state, ticket, event.status)
     blockers.progressed(state, ticket, before)
+    if ticket.landings:
+        landings.status_changed(state, ticket, event)
+        landings.review_doubt(state, ticket, was_in_doubt)
     if event.after is not UNSET:
         blockers.set_blockers(state, ticket, event.after)
     _drop_stale_rests(state)

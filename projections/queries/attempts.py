@@ -2,9 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
-from events.attempts import Attempt, Spent
+from events.attempts import Attempt, Outcome, Spent
+from events.replies import RejectedWork
 from events.values import Millis, TicketId
 from projections.model import Ticket
 from projections.queries.source import Source
@@ -26,6 +27,28 @@ def newest_first(source: Source, ticket: Ticket) -> Iterator[Attempt]:
 def latest_attempts(source: Source, ticket: Ticket) -> tuple[Attempt, ...]:
     """Oldest first."""
     return tuple(islice(newest_first(source, ticket), IN_A_CLAIM))[::-1]
+
+
+def spent_since_reopened(source: Source, ticket: Ticket) -> Spent:
+    spent = Spent()
+    for attempt in newest_first(source, ticket):
+        if attempt.number <= ticket.reopened_after:
+            break
+        spent = spent.plus(attempt)
+    return spent
+
+
+def rejected_work(source: Source, ticket: Ticket) -> RejectedWork | None:
+    """What the ticket's next agent must know of a rejection, until the ticket is done again."""
+    work = ticket.landed
+    if work is None or work.rejection is None or work.stage == "dropped":
+        return None
+    undone = work.stage == "reverted"
+    since = takewhile(lambda each: each.number > work.attempt, newest_first(source, ticket))
+    if undone and any(a.outcome is Outcome.DONE and a.ended_at >= work.rejection.at for a in since):
+        return None
+    close = work.rejection.close and not undone
+    return RejectedWork(work.rejection.note, work.commit, undone, close)
 
 
 def attempt_with_token(source: Source, ticket: Ticket, token: str) -> Attempt | None:

@@ -53,7 +53,7 @@ def awaited(
                 return "The queue is paused; waiting for `warp resume`."
             return f"Waiting for {ranked.ticket.id}, which is held." if ranked.held else ""
     for ticket in rests:
-        if any(filters.admit(ticket.labels, ticket.parent) for filters in wanted):
+        if any(filters.admit(ticket.labels, ticket.parent, ticket.plan) for filters in wanted):
             return f"Waiting for {ticket.id}, which is resting before its next attempt."
     for ticket in orphans:
         return f"Waiting for {ticket.id}, which an earlier run claimed, until its lease lapses."

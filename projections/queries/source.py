@@ -6,7 +6,7 @@ from typing import Protocol
 from events.attempts import Attempt
 from events.replies import Warmth
 from events.values import Millis, TicketId
-from projections.model import Family, HoldMark, Summary, Ticket
+from projections.model import Family, HoldMark, PlanRemark, Summary, Ticket
 from projections.ranking.rank import View
 from projections.totals import Group
 
@@ -23,6 +23,7 @@ class Source(View, Protocol):
     def fetch_totals(self, blocks: Iterable[int]) -> list[Group]:
         """The sums of these whole thousands of attempts, which are numbered from 1."""
 
+    def fetch_remarks(self, numbers: Iterable[int]) -> list[PlanRemark]: ...
     def hold_mark(self, number: int) -> HoldMark: ...
     def preload(self, ids: Iterable[TicketId]) -> None:
         """These tickets are about to be looked up one by one."""

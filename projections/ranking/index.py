@@ -1,8 +1,9 @@
 """The ready index: a tournament that lets a ranking skip whole groups of tickets at a step.
 
-Tickets with one parent and one set of labels share a *bucket*. Each bucket's best ticket
-stands in its parent's *family* order and, unless the family is withheld, in the *kind* order of
-its label set. Each kind's best stands in the *lane* of each of its labels, and in the lane of all.
+Tickets with one set of labels and one plan are of one *kind*, and those of a kind that have one
+parent share a *bucket*. Each bucket's best ticket stands in its parent's *family* order and, unless
+the family is withheld, in the order of its kind. Each kind's best stands in the *lane* of each of
+its labels, and in the lane of all.
 The buckets of *loose* tickets, which have no parent, stand directly in lanes of their own.
 A holder's *stock* lists the parents in which it is warm and that have a ticket on offer.
 
@@ -13,6 +14,7 @@ that they can be put first. `walk.py` has a worked example.
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
+from hashlib import blake2b
 
 from events.values import Filters, Holder, Millis, TicketId
 from projections.model import Ticket
@@ -50,12 +52,14 @@ def ready_since_at(emergency: str) -> Millis:
 
 
 @lru_cache(maxsize=4096)
-def kind_order(labels: tuple[str, ...]) -> str:
-    return "k" + "\x1f".join(sorted(labels))
+def kind_order(labels: tuple[str, ...], plan: str) -> str:
+    name = "k" + "\x1f".join(sorted(labels))
+    # A digest, because a plan's path may be long, and may hold any character.
+    return f"{name}\x1e{blake2b(plan.encode(), digest_size=8).hexdigest()}" if plan else name
 
 
 def bucket_order(ticket: Ticket) -> str:
-    return _bucket(ticket.parent or "", kind_order(ticket.labels))
+    return _bucket(ticket.parent or "", kind_order(ticket.labels, ticket.plan))
 
 
 def _bucket(parent: str, kind: str) -> str:
@@ -99,8 +103,7 @@ class Tournament:
             self._set_bucket_withheld(bucket[0], withheld)
 
     def _set_bucket_withheld(self, head: str, withheld: bool) -> None:
-        labels = self._tickets[id_at(head)].labels
-        self._crown_kind(labels, *((head, None) if withheld else (None, head)))
+        self._crown_kind(self._tickets[id_at(head)], *((head, None) if withheld else (None, head)))
 
     def _crown_bucket(
         self, ticket: Ticket, old: str | None, new: str | None, withheld: bool
@@ -110,12 +113,13 @@ class Tournament:
             return
         self._orders.swap(self._name + family_order(ticket.parent), old, new)
         if not withheld:
-            self._crown_kind(ticket.labels, old, new)
+            self._crown_kind(ticket, old, new)
 
-    def _crown_kind(self, labels: tuple[str, ...], old: str | None, new: str | None) -> None:
-        before, after = self._orders.swap(self._name + kind_order(labels), old, new)
+    def _crown_kind(self, ticket: Ticket, old: str | None, new: str | None) -> None:
+        kind = kind_order(ticket.labels, ticket.plan)
+        before, after = self._orders.swap(self._name + kind, old, new)
         if before is not after:
-            self._crown_lanes(LANES, labels, before, after)
+            self._crown_lanes(LANES, ticket.labels, before, after)
 
     def _crown_lanes(
         self, lanes: str, labels: tuple[str, ...], old: str | None, new: str | None
@@ -186,10 +190,11 @@ class ReadyIndex:
         return iter(shortlists[filters])
 
     def _best_admitted(self, filters: Filters, parent: TicketId) -> str | None:
-        heads = self.orders.named[family_order(parent)]
-        return next(
-            (h for h in heads if filters.admit_labels(self._tickets[id_at(h)].labels)), None
-        )
+        for head in self.orders.named[family_order(parent)]:
+            ticket = self._tickets[id_at(head)]
+            if filters.admit_kind(ticket.labels, ticket.plan):
+                return head
+        return None
 
 
 def _emergency(ticket: Ticket) -> str:

@@ -190,10 +190,11 @@ class Walk:
             self._open_family(ticket.parent)
 
     def _visit_lane(self, step: _Step, ticket: Ticket) -> Ranked | None:
-        if not self._filters.admit_labels(ticket.labels):
+        if not self._filters.admit_kind(ticket.labels, ticket.plan):
             return None
         tournament = step.order.tournament
-        kind = self._view.entries_behind(tournament + index.kind_order(ticket.labels), step.entry)
+        name = tournament + index.kind_order(ticket.labels, ticket.plan)
+        kind = self._view.entries_behind(name, step.entry)
         self._push_next(_Order(kind, Walk._visit_kind, tournament))
         return self._visit_kind(step, ticket)
 
@@ -212,7 +213,7 @@ class Walk:
 
     def _visit_family(self, step: _Step, ticket: Ticket) -> Ranked | None:
         """Also for a loose lane, which likewise holds the heads of buckets."""
-        admitted = self._filters.admit_labels(ticket.labels)
+        admitted = self._filters.admit_kind(ticket.labels, ticket.plan)
         return self._open_bucket(step, ticket) if admitted else None
 
     def _open_bucket(self, step: _Step, ticket: Ticket) -> Ranked | None:

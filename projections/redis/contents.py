@@ -58,6 +58,10 @@ def _every_record(state: State) -> Iterator[Touched]:
         touched = Touched()
         touched.hold_marks = numbers
         yield touched
+    for numbers in in_groups(range(1, len(state.remarks) + 1)):
+        touched = Touched()
+        touched.remarks = numbers
+        yield touched
     for ids in _body_groups(state):
         touched = Touched()
         touched.bodies = set(ids)

@@ -17,7 +17,7 @@ Word = str | bytes | int
 Write = tuple[str, str, Sequence[Word]]
 """A Redis command, its key and its other arguments."""
 
-TOTALS, HOLD_MARKS = "t", "h"
+TOTALS, HOLD_MARKS, REMARKS = "t", "h", "r"
 """Before a number, these name the fields of the attempts hash that are not attempts."""
 
 
@@ -70,7 +70,7 @@ def record_writes(state: State, touched: Touched, keys: Keys, now: Millis) -> li
             catalog.refile(filed, ticket, before, after)
     writes: list[Write] = [("HSET", keys.tickets, stored)] if stored else []
 
-    if touched.attempts or touched.hold_marks:
+    if touched.attempts or touched.hold_marks or touched.remarks:
         writes += hash_writes(keys.attempts, _attempt_fields(state, touched))
     if touched.bodies:
         writes += hash_writes(keys.bodies, ((id, state.bodies.get(id)) for id in touched.bodies))
@@ -91,7 +91,7 @@ def record_writes(state: State, touched: Touched, keys: Keys, now: Millis) -> li
 
 
 def _attempt_fields(state: State, touched: Touched) -> Iterator[tuple[str, bytes]]:
-    """The attempts by number, with the sums of each whole thousand and the marks of holds."""
+    """The attempts by number, the sums of each whole thousand, the marks of holds, remarks."""
     whole, blocks = len(state.attempts) // BLOCK, set()
     for number in touched.attempts:
         yield str(number), encode(state.attempts[number - 1])
@@ -101,6 +101,8 @@ def _attempt_fields(state: State, touched: Touched) -> Iterator[tuple[str, bytes
         yield f"{TOTALS}{block}", encode(state.fetch_totals([block]))
     for number in touched.hold_marks:
         yield f"{HOLD_MARKS}{number}", encode(state.hold_mark(number))
+    for number in touched.remarks:
+        yield f"{REMARKS}{number}", encode(state.remarks[number - 1])
 
 
 def stored_holder(state: State, holder: Holder) -> bytes | None:

@@ -18,12 +18,12 @@ from events.keys import Keys
 from events.log import Log
 from events.replies import Warmth
 from events.values import Filters, Holder, Millis, Settings, TicketId
-from projections.model import Affinity, Family, HoldMark, Summary, Ticket
+from projections.model import Affinity, Family, HoldMark, PlanRemark, Summary, Ticket
 from projections.ranking.index import family_order, id_at, stock_order
 from projections.ranking.orders import member
 from projections.readiness import terminal_at_or_above
 from projections.redis import catalog
-from projections.redis.layout import HOLD_MARKS, TOTALS, StoredHolder
+from projections.redis.layout import HOLD_MARKS, REMARKS, TOTALS, StoredHolder
 from projections.totals import Group
 
 decode_summary = Decoder(Summary).decode
@@ -32,6 +32,7 @@ decode_affinity = Decoder(Affinity).decode
 _decode_attempt = Decoder(Attempt).decode
 _decode_groups = Decoder(list[Group]).decode
 _decode_mark = Decoder(HoldMark).decode
+_decode_remark = Decoder(PlanRemark).decode
 _decode_family = Decoder(Family).decode
 _decode_holder = Decoder(StoredHolder).decode
 
@@ -225,6 +226,9 @@ class Stored:
 
     def fetch_totals(self, blocks: Iterable[int]) -> list[Group]:
         return list(chain.from_iterable(self._of_attempts(TOTALS, blocks, _decode_groups)))
+
+    def fetch_remarks(self, numbers: Iterable[int]) -> list[PlanRemark]:
+        return self._of_attempts(REMARKS, numbers, _decode_remark)
 
     def hold_mark(self, number: int) -> HoldMark:
         return self._of_attempts(HOLD_MARKS, [number], _decode_mark)[0]

@@ -123,7 +123,7 @@ class Night:
         top, *others = (
             line
             for line in seen.ready[holder]
-            if line.held_by in (None, holder) and filters.admit_labels(line.labels)
+            if line.held_by in (None, holder) and filters.admit_kind(line.labels, "")
         )
         if top.id != ticket.id:
             return {"direct"}
@@ -142,7 +142,7 @@ class Night:
         pair = (holder, ticket.parent_id)
         if any(name in (each.claimed_by, each.holder) for each in seen.tickets.values()):
             return "busy"
-        if not self.filters.get(name, NO_FILTERS).admit_labels(ticket.labels):
+        if not self.filters.get(name, NO_FILTERS).admit_kind(ticket.labels, ""):
             return "filtered"
         if pair in self.ended and pair not in self.promised:
             return self.ended[pair]
