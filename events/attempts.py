@@ -155,6 +155,8 @@ class Report(Value, frozen=True, kw_only=True):
 
 
 NO_REPORT = Report()
+SPENDING = ("tokens_used", "cost_usd", "usage")
+"""The fields of a report that add up over the steps of an attempt."""
 _values = attrgetter(*Report.__struct_fields__)
 _UNREPORTED = _values(NO_REPORT)
 

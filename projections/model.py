@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from events.attempts import NO_REPORT, Outcome, Report, Spent
+from events.attempts import NO_REPORT, SPENDING, Outcome, Report, Spent, Usage, reported
 from events.values import (
     DEFAULT_PRIORITY,
     NO_FILTERS,
@@ -44,8 +44,29 @@ class LiveClaim(Struct, omit_defaults=True, gc=False):
     supervised: bool = False
     term: Term = "age"
     said: Outcome | None = None  # what a supervised claim's command asked for
-    report: Report = NO_REPORT
+    told: Report = NO_REPORT  # what that command reported with it, since the last repair began
+    report: Report = NO_REPORT  # what the claimant itself has reported
+    before_repair: Report = NO_REPORT  # the `SPENDING` of `report` when the last repair began
     delegated: bool = False  # another agent has claimed a subtask that was filed under it
+
+    @property
+    def so_far(self) -> Report:
+        """Both reports as one. The run may or may not have counted yet what its command spent."""
+        if self.said is None:
+            return self.report
+        fields = reported(self.report, self.told)
+        for name in SPENDING:
+            told, before, counted = (
+                getattr(each, name) for each in (self.told, self.before_repair, self.report)
+            )
+            if told is not None:
+                total = told if before is None else before + told
+                fields[name] = max(total, counted or total, key=_amount)
+        return Report(**fields)
+
+
+def _amount(spent: float | Usage) -> float:
+    return spent.total if isinstance(spent, Usage) else spent
 
 
 class Hold(Value, frozen=True):

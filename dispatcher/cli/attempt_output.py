@@ -66,7 +66,7 @@ class _Attempts:
         self._ticket = ticket = known_ticket(source.tickets, ticket_id)
         self.reports: list[Report] = [*attempts_of(source, [ticket]).get(ticket_id, ())]
         if ticket.claim is not None:
-            self.reports.append(ticket.claim.report)
+            self.reports.append(ticket.claim.so_far)
 
     def is_live(self, number: int) -> bool:
         return self._ticket.claim is not None and number == len(self.reports)

@@ -96,9 +96,9 @@ class Keeper:
         return self.pause
 
     def said(self, session: Session) -> Call[tuple[Outcome | None, Report]]:
-        """What a supervised claim's command has asked for so far, and all that was reported.
+        """What a supervised claim's command has asked for and reported since the last repair began.
 
-        It is `returned` if the claim is over.
+        The outcome is `returned` if the claim is over.
         """
 
         def look(source: Source, _: object) -> tuple[Outcome | None, Report]:
@@ -108,7 +108,7 @@ class Keeper:
                 return Outcome.RETURNED, NO_REPORT
             finished = claim.said in (None, Outcome.DONE)
             split = finished and is_split(ticket, source.families.get(ticket.id))
-            return Outcome.SPLIT if split else claim.said, claim.report
+            return Outcome.SPLIT if split else claim.said, claim.told
 
         return session.read(look)
 

@@ -150,7 +150,7 @@ def _end(
 ) -> Warmth | None:
     """End an attempt, with its consequences. Returns the affinity that it earned."""
     consequence, ending, caller = CONSEQUENCES[outcome], facts.ENDINGS[outcome], claim.caller
-    fields = reported(claim.report, report)
+    fields = reported(claim.so_far, report)
     if ending is facts.Released:
         fields |= {"failed": outcome is Outcome.FAILED, "forced": forced}
     only_undoes = bool(ticket.landings) and landings.is_only_to_undo(ticket)

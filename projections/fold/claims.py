@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from events import facts
-from events.attempts import CONSEQUENCES, Attempt, Outcome, Report, reported
+from events.attempts import CONSEQUENCES, NO_REPORT, SPENDING, Attempt, Outcome, Report, reported
 from projections.fold import blockers, landings
 from projections.fold.affinity import drop_hold, retire_if_idle
 from projections.fold.source import remember_source
@@ -87,10 +87,14 @@ def report_added(state: State, event: facts.Reported) -> None:
     if event.attempt is None:
         state.touch(event.ticket)
         claim = state.claims[event.ticket]
-        if len(event.repairs) > len(claim.report.repairs):
-            claim.said = None  # it spoke of the work before this repair
+        if event.said is not None:
+            claim.said, claim.told = event.said, Report(**reported(claim.told, event))
+            return
+        starts_repair = len(event.repairs) > len(claim.report.repairs)
         claim.report = Report(**reported(claim.report, event))
-        claim.said = event.said or claim.said
+        if starts_repair:  # the command spoke of the work before it, and the run has read that
+            claim.said, claim.told = None, NO_REPORT
+            claim.before_repair = Report(**{name: getattr(claim.report, name) for name in SPENDING})
         return
     old = state.attempts[event.attempt - 1]
     state.attempts[event.attempt - 1] = new = replace(old, **reported(event))
@@ -103,7 +107,7 @@ def end_attempt(
 ) -> Attempt:
     """The one place where a claim becomes an attempt's record."""
     claim = _end_claim(state, ticket)
-    caller, fields = claim.caller, reported(claim.report, report)
+    caller, fields = claim.caller, reported(claim.so_far, report)
     attempt = Attempt(
         number=len(state.attempts) + 1,
         ticket=ticket.id,

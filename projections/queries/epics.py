@@ -132,7 +132,7 @@ def _lines(source: Source, found: Iterable[Ticket], now: Millis) -> list[Line]:
         claim = ticket.claim
         kept_by = obstacle(source.tickets, ticket, families.get(ticket.id), now)
         blockers = list(waits_for(source.tickets, ticket)) if ticket.by_blockers else []
-        reports = [*attempts.get(ticket.id, ()), *([claim.report] if claim else ())]
+        reports = [*attempts.get(ticket.id, ()), *([claim.so_far] if claim else ())]
         line = Line(
             id=ticket.id,
             title=ticket.title,

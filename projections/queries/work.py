@@ -72,5 +72,5 @@ def _live(ticket: Ticket, claim: LiveClaim) -> Work:
         started_at=claim.at,
         ended_at=None,
         outcome=None,
-        report=claim.report,
+        report=claim.so_far,
     )

@@ -5,8 +5,9 @@ import contextlib
 import pytest
 
 from dispatcher import BadInput, Refused
+from dispatcher.client.claim import Keeper
 from events import requests
-from events.attempts import NewTicket, Outcome
+from events.attempts import NewTicket, Outcome, Report
 from events.limits import SUBTASKS
 from events.values import Caller, SourceTicket
 
@@ -231,3 +232,53 @@ def test_a_split_ticket_is_told_of_every_subtask(queue):
     for _ in subtasks:
         queue.client("ada").complete(queue.next("ada"))
     assert [each.title for each in queue.next("ada").children] == [each.title for each in subtasks]
+
+
+def publish(queue, claim, **report):
+    run = queue.client("run")
+    run.run(Keeper(claim.id, claim.claim, 60).report(run.session, Report(**report)))
+
+
+def test_what_a_command_said_is_kept_apart_from_its_runs_report_until_a_repair(queue):
+    queue.add("t")
+    claim, run = supervised(queue, "t"), queue.client("run")
+    keeper = Keeper(claim.id, claim.claim, 60)
+    publish(queue, claim, cost_usd=1, log_file="t.log")
+    run.complete("t", cost_usd=4)
+    assert run.run(keeper.said(run.session)) == ("done", Report(cost_usd=4))
+    publish(queue, claim, cost_usd=4, repairs=("verify",))
+    assert run.run(keeper.said(run.session)) == (None, Report())
+    run.complete("t", note="mended")
+    assert run.run(keeper.said(run.session)) == ("done", Report(note="mended"))
+
+
+@pytest.mark.parametrize("counted", [False, True])
+def test_what_a_command_spent_counts_once_when_its_run_dies(queue, counted):
+    queue.add("t")
+    claim = supervised(queue, "t")
+    publish(queue, claim, cost_usd=4, repairs=("verify",))
+    queue.client("run").complete("t", cost_usd=3)
+    if counted:
+        publish(queue, claim, cost_usd=7)
+    queue.advance(minutes=60)
+    assert [(each.outcome, each.cost_usd) for each in queue.show("t").attempts] == [("lost", 7)]
+
+
+def test_a_ticket_that_a_runs_budget_stopped_has_not_failed_and_does_not_rest(queue):
+    queue.set(max_attempts=1)
+    queue.add("t")
+    settle(queue, supervised(queue, "t"), "returned", stopped_by="max_cost", cost_usd=2)
+    assert queue.ready() == ["t"]
+    assert supervised(queue, "t").spent.cost_usd == 2
+
+
+def test_a_ticket_that_reached_its_own_limit_is_parked_and_counts_anew_once_reopened(queue):
+    queue.set(retry_after=0)
+    queue.add("t")
+    settle(queue, supervised(queue, "t"), "failed", cost_usd=2)
+    settle(queue, supervised(queue, "t"), "returned", stopped_by="max_ticket_cost", cost_usd=3)
+    [need] = queue.shell.json("report")["needs_you"]
+    assert need["kind"] == "parked"
+    assert "spending $5.00, which reached --max-ticket-cost" in queue.shell.run("report").stdout
+    queue.operator.edit("t", status="open")
+    assert supervised(queue, "t").spent.cost_usd == 0

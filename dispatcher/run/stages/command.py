@@ -1,8 +1,6 @@
 """The agent's stage: one try by its driver, read together with what the agent itself reported."""
 
 import contextlib
-from typing import Any
-from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -15,7 +13,6 @@ from events.attempts import NO_REPORT, Outcome, Report, reported
 from events.errors import Unreachable
 
 _LONGER_REST = 1.0  # so another ticket is tried first, in case this one is the trouble
-_SAYABLE = ("note", "ref", "reason", "tokens_used", "cost_usd", "usage", "question", "retry_at")
 _REASONS = {
     Outcome.FAILED: "the command released it as failed",
     Outcome.RELEASED: "the command released it",
@@ -31,7 +28,6 @@ class CommandStage(Stage):
         super().__init__(run)
         programs = dict.fromkeys(agent.program for agent in run.agents)
         self._drivers = {program: driver_for(run, *program) for program in programs}
-        self._said: WeakKeyDictionary[Attempt, dict[str, Any]] = WeakKeyDictionary()
 
     async def start(self) -> None:
         for driver in self._drivers.values():
@@ -93,20 +89,13 @@ class CommandStage(Stage):
         attempt.record(**reported(replace(rest, reason="", output="", question="", retry_at=None)))
 
     async def _what_it_said(self, attempt: Attempt) -> tuple[Outcome | None, Report]:
-        """Through `warp complete` and the like, which write over what the run had published."""
+        """Through `warp complete` and the like."""
         client = attempt.client
         try:
             with attempt.untimed():
-                said, live = await client.run(attempt.keeper.said(client.session))
+                return await client.run(attempt.keeper.said(client.session))
         except Unreachable:  # the projections are damaged; settling still finds a split
             return None, NO_REPORT
-        if said is None:
-            return None, NO_REPORT
-        fields = self._said.setdefault(attempt, {})  # it may say the same again after a repair
-        for name in _SAYABLE:
-            if getattr(live, name) != getattr(attempt.published, name):
-                fields[name] = getattr(live, name)
-        return said, Report(**fields)
 
     def _take_result(self, attempt: Attempt) -> ResultFile:
         path = attempt.result_file
