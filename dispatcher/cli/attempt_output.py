@@ -10,7 +10,7 @@ from dispatcher.cli.options import command, with_client
 from dispatcher.cli.output import answer, say, warn
 from dispatcher.client.sync_client import Client
 from dispatcher.presenting import counted
-from dispatcher.run.log import read_log
+from dispatcher.run.process.log import read_log
 from dispatcher.run.workspace import Workspace
 from events.attempts import Report
 from events.errors import Refused

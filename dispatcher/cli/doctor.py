@@ -49,7 +49,7 @@ def doctor(
 
 def _check_programs(required: tuple[str, ...]) -> list[Check]:
     """A run needs no program but the one that it names, so another's fault is only a warning."""
-    from dispatcher.run.drivers import program_for
+    from dispatcher.run.agents.drivers import program_for
 
     checks = [checked(name, program_for(name).check) for name in required or _PROGRAMS]
     if required:

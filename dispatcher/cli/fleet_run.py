@@ -71,7 +71,7 @@ def run(
     with ProgressPrinter() as printer:
         runtime = Runtime(workers=workers, on_event=printer.tell, **given)
         spawn_declared(runtime, fleet, file.parent, rest, filters, prefix)
-        make_store_for(printer.follow(runtime.runner).run.options)
+        make_store_for(printer.follow(runtime.runner).config)
         summary = runtime.run()
     return print_summary(summary, as_json)
 

@@ -19,7 +19,7 @@ from dispatcher.cli.options import (
 from dispatcher.cli.output import say
 from dispatcher.cli.run_output import ProgressPrinter, print_summary
 from dispatcher.client.calls import filters_of
-from dispatcher.run.options import CONTEXTS, DRIVERS, RunOptions
+from dispatcher.run.config import CONTEXTS, DRIVERS, Config
 from events.errors import BadInput
 from events.values import Filters
 
@@ -63,7 +63,7 @@ run_options = options(
     reading_options,
     queue_options,
 )
-"""Passed under the names of the fields of `RunOptions`, but for the filters and the reading."""
+"""Passed under the names of the fields of `Config`, but for the filters and the reading."""
 
 
 @command(
@@ -106,7 +106,7 @@ def run(words: tuple[str, ...], jobs: int, as_json: bool, **given: Any) -> int:
     _check_command(words, given["driver"])
     identity = Identity(given.pop("agent"), given.pop("loop"), given.pop("affinity_scope"))
     filters = take_filters(given)
-    chosen = RunOptions.from_keywords(workers=jobs, **given)
+    chosen = Config.from_keywords(workers=jobs, **given)
     make_store_for(chosen)
     with run_jobs.jobs(words, identity, filters, chosen) as agents, ProgressPrinter() as printer:
         summary = run_in_foreground(printer.follow(Runner(agents, chosen, printer.tell)))
@@ -129,7 +129,7 @@ def take_filters(given: dict[str, Any]) -> Filters:
     return filters_of(given.pop("labels"), given.pop("without_labels"), given.pop("parent"))
 
 
-def make_store_for(chosen: RunOptions) -> None:
+def make_store_for(chosen: Config) -> None:
     """A run that brings its own tickets needs no `warp init` first."""
     from dispatcher.doctor.machine import git_version
     from dispatcher.embedded.folder import Folder

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from dispatcher.fleet.placement import Placement
 from dispatcher.presenting import clock, inline, money
-from dispatcher.run.attempt import Attempt
+from dispatcher.run.journal import Journal
 from dispatcher.run.results import spending
 from dispatcher.run.runner import Runner
 from events.times import roughly
@@ -34,12 +34,12 @@ class RunTable:
     """Drawn from another thread, so it copies whatever the run may change."""
 
     def __init__(self, runner: Runner) -> None:
-        self._runner, self._run = runner, runner.run
-        self._began = runner.run.clock.now()
+        self._runner, self._clock = runner, runner.control.clock
+        self._began = self._clock.now()
 
     def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
         attempts = {attempt.worker: attempt for attempt in list(self._runner.attempts.values())}
-        workers, room = self._run.options.workers, max(1, options.max_height - _OTHER_LINES)
+        workers, room = self._runner.config.workers, max(1, options.max_height - _OTHER_LINES)
         shown = sorted(list(dict.fromkeys([*attempts, *range(min(room, workers))]))[:room])
         titles = ["Job", "Ticket", "Start", "Stage", "For", "Spent", "Title"]
         if self._runner.is_fleet:
@@ -59,13 +59,13 @@ class RunTable:
         lines = [f"and {workers - len(shown)} more workers"] * (workers > len(shown))
         for line in (*lines, *self._other_agents()):
             yield _line(line, "dim")
-        if wait := self._run.gate.wait():
+        if wait := self._runner.gate.wait():
             until = f", until {clock(round(wait.until * 1000))}" if wait.until else ""
             yield _line(f"Waiting: {wait.reason}{until}", "yellow")
         yield self._progress()
         yield _line(self._totals(), "dim")
 
-    def _cells(self, attempt: Attempt) -> dict[str, Text]:
+    def _cells(self, attempt: Journal) -> dict[str, Text]:
         claim, report = attempt.claim, attempt.report
         start = report.context or (("warm" if claim.warm else "cold") if claim.parent_id else "")
         repair = f" (repair {len(report.repairs)})" if report.repairs else ""
@@ -74,16 +74,16 @@ class RunTable:
             "Placement": Text(Placement(attempt.agent.pin).affinity),
             "Ticket": Text(inline(claim.id)),
             "Start": Text(start, style="cyan" if start in ("cold", "fresh") else "yellow"),
-            "Stage": Text(attempt.stage_name + repair, style="magenta" if repair else ""),
+            "Stage": Text(attempt.stage + repair, style="magenta" if repair else ""),
             "For": Text(self._since(attempt.began)),
             "Spent": Text(spending(report.cost_usd, report.tokens)),
             "Title": Text(inline(claim.title)),
         }
 
     def _other_agents(self) -> Iterator[str]:
-        others = [agent for agent in self._run.agents if agent not in self._runner.attempts]
+        others = [agent for agent in self._runner.agents if agent not in self._runner.attempts]
         groups = {"Down": [agent for agent in others if agent.down]}
-        if self._runner.is_fleet and self._run.gate.wait() is None:
+        if self._runner.is_fleet and self._runner.gate.wait() is None:
             up = [agent for agent in others if not agent.down]
             groups["Waiting for a worker"] = [each for each in up if each.activity == "queued"]
             groups["Waiting for a ticket"] = [each for each in up if each.activity != "queued"]
@@ -92,7 +92,7 @@ class RunTable:
                 yield f"{title}: {', '.join(agent.name for agent in agents)}"
 
     def _progress(self) -> Text:
-        counts, done = self._runner.housekeeping.queue_counts, self._runner.tally.counts["done"]
+        counts, done = self._runner.queue_counts, self._runner.tally.counts["done"]
         left = {name: counts.get(name, 0) for name in ("claimed", "ready", "blocked", "parked")}
         filled = _BAR * done // max(1, done + sum(left.values()))
         words = [f"{done} done", *(f"{count} {name}" for name, count in left.items() if count)]
@@ -100,7 +100,7 @@ class RunTable:
         return bar + _line(", ".join(words))
 
     def _totals(self) -> str:
-        options, budget = self._run.options, self._run.budget
+        options, budget = self._runner.config, self._runner.gate.budget
         parts = [self._since(self._began)]
         if options.max_cost is not None:
             parts.append(f"{money(budget.dollars.spent)} of {money(options.max_cost)}")
@@ -113,7 +113,7 @@ class RunTable:
         return ", ".join(parts) + (f", landing on {options.land}" if options.land else "")
 
     def _since(self, began: float) -> str:
-        return roughly(int((self._run.clock.now() - began) * 1000))
+        return roughly(int((self._clock.now() - began) * 1000))
 
 
 def _line(text: str, style: str = "") -> Text:

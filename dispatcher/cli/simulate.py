@@ -15,7 +15,7 @@ from dispatcher.cli.output import answer, warn
 from dispatcher.cli.progress import ProgressBar
 from dispatcher.extras import need_extra
 from dispatcher.imports import Options, read_tickets
-from dispatcher.run.context import Prices
+from dispatcher.run.agents.context import Prices
 from dispatcher.simulation.conversations import STRATEGIES, Cache, World
 from dispatcher.simulation.model import Assumptions
 from dispatcher.simulation.shapes import read_shapes

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from dispatcher.client.calls import Labels, filters_of
+from dispatcher.clock import Clock
 from dispatcher.fleet.placement import Placement
 from dispatcher.fleet.supervision import Supervisor, Supervisors
 from dispatcher.run.agent import Agent, startable
-from dispatcher.run.clock import Clock
-from dispatcher.run.options import RunOptions, check_driver, check_seconds
+from dispatcher.run.config import Config, check_driver, check_seconds
 from dispatcher.run.results import Listener, Progress, Summary
 from dispatcher.run.runner import Runner
 from dispatcher.run.signals import run_in_foreground
@@ -25,7 +25,7 @@ _DEFAULT_SUPERVISOR = Supervisor()
 class Runtime:
     """Workers, numbered from 0, and the agents that take turns at them. It runs once.
 
-    `options` are those of `warp fleet run`, as `RunOptions` names them. `on_event` hears of each
+    `options` are those of `warp fleet run`, as `Config` names them. `on_event` hears of each
     placement, steal, restart and ticket.
     """
 
@@ -39,7 +39,7 @@ class Runtime:
         clock: Clock | None = None,
         **options: Any,
     ) -> None:
-        self._options = RunOptions.from_keywords(url=url, queue=queue, **options)
+        self._config = Config.from_keywords(url=url, queue=queue, **options)
         self._loop_name, self._on_event = loop, on_event
         self._agents: list[Agent] = []
         clock = clock or Clock()
@@ -47,7 +47,7 @@ class Runtime:
         self._ran_on: dict[str, int] = {}
         self._started = False
         self.runner = Runner(
-            self._agents, self._options, self._tell, supervision=self._supervisors, clock=clock
+            self._agents, self._config, self._tell, supervision=self._supervisors, clock=clock
         )
 
     def spawn(
@@ -69,7 +69,7 @@ class Runtime:
         """
         self._check_not_started()
         caller = Caller(name, self._loop_name, "agent" if self._loop_name else None)
-        driver = driver or self._options.driver
+        driver = driver or self._config.driver
         check_caller(caller)
         check_driver(driver)
         if any(agent.name == name for agent in self._agents):
@@ -104,7 +104,8 @@ class Runtime:
 
     def stop(self, *, now: bool = False) -> None:
         """Claim no more. With `now`, also end the commands and release. Any thread may call it."""
-        self.runner.from_any_thread(self.runner.interrupt if now else self.runner.run.stop)
+        control = self.runner.control
+        self.runner.from_any_thread(control.interrupt if now else control.stop)
 
     def _start(self) -> None:
         self._check_not_started()
@@ -119,13 +120,13 @@ class Runtime:
             raise BadInput("bad_usage", "This runtime has been started.", "Make another.")
 
     def _check_pin(self, who: str, placement: Placement) -> None:
-        if placement.fits(self._options.workers):
+        if placement.fits(self._config.workers):
             return
         pinned = f"{who} is pinned to worker {placement.worker}"
-        if self._options.deterministic:
+        if self._config.deterministic:
             message = f"MT2036: {pinned}, but a deterministic run has only worker 0."
             raise BadInput("affinity_conflicts_deterministic", message)
-        message = f"MT5021: {pinned}, but the last worker is {self._options.workers - 1}."
+        message = f"MT5021: {pinned}, but the last worker is {self._config.workers - 1}."
         raise BadInput("invalid_worker_pin", message)
 
     def _tell(self, progress: Progress) -> None:

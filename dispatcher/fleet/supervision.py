@@ -6,12 +6,12 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from dispatcher.client.calls import in_millis
+from dispatcher.clock import Clock
 from dispatcher.fleet.placement import Placement
 from dispatcher.run.agent import Agent
-from dispatcher.run.clock import Clock
-from dispatcher.run.options import check_seconds
+from dispatcher.run.config import check_seconds
+from dispatcher.run.health import FAILURES_IN_A_ROW
 from dispatcher.run.results import Result, last_failure, nothing_succeeds
-from dispatcher.run.retry import FAILURES_IN_A_ROW
 from events.errors import BadInput
 from events.times import spell_duration
 from events.values import TicketId

@@ -1,5 +1,5 @@
 """Working tickets with agents: `warp run`, `warp fleet run` and the Python `Runtime`.
 
-Start at `runner`. It claims for each `agent` that the `scheduler` gives a worker, and hands the
-claim to the `pipeline`, which takes one `attempt` through the `stages` and settles it once.
+Start at `attempt`, which is what happens to one ticket. Each of its steps gives a `verdict`, and
+`policy` says what follows. `runner` claims the tickets and settles them.
 """

@@ -29,6 +29,7 @@ class Agent:
 
     activity: Activity = "queued"
     down: bool = False
+    began: float = 0.0  # its latest attempt
     worker: int | None = None
     last_worker: int | None = None
     unfit: set[int] = field(default_factory=set)  # the workers on which it could not start

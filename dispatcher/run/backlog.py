@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from dispatcher.client.claim import HOPELESS
 from dispatcher.client.sync_client import Client
 from dispatcher.imports.formats import TRAITS
-from dispatcher.run.options import RunOptions
+from dispatcher.run.config import Config
 from events.errors import BadInput, Refused, Unreachable
 
 if TYPE_CHECKING:
@@ -21,20 +21,20 @@ _PAUSE = 0.25
 class Backlog:
     """With no file named, it does nothing."""
 
-    def __init__(self, options: RunOptions, notice: Callable[[str, str | None], None]) -> None:
+    def __init__(self, config: Config, notice: Callable[[str, str | None], None]) -> None:
         self.paths: list[Path] = []
         self.format = ""
         self.is_plan = False  # a plan has an end, where a tracker may always get more work
-        self._options, self._notice = options, notice
+        self._config, self._notice = config, notice
         self._importer: Importer | None = None
         self._importing = asyncio.Lock()
 
     def open(self, client: Client) -> None:
         """The first import. A fault in the file ends the run."""
-        if self._options.backlog:
+        if self._config.backlog:
             from dispatcher.imports.importer import Importer  # slow to load
 
-            self._importer = Importer(client, self._options.backlog, self._options.reading)
+            self._importer = Importer(client, self._config.backlog, self._config.reading)
             report = self._importer.sync()
             self.paths, self.format = self._importer.paths, report.format
             self.is_plan = TRAITS[report.format].plan

@@ -1,75 +1,136 @@
 """`--max-cost` and `--max-tokens`: what a run has spent, and whether it can afford more. No I/O."""
 
-from collections.abc import Hashable
+from collections.abc import Callable
+from typing import Literal, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from events.attempts import Report, Usage
+
+T = TypeVar("T", float, int, Usage)
+
+Limit = Literal["max_cost", "max_tokens"]
 
 _ASSUMED_DOLLARS, _ASSUMED_TOKENS = 10, 5_000_000  # few tickets cost more
 _ROUNDING = 1e-9
 
 
+class Spending(Struct, frozen=True):
+    """The fields of a report that say what was spent. None is not known, which is not nothing."""
+
+    cost_usd: float | None = None
+    tokens_used: int | None = None
+    usage: Usage | None = None
+
+    @classmethod
+    def of(cls, report: Report) -> "Spending":
+        return cls(report.cost_usd, report.tokens, report.usage)
+
+    def __add__(self, other: "Spending") -> "Spending":
+        cost = _sum(self.cost_usd, other.cost_usd)
+        tokens, usage = _sum(self.tokens_used, other.tokens_used), _sum(self.usage, other.usage)
+        return Spending(cost and round(cost, 9), tokens, usage)
+
+    def corrected_by(self, later: "Spending") -> "Spending":
+        pairs = zip(astuple(self), astuple(later), strict=True)
+        return Spending(*(old if new is None else new for old, new in pairs))
+
+
+def _sum(one: T | None, other: T | None) -> T | None:
+    return other if one is None else one if other is None else one + other
+
+
+class Tab:
+    """What one attempt has spent: in its earlier steps, and so far in its latest."""
+
+    def __init__(self) -> None:
+        self.earlier = self.step = Spending()
+
+    @property
+    def total(self) -> Spending:
+        return self.earlier + self.step
+
+    def next_step(self) -> None:
+        self.earlier, self.step = self.total, Spending()
+
+
 class Meter:
-    """Spending in one unit, by attempt, against an optional `limit`.
+    """Spending in one unit, against an optional `limit`.
 
     Until a ticket has been worked to its end, several jobs need room for `assumed` each.
     """
 
-    def __init__(self, limit: float | None, assumed: float) -> None:
+    def __init__(
+        self,
+        limit: float | None,
+        assumed: float,
+        read: Callable[[Spending], float | None],
+        tabs: list[Tab],
+    ) -> None:
         self.limit = limit
-        self._assumed = assumed
-        self._live: dict[Hashable, float] = {}
+        self._assumed, self._read, self._tabs = assumed, read, tabs
         self._ended_total = self._highest = 0.0
         self._has_worked = False
         self._paid_count, self._paid_total = 0, 0.0  # of whole attempts that spent anything
 
     @property
     def spent(self) -> float:
-        return self._ended_total + sum(list(self._live.values()))
+        return self._ended_total + sum(self._under_way())
 
     @property
     def is_blind(self) -> bool:
         """Whether it has a limit to keep, and attempts end without saying what they spent."""
         return self.limit is not None and self._has_worked and not self._highest
 
-    def update(self, attempt: Hashable, so_far: float | None) -> None:
-        self._live[attempt] = so_far or 0.0
-        self._highest = max(self._highest, self._live[attempt])
-
-    def end(self, attempt: Hashable, whole: bool) -> None:
+    def end(self, tab: Tab, whole: bool) -> None:
         """One that was cut short says little of what the next will cost."""
-        spent = self._live.pop(attempt, 0.0)
+        spent = self._read(tab.total) or 0
         self._ended_total += spent
+        self._highest = max(self._highest, spent)
         self._has_worked |= whole
         if whole and spent:
             self._paid_count += 1
             self._paid_total += spent
 
-    def affords_another(self, under_way: int) -> bool:
+    def affords_another(self, busy: int) -> bool:
         if self.limit is None:
             return True
-        usual = self._paid_total / self._paid_count if self._paid_count else self._highest
-        if under_way and not self._has_worked:
+        live = self._under_way()
+        highest = max([self._highest, *live])
+        usual = self._paid_total / self._paid_count if self._paid_count else highest
+        if busy and not self._has_worked:
             usual = max(usual, self._assumed)
-        to_come = sum(max(0.0, usual - so_far) for so_far in self._live.values())
-        to_come += usual * (under_way - len(self._live) + 1)
+        to_come = sum(max(0.0, usual - so_far) for so_far in live) + usual * (busy - len(live) + 1)
         return self.spent < self.limit and self.spent + to_come <= self.limit + _ROUNDING
+
+    def _under_way(self) -> list[float]:
+        return [self._read(tab.total) or 0 for tab in list(self._tabs)]
 
 
 class Budget:
     def __init__(self, max_cost: float | None, max_tokens: int | None) -> None:
-        self.dollars = Meter(max_cost, _ASSUMED_DOLLARS)
-        self.tokens = Meter(max_tokens, _ASSUMED_TOKENS)
-        self._meters = {"max_cost": self.dollars, "max_tokens": self.tokens}
+        self._tabs: list[Tab] = []
+        self.dollars = Meter(max_cost, _ASSUMED_DOLLARS, lambda it: it.cost_usd, self._tabs)
+        self.tokens = Meter(max_tokens, _ASSUMED_TOKENS, lambda it: it.tokens_used, self._tabs)
+        self._meters: dict[Limit, Meter] = {"max_cost": self.dollars, "max_tokens": self.tokens}
 
     @property
     def spent(self) -> dict[str, float]:
         return {"cost_usd": round(self.dollars.spent, 9), "tokens_used": round(self.tokens.spent)}
 
-    def end(self, attempt: Hashable, whole: bool) -> str | None:
-        """Returns the name of a limit that cannot be kept, if there is one."""
+    def open(self) -> Tab:
+        self._tabs.append(tab := Tab())
+        return tab
+
+    def close(self, tab: Tab, whole: bool) -> Limit | None:
+        """Returns a limit that cannot be kept, if there is one."""
+        self._tabs.remove(tab)
         for meter in self._meters.values():
-            meter.end(attempt, whole)
+            meter.end(tab, whole)
         return next((name for name, meter in self._meters.items() if meter.is_blind), None)
 
-    def objection(self, under_way: int) -> str | None:
-        """The name of the limit that one more attempt would be likely to pass."""
+    def objection(self, busy: int) -> Limit | None:
+        """The limit that one more attempt would be likely to pass."""
         meters = self._meters.items()
-        return next((name for name, meter in meters if not meter.affords_another(under_way)), None)
+        return next((name for name, meter in meters if not meter.affords_another(busy)), None)

@@ -11,7 +11,7 @@ from dispatcher.client.async_client import AsyncClient
 from dispatcher.client.calls import in_millis
 from dispatcher.client.claim import HOPELESS
 from dispatcher.run.agent import Agent
-from dispatcher.run.run import Run
+from dispatcher.run.health import Gate
 from dispatcher.run.scheduler import Scheduler
 from events.errors import Refused, Unreachable
 from events.replies import Claim
@@ -33,12 +33,14 @@ Claims = AsyncGenerator[tuple[Agent, Claim], None]
 class Claiming:
     """`went_idle` is set each time that the last busy agent leaves its worker."""
 
-    def __init__(self, run: Run, clients: Mapping[Agent, AsyncClient], lease: float) -> None:
-        self.scheduler = Scheduler(run.agents, run.gate)
+    def __init__(
+        self, gate: Gate, clients: Mapping[Agent, AsyncClient], lease: float, deterministic: bool
+    ) -> None:
+        self.scheduler = Scheduler(list(clients), gate)
         self.went_idle = asyncio.Event()
-        self._gate, self._clients, self._lease = run.gate, clients, in_millis(lease)
+        self._gate, self._clients, self._lease = gate, clients, in_millis(lease)
         self._assigned = {agent: asyncio.Event() for agent in clients}
-        self._deterministic = run.options.deterministic
+        self._deterministic = deterministic
         self._handing_back = 0
 
     def wanted_while_idle(self) -> set[Filters]:

@@ -8,7 +8,7 @@ from dispatcher.client.session import Identity
 from dispatcher.client.transport.link import locate, queue_keys
 from dispatcher.embedded.server import EmbeddedServer
 from dispatcher.run.agent import Agent, startable
-from dispatcher.run.options import RunOptions
+from dispatcher.run.config import Config
 from dispatcher.run.workspace import Workspace
 from events.checks import check_caller
 from events.values import Caller, Filters
@@ -16,19 +16,19 @@ from events.values import Caller, Filters
 
 @contextlib.contextmanager
 def jobs(
-    words: Sequence[str], identity: Identity, filters: Filters, options: RunOptions
+    words: Sequence[str], identity: Identity, filters: Filters, config: Config
 ) -> Iterator[list[Agent]]:
     """If nobody named them, they have a name that no other run takes during the block."""
-    command = tuple(words) if options.driver else startable(words)
-    server = locate(options.url)
-    workspace = Workspace(server, queue_keys(options.queue).queue)
+    command = tuple(words) if config.driver else startable(words)
+    server = locate(config.url)
+    workspace = Workspace(server, queue_keys(config.queue).queue)
     workspace.create()
     stem = "run" if isinstance(server, EmbeddedServer) else f"{socket.gethostname()}-run"
-    given = identity.agent or (identity.loop if options.workers > 1 else None)
+    given = identity.agent or (identity.loop if config.workers > 1 else None)
     with contextlib.nullcontext(given) if given else workspace.own_name(stem) as name:
         yield [
-            Agent(caller=caller, command=command, driver=options.driver, pin=job, filters=filters)
-            for job, caller in enumerate(_callers(name, identity, options.workers))
+            Agent(caller=caller, command=command, driver=config.driver, pin=job, filters=filters)
+            for job, caller in enumerate(_callers(name, identity, config.workers))
         ]
 
 

@@ -1,33 +1,64 @@
-"""A run: agents work tickets until a limit is met, the queue is empty or they are stopped."""
+"""A run: claim a ticket, work it and settle it, until a limit is met or the queue is empty."""
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
+import re
+import tempfile
+import traceback
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
+from msgspec.structs import replace
+
+from dispatcher.cancelling import unless
 from dispatcher.client.async_client import AsyncClient
 from dispatcher.client.claim import kept_lease
 from dispatcher.client.sync_client import Client
+from dispatcher.client.transport.link import locate, queue_keys
+from dispatcher.clock import Clock
 from dispatcher.doctor import examine, require
-from dispatcher.run import drivers, results
+from dispatcher.files import readable
+from dispatcher.notify.on_done import OnDone
+from dispatcher.run import attempt, policy, results
 from dispatcher.run.agent import Agent
-from dispatcher.run.attempt import Attempt, EndAttempt
-from dispatcher.run.claiming import CALL_TIMEOUT, Claiming, Claims
-from dispatcher.run.clock import Clock
-from dispatcher.run.drivers.base import DriverFactory
+from dispatcher.run.agents.driver import DriverFactory, Setting
+from dispatcher.run.agents.drivers import driver_for
+from dispatcher.run.attempt import Checkout, Terms, Workplace
+from dispatcher.run.backlog import Backlog
+from dispatcher.run.checks import Checks
+from dispatcher.run.claiming import CALL_TIMEOUT, Claiming, Claims, patiently
+from dispatcher.run.config import Config, flag
+from dispatcher.run.control import SHUTDOWN_TIMEOUT, Control
+from dispatcher.run.folders import Folders
+from dispatcher.run.health import Gate
 from dispatcher.run.housekeeping import Housekeeping
-from dispatcher.run.idle import watch_idleness
-from dispatcher.run.options import RunOptions, flag
-from dispatcher.run.pipeline import Pipeline
-from dispatcher.run.results import Listener, Summary
-from dispatcher.run.run import SHUTDOWN_TIMEOUT, Run
+from dispatcher.run.journal import Journal
+from dispatcher.run.process.launcher import Launcher
+from dispatcher.run.results import Listener, Result, Summary
 from dispatcher.run.tally import Supervision, Tally
+from dispatcher.run.verdict import (
+    CLAIM_ENDED,
+    INTERRUPTED,
+    Broken,
+    Passed,
+    Rejected,
+    Unavailable,
+    Verdict,
+)
+from dispatcher.run.workspace import Workspace
 from events.attempts import Outcome
 from events.errors import Refused, Unreachable, WarpError
-from events.replies import Claim
+from events.replies import Claim, Settled
+from events.values import Filters
 from projections.queries import runs
 
+T = TypeVar("T")
+
 _TICK = 0.25
+_LOOK_EVERY = 0.5
+_LONGER_REST = 1.0  # so another ticket is tried first, in case this one is the trouble
 
 
 class Runner:
@@ -36,79 +67,84 @@ class Runner:
     def __init__(
         self,
         agents: Sequence[Agent],
-        options: RunOptions,
+        config: Config,
         tell: Listener,
         *,
         supervision: Supervision | None = None,
         clock: Clock | None = None,
-        driver_for: DriverFactory = drivers.driver_for,
+        driver_for: DriverFactory = driver_for,
     ) -> None:
-        self.is_fleet = supervision is not None
-        self.run = Run(options, agents, tell, clock or Clock(), self.is_fleet)
-        self.attempts: dict[Agent, Attempt] = {}
-        self.tally = Tally(self.run, supervision)
-        self.housekeeping = Housekeeping(self.run)
+        self.agents, self.config, self.is_fleet = agents, config, supervision is not None
+        self.control = Control(tell, clock or Clock())
+        self.gate = Gate(config, agents, self.control, self.is_fleet)
+        self.tally = Tally(agents, self.gate, self.control, supervision)
+        self.attempts: dict[Agent, Journal] = {}
+        self.queue_counts: dict[str, int] = {}
+        self._queue = queue_keys(config.queue).queue
+        self._backlog = Backlog(config, self.control.notice)
         self._driver_for = driver_for
-        self._held = contextlib.ExitStack()
         self._jobs: dict[asyncio.Task[None], bool] = {}  # and whether each has a claim
         self._loop: asyncio.AbstractEventLoop | None = None
 
+    @cached_property
+    def name(self) -> str:
+        """Its first agent's, less the number of the job."""
+        first = self.agents[0].name
+        return first if len(self.agents) == 1 else first.removesuffix("-0") or first
+
     def prepare(self) -> None:
         """Check the machine and import the backlog. It blocks, and claims nothing."""
-        run, options = self.run, self.run.options
-        options.check_driver_options(has_driver=any(agent.driver for agent in run.agents))
+        config = self.config
+        config.check_driver_options(has_driver=any(agent.driver for agent in self.agents))
         with contextlib.ExitStack() as held:
-            run.workspace.create()
-            held.callback(run.launcher.close)  # first, so commands keep the user's own limits
-            folders = [run.workspace.logs]
-            checks = examine(options.url, run.queue, options.workers, bool(options.land), folders)
-            for warning in require(checks):
-                run.notice(warning)
-            if not options.land:
-                shared = options.worker_dir is not None and Path(options.worker_dir) == Path()
-                for directory in {options.directory(each).resolve() for each in run.gate.workers}:
-                    held.enter_context(run.workspace.working_in(directory, shared))
-            client = held.enter_context(Client(options.url, run.queue, "", "", ""))
-            run.backlog.open(client)
-            self._lease = client.run(kept_lease(client.session, options.lease))
+            self._workspace = workspace = Workspace(locate(config.url), self._queue)
+            workspace.create()
+            self.launcher = Launcher()  # first, so commands keep the user's own limits
+            held.callback(self.launcher.close)
+            is_landing, folders = bool(config.land), [workspace.logs]
+            for warning in require(
+                examine(config.url, self._queue, config.workers, is_landing, folders)
+            ):
+                self.control.notice(warning)
+            if not is_landing:
+                shared = config.worker_dir is not None and Path(config.worker_dir) == Path()
+                for directory in {config.directory(each).resolve() for each in self.gate.workers}:
+                    held.enter_context(workspace.working_in(directory, shared))
+            client = held.enter_context(Client(config.url, self._queue, "", "", ""))
+            self._backlog.open(client)
+            self._lease = client.run(kept_lease(client.session, config.lease))
             self._held = held.pop_all()
 
     async def work(self) -> Summary:
         """Cancelling it interrupts the run."""
-        run = self.run
+        control = self.control
         self._loop = asyncio.get_running_loop()
-        self._clients = {agent: self._connect(agent) for agent in run.agents}
         async with contextlib.AsyncExitStack() as closing:
             closing.enter_context(self._held)
+            self._connect()
             closing.push_async_callback(self._disconnect)
-            self._pipeline = Pipeline(run, self._driver_for)
-            closing.push_async_callback(self.housekeeping.finish)
-            closing.push_async_callback(run.cancel_background)
-            closing.push_async_callback(self._pipeline.close)
-            self.housekeeping.start()
-            await self._start_stages()
+            self._assemble()
+            closing.push_async_callback(self._housekeeping.finish)
+            closing.push_async_callback(control.cancel_background)
+            closing.push_async_callback(self._workplace.close)
+            if self._on_done is not None:
+                await closing.enter_async_context(self._on_done.delivering(control.interrupted))
+            self._housekeeping.start(self.queue_counts)
+            # The first checks may take as long as a test suite, so a stop cuts them short.
+            await unless(control.stopping.wait(), self._start())
             await self._work_tickets()
-            if run.error is not None:
-                raise run.error
+            if control.error is not None:
+                raise control.error
             left = await self._take_stock()
         return Summary(
-            ended=run.ending or "down",
+            ended=control.ending or "down",
             counts=dict(self.tally.counts),
             results=self.tally.results,
             left=left,
-            problems=run.problems,
-            logs=str(run.workspace.logs),
-            spent=run.budget.spent,
+            problems=control.problems,
+            logs=str(self._workspace.logs),
+            spent=self.gate.budget.spent,
         )
-
-    def interrupt(self) -> None:
-        """End the commands now, and release their tickets."""
-        self.run.ending = "interrupted"
-        self.run.interrupted.set()
-        self.run.changed.set()
-        ending = EndAttempt(Outcome.RELEASED, "the run was interrupted", label="interrupted")
-        for attempt in self.attempts.values():
-            attempt.watchdog.halt(ending)
 
     def from_any_thread(self, action: Callable[[], None]) -> None:
         if self._loop is None:
@@ -116,38 +152,270 @@ class Runner:
         elif not self._loop.is_closed():
             self._loop.call_soon_threadsafe(action)
 
-    async def _start_stages(self) -> None:
-        """Their checks may take as long as a test suite, so a stop cuts them short."""
-        starting = self.run.background(self._pipeline.start())
-        starting.add_done_callback(lambda _: self.run.changed.set())
-        while not starting.done() and self.run.ending is None:
-            await self._tick()
-        starting.cancel()
-        await asyncio.wait([starting])
+    # Starting.
+
+    def _connect(self) -> None:
+        url, queue = self.config.url, self._queue
+        self._client = AsyncClient(url, queue, "", "", "")  # it gives up on an absent queue
+        self._clients = {
+            agent: AsyncClient(
+                url, queue, it.agent, it.loop or "", it.scope or "", timeout=CALL_TIMEOUT
+            )
+            for agent in self.agents
+            for it in [agent.caller]
+        }
+
+    def _assemble(self) -> None:
+        config, control, workspace = self.config, self.control, self._workspace
+        client, self._checks = self._client, Checks(config, self.launcher, control)
+        setting = Setting(config=config, launcher=self.launcher, workspace=workspace, client=client)
+        programs = dict.fromkeys(agent.program for agent in self.agents)
+        self._drivers = {program: self._driver_for(setting, *program) for program in programs}
+        self._workplace: Workplace = Folders(config, self._checks)
+        if config.land:
+            from dispatcher.run.landing.landing import Landing  # few other runs need git
+
+            self._workplace = Landing(
+                config, self.agents, self._backlog, self._checks, workspace, client, control
+            )
+        self._on_done = None
+        if config.on_done:
+            folder = workspace.root / "on-done"
+            self._on_done = OnDone(folder, client, self._run_on_done, control.notice, control.clock)
+        self._housekeeping = Housekeeping(
+            self.name, config, self.gate, self._backlog, workspace, client, control
+        )
+
+    async def _start(self) -> None:
+        for driver in self._drivers.values():
+            await driver.start()
+        await self._workplace.start()
+
+    # Claiming.
 
     async def _work_tickets(self) -> None:
-        run, options = self.run, self.run.options
-        self._claiming = claiming = Claiming(run, self._clients, self._lease)
-        self._deadline = None if options.duration is None else run.clock.now() + options.duration
+        config, control = self.config, self.control
+        claiming = Claiming(self.gate, self._clients, self._lease, config.deterministic)
+        self._claiming = claiming
+        self._deadline = None if config.duration is None else control.clock.now() + config.duration
         self._check_limits()
-        if run.ending is not None:
+        if control.ending is not None:
             return
-        if options.workers > 1 and (limit := run.budget.objection(options.workers - 1)):
-            run.notice(f"To keep {flag(limit)}, some jobs wait until a ticket has shown its cost.")
-        self._jobs = {run.background(self._job(claims)): False for claims in claiming.sources()}
-        self.housekeeping.count_ready(claiming.scheduler.workload)
-        watching = run.background(watch_idleness(run, claiming))
+        if config.workers > 1 and (limit := self.gate.budget.objection(config.workers - 1)):
+            control.notice(
+                "Starting only some of the jobs until the first ticket's cost is known, "
+                f"to stay under {flag(limit)}."
+            )
+        self._jobs = {control.background(self._job(claims)): False for claims in claiming.sources()}
+        if 1 < config.workers < len(self.agents):
+            self._housekeeping.count_ready(claiming.scheduler.workload)
+        watching = control.background(self._watch_idleness())
         try:
-            while run.ending is None:
+            while control.ending is None:
                 await self._tick()
                 self._check_limits()
                 claiming.assign()
             watching.cancel()
             await self._finish_jobs()
         except asyncio.CancelledError:
-            self.interrupt()
+            control.interrupt()
             await self._finish_jobs()
             raise
+
+    async def _job(self, claims: Claims) -> None:
+        job = asyncio.current_task()
+        assert job is not None
+        async with contextlib.aclosing(claims):
+            async for agent, claim in claims:
+                if self.control.ending is not None:
+                    with contextlib.suppress(Refused):
+                        await self._clients[agent].hand_back(claim)
+                    return
+                self._jobs[job] = True
+                await self._attempt(agent, claim)
+                self._housekeeping.check_disk()
+                self._jobs[job] = False
+                if self.control.ending is not None:
+                    return
+
+    async def _tick(self) -> None:
+        """Wait for a change, or for the next moment at which a wait may be over."""
+        wait, pause = self.gate.wait(), _TICK
+        if wait is not None and wait.until is not None:
+            pause = min(pause, wait.until - self.control.clock.now())
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(pause):
+                await self.control.changed.wait()
+        self.control.changed.clear()
+
+    # Working and settling.
+
+    async def _attempt(self, agent: Agent, claim: Claim) -> None:
+        control, client = self.control, self._clients[agent]
+        log = self._workspace.open_log(f"{readable(claim.id)}.{claim.claim}")
+        journal = Journal(claim, agent, client, self._lease, log, self.gate, control)
+        self.attempts[agent] = journal
+        self._check_limits()
+        control.tell(results.started(agent, claim))
+        try:
+            verdict, settled = await self._work_and_settle(journal)
+        finally:
+            del self.attempts[agent]
+        result = _result(journal, verdict, settled, control)
+        control.tell(results.ended(result))
+        self.tally.add(journal, verdict, result)
+        self._claiming.scheduler.workload.record(agent, result.seconds)
+        self._check_limits()
+
+    async def _work_and_settle(self, journal: Journal) -> tuple[Verdict, Settled | None]:
+        checkout, interrupted = self._workplace.checkout(journal), self.control.interrupted
+        # The context stays locked until the affinity that keeps it from a sweep is granted.
+        with contextlib.ExitStack() as held:
+            async with journal.kept():
+                halted = unless(journal.lost.wait(), interrupted.wait())
+                verdict = await unless(halted, self._work(journal, checkout, held))
+                verdict = verdict or (INTERRUPTED if interrupted.is_set() else CLAIM_ENDED)
+                if isinstance(verdict, Unavailable):
+                    verdict = replace(verdict, retry_at=self._defer(journal, verdict.retry_at))
+                journal.enter("")
+                verdict = await self._despite_faults(journal, checkout.close()) or verdict
+                await self._unless_interrupted(
+                    self._despite_faults(journal, self._before_settling(journal, verdict))
+                )
+            settled = await self._unless_interrupted(journal.settle(policy.ending_after(verdict)))
+        if settled is not None:
+            checkout.vacate()
+            if self._on_done is not None:
+                self._on_done.wake()
+        return verdict, settled
+
+    async def _work(
+        self, journal: Journal, checkout: Checkout, held: contextlib.ExitStack
+    ) -> Verdict:
+        agent, claim = journal.agent, journal.claim
+        if refusal := policy.refusal(self.tally.outcomes.get(claim.id, {})):
+            return refusal
+        try:
+            # Not beside the log, which may be inside .git: Codex lets nothing be written there.
+            scratch = tempfile.TemporaryDirectory(prefix="warp-", ignore_cleanup_errors=True)
+            terms = Terms(
+                repairs=self.config.repair_limit(agent.driver),
+                timeout=agent.timeout or self.config.timeout,
+                environment=self._workspace.environment,
+                context_dir=held.enter_context(self._workspace.context(agent.caller.holder, claim)),
+                result_file=Path(held.enter_context(scratch), "result.json"),
+            )
+            journal.log.write(b"")
+            with self._drivers[agent.program].conversation(journal) as conversation:
+                clock = self.control.clock
+                return await attempt.work(journal, conversation, checkout, terms, clock)
+        except Exception as error:
+            journal.log.write(traceback.format_exc())
+            if isinstance(error, OSError) and not journal.has_worked:
+                return Broken("worker", _fault(error))
+            return Rejected(_fault(error))
+
+    def _defer(self, journal: Journal, retry_at: float | None) -> float:
+        """Pause the agent's program. Returns when the ticket is to be tried again."""
+        until = self.gate.deferred(journal.agent, retry_at)
+        is_again = any(each.outcome is Outcome.DEFERRED for each in journal.claim.attempts[-1:])
+        return until + _LONGER_REST * (is_again and not retry_at)
+
+    async def _before_settling(self, journal: Journal, verdict: Verdict) -> None:
+        """The backlog is read while the claim stands. Later, a row that the command has closed
+        would finish the ticket, whatever became of the work."""
+        if not isinstance(verdict, Passed):
+            return await self._backlog.sync_whole()
+        if self._on_done is not None:
+            self._on_done.owe(journal.agent.caller, journal.claim.id, journal.claim.claim)
+        await self._backlog.sync()
+        return None
+
+    async def _run_on_done(self, variables: dict[str, str], stdin: bytes, log: str) -> str | None:
+        assert self.config.on_done is not None
+        command = replace(self._workspace.command(Path.cwd(), log), stdin=stdin)
+        verdict = await self._checks.run(
+            "--on-done", command.in_shell(self.config.on_done, **variables)
+        )
+        return None if isinstance(verdict, Passed) else f"{verdict.reason} (see {command.log.path})"
+
+    async def _unless_interrupted(self, step: Awaitable[T]) -> T | None:
+        async def run_out_of_patience() -> None:
+            await self.control.interrupted.wait()
+            await asyncio.sleep(SHUTDOWN_TIMEOUT)
+
+        return await unless(run_out_of_patience(), step)
+
+    async def _despite_faults(self, journal: Journal, step: Awaitable[T]) -> T | None:
+        """The claim must still be settled, and the other jobs must go on."""
+        try:
+            return await step
+        except Exception as error:
+            journal.log.write(traceback.format_exc())
+            journal.warn(f"{_fault(error)}. Log: {journal.log.path}")
+            return None
+
+    # Stopping.
+
+    def _check_limits(self) -> None:
+        control = self.control
+        if not self.gate.tickets_left:
+            control.stop("max_tickets")
+        if self._deadline is not None and control.clock.now() >= self._deadline:
+            if self.attempts and control.ending is None:
+                control.notice("Time is up. The tickets under way may finish.")
+            control.stop("time")
+        if not self._claiming.scheduler.busy and (limit := self.gate.budget.objection(0)):
+            control.stop(limit)
+        self.tally.give_up_hopeless(working=self.attempts)
+        if all(agent.down for agent in self.agents):
+            control.stop("down" if self.is_fleet else "gave_up")
+
+    async def _watch_idleness(self) -> None:
+        """With nothing to do, end the run or say what it is waiting for."""
+        config, control, claiming = self.config, self.control, self._claiming
+        ends = config.until_empty or (self._backlog.is_plan and config.duration is None)
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_LOOK_EVERY):
+                    await claiming.went_idle.wait()
+            claiming.went_idle.clear()
+            begun, wanted = claiming.scheduler.begun, claiming.wanted_while_idle()
+            why = await self._reason_to_stay(wanted) if wanted else ""
+            if why == "" or not await claiming.is_truly_idle() or begun != claiming.scheduler.begun:
+                continue
+            if why is None and ends:
+                control.stop("empty")
+            elif why is None:
+                await self._say_waiting()
+                await asyncio.sleep(3 * _LOOK_EVERY)
+            elif self.gate.wait() is None:
+                control.notice(why, "waiting")
+
+    async def _reason_to_stay(self, wanted: Collection[Filters]) -> str | None:
+        """Empty if it is not worth telling. None if there is none, even after a last import."""
+
+        async def awaited() -> str | None:
+            return await self._client.read(
+                lambda at, seen: runs.awaited(at, wanted, self._is_own, seen.now)
+            )
+
+        if (why := await patiently(awaited)) is None and self.config.backlog:
+            why = await patiently(awaited) if await self._backlog.sync() else ""
+        return why
+
+    async def _say_waiting(self) -> None:
+        """A misspelt label would otherwise look like an empty queue all night."""
+        counts = await patiently(lambda: self._client.read(lambda at, _: at.summary.counts))
+        passed_over = " Some are ready, but none passes this run's filters."
+        text = f"Waiting for new tickets.{passed_over if counts.get('ready') else ''}"
+        self.control.notice(text, "waiting")
+
+    def _is_own(self, agent: str) -> bool:
+        """Whether that is one of its agents, or would be with another number of jobs."""
+        return self.name in (agent, re.sub("-[0-9]+$", "", agent)) or any(
+            each.name == agent for each in self.agents
+        )
 
     async def _finish_jobs(self) -> None:
         for job, has_claim in self._jobs.items():
@@ -155,81 +423,58 @@ class Runner:
                 job.cancel()
         await asyncio.wait(self._jobs)
 
-    async def _job(self, claims: Claims) -> None:
-        job = asyncio.current_task()
-        assert job is not None
-        async with contextlib.aclosing(claims):
-            async for agent, claim in claims:
-                if self.run.ending is not None:
-                    with contextlib.suppress(Refused):
-                        await self._clients[agent].hand_back(claim)
-                    return
-                self._jobs[job] = True
-                await self._attempt(agent, claim)
-                self._jobs[job] = False
-                if self.run.ending is not None:
-                    return
-
-    async def _attempt(self, agent: Agent, claim: Claim) -> None:
-        run = self.run
-        attempt = Attempt(run, agent, self._clients[agent], claim, self._lease)
-        self.attempts[agent] = attempt
-        self._check_limits()
-        run.tell(results.started(agent, claim))
-        try:
-            result = await self._pipeline.work(attempt)
-        finally:
-            del self.attempts[agent]
-        run.tell(results.ended(result))
-        self.tally.add(attempt, result)
-        self.housekeeping.check_disk()
-        self._claiming.scheduler.workload.record(agent, result.seconds)
-        self._check_limits()
-
-    def _check_limits(self) -> None:
-        run = self.run
-        if not run.gate.tickets_left:
-            run.stop("max_tickets")
-        if self._deadline is not None and run.clock.now() >= self._deadline:
-            if self.attempts and run.ending is None:
-                run.notice("Time is up. The tickets under way may finish.")
-            run.stop("time")
-        if not self._claiming.scheduler.busy and (limit := run.budget.objection(0)):
-            run.stop(limit)
-        self.tally.give_up_hopeless(working=self.attempts)
-        if all(agent.down for agent in run.agents):
-            run.stop("down" if self.is_fleet else "gave_up")
-
-    async def _tick(self) -> None:
-        """Wait for a change, or for the next moment at which a wait may be over."""
-        wait, pause = self.run.gate.wait(), _TICK
-        if wait is not None and wait.until is not None:
-            pause = min(pause, wait.until - self.run.clock.now())
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(pause):
-                await self.run.changed.wait()
-        self.run.changed.clear()
-
     async def _take_stock(self) -> list[runs.Leftover]:
         """What is left in an empty queue. Work that failures have left undone is a problem."""
-        run, left, undone = self.run, [], list(self.tally.failed)
-        if run.ending == "interrupted":
+        client, left, undone = self._client, [], list(self.tally.failed)
+        if self.control.ending == "interrupted":
             return []
         with contextlib.suppress(Unreachable):
             if undone:
-                undone = await run.client.read(lambda source, _: runs.unfinished(source, undone))
-            if run.ending == "empty":
-                left = await run.client.read(lambda source, seen: runs.leftovers(source, seen.now))
+                undone = await client.read(lambda source, _: runs.unfinished(source, undone))
+            if self.control.ending == "empty":
+                left = await client.read(lambda source, seen: runs.leftovers(source, seen.now))
         self.tally.complain_of(undone)
         # Nobody closes the sections of a plan.
-        return [each for each in left if not (run.backlog.is_plan and each.reason == runs.PARENTS)]
-
-    def _connect(self, agent: Agent) -> AsyncClient:
-        caller = agent.caller
-        identity = (caller.agent, caller.loop or "", caller.scope or "")
-        return AsyncClient(self.run.options.url, self.run.queue, *identity, timeout=CALL_TIMEOUT)
+        return [it for it in left if not (self._backlog.is_plan and it.reason == runs.PARENTS)]
 
     async def _disconnect(self) -> None:
-        for client in (self.run.client, *self._clients.values()):
+        for client in (self._client, *self._clients.values()):
             with contextlib.suppress(TimeoutError, WarpError):
                 await asyncio.wait_for(client.close(), SHUTDOWN_TIMEOUT)
+
+
+def _fault(error: Exception) -> str:
+    return str(error) if isinstance(error, WarpError | OSError) else f"a fault in warp: {error!r}"
+
+
+def _result(
+    journal: Journal, verdict: Verdict, settled: Settled | None, control: Control
+) -> Result:
+    report = journal.report
+    if settled is None and control.interrupted.is_set():
+        doubt = f"the queue could not be told that it was {policy.ending_after(verdict).outcome}"
+        outcome, reason = "interrupted", f"{doubt}; if the claim stands, its lease will lapse"
+    elif settled is None:
+        outcome, reason = "lost", report.reason
+    elif settled.attempt.forced:
+        outcome, reason = "lost", settled.attempt.reason or f"it is now {settled.status}"
+    else:
+        outcome, reason = settled.attempt.outcome, settled.attempt.reason or report.question
+        if verdict is INTERRUPTED:
+            outcome = "interrupted"
+        elif isinstance(verdict, Broken) and verdict.part != "run":
+            outcome = "unstarted"
+    return Result(
+        id=journal.claim.id,
+        agent=journal.agent.name,
+        worker=journal.worker,
+        warm=journal.claim.warm,
+        outcome=str(outcome),
+        reason=reason,
+        seconds=round(control.clock.now() - journal.began, 3),
+        log_file=str(journal.log.path),
+        ref=report.ref,
+        branch=report.branch,
+        cost_usd=report.cost_usd,
+        tokens_used=report.tokens,
+    )

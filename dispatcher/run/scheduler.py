@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from dispatcher.run.agent import Agent
-from dispatcher.run.gate import Gate
+from dispatcher.run.health import Gate
 from events.values import Filters
 
 

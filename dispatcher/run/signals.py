@@ -26,27 +26,28 @@ def _handlers(runner: Runner) -> dict[int, Callable[[], None]]:
     def finish_or_interrupt() -> None:
         nonlocal asked_before
         if asked_before:
-            runner.interrupt()
+            runner.control.interrupt()
             return
         asked_before = True
-        runner.run.stop()
+        runner.control.stop()
         if runner.attempts:
             tickets = ", ".join(attempt.claim.id for attempt in runner.attempts.values())
-            runner.run.notice(f"Finishing {tickets}. Press Ctrl-C again to stop now and release.")
+            advice = "Press Ctrl-C again to stop now and release."
+            runner.control.notice(f"Finishing {tickets}. {advice}")
 
     def suspend() -> None:
         """A suspended run sends no heartbeats, so its commands must not go on either."""
-        runner.run.launcher.signal(signal.SIGSTOP)
+        runner.launcher.signal(signal.SIGSTOP)
         os.kill(os.getpid(), signal.SIGSTOP)
-        runner.run.launcher.signal(signal.SIGCONT)
+        runner.launcher.signal(signal.SIGCONT)
 
     handlers: dict[int, Callable[[], None]] = {
         signal.SIGINT: finish_or_interrupt,
-        signal.SIGTERM: runner.interrupt,
+        signal.SIGTERM: runner.control.interrupt,
         signal.SIGTSTP: suspend,
     }
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-        handlers[signal.SIGHUP] = runner.interrupt
+        handlers[signal.SIGHUP] = runner.control.interrupt
     return handlers
 
 

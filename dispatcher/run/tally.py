@@ -1,15 +1,17 @@
 """The results of a run so far, and what follows from them for its agents and its exit code."""
 
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from dispatcher.presenting import counted
-from dispatcher.run.agent import Agent, Program
-from dispatcher.run.attempt import Attempt
-from dispatcher.run.options import flag
+from dispatcher.run.agent import Agent
+from dispatcher.run.config import flag
+from dispatcher.run.control import Control
+from dispatcher.run.health import Gate
+from dispatcher.run.journal import Journal
 from dispatcher.run.results import Progress, Result, last_failure, nothing_succeeds
-from dispatcher.run.run import Run
+from dispatcher.run.verdict import Broken, Rejected, Verdict
 from events.values import TicketId
 
 _NAMED = 5
@@ -28,94 +30,97 @@ class Supervision(Protocol):
 
 
 class Tally:
-    def __init__(self, run: Run, supervision: Supervision | None) -> None:
+    def __init__(
+        self, agents: Sequence[Agent], gate: Gate, control: Control, supervision: Supervision | None
+    ) -> None:
         self.results: list[Result] = []
         self.counts = Counter[str](done=0, failed=0)
+        self.outcomes: dict[TicketId, Counter[str]] = defaultdict(Counter)
         self.failed: dict[TicketId, Result] = {}  # those that this run has not finished since
-        self._run, self._supervision = run, supervision
-        self._last_failure: dict[Program, Result] = {}
+        self._agents, self._gate, self._control = agents, gate, control
+        self._supervision = supervision
 
-    def add(self, attempt: Attempt, result: Result) -> None:
-        run, agent = self._run, attempt.agent
+    def add(self, journal: Journal, verdict: Verdict, result: Result) -> None:
+        agent = journal.agent
         self.results.append(result)
         self.counts[result.outcome] += 1
+        self.outcomes[result.id][result.outcome] += 1
         if result.outcome == "failed":
             self.failed[result.id] = result
         elif result.outcome == "done":
             self.failed.pop(result.id, None)
-        was_worked = attempt.tries > 0 and attempt.command_worked
-        if blind := run.budget.end(attempt, was_worked and result.outcome in ("done", "failed")):
+        is_whole = journal.has_worked and result.outcome in ("done", "failed")
+        if blind := self._gate.budget.close(journal.tab, is_whole):
             text = f"{flag(blind)} cannot be kept until the command reports what it spends."
-            run.notice(text, blind)
+            self._control.notice(text, blind)
 
-        if result.outcome == "unstarted":
-            why = f"{result.reason.removesuffix('.')}. {result.id} was handed back untouched."
-            if attempt.cannot_start:
-                self._move_on(agent, attempt.worker, why)
-            else:
-                self._retire(attempt.worker, why)
-        elif attempt.command_worked:
-            if self._supervision:
-                self._supervision.worked(agent)
-        elif result.outcome == "failed":
+        if isinstance(verdict, Broken):
+            self._stop_using(verdict, agent, result)
+        elif journal.has_worked and self._supervision:
+            self._supervision.worked(agent)
+        elif not journal.has_worked and _is_the_agents_own(verdict) and result.outcome == "failed":
             self._blame(agent, result)
-        for each in run.agents:
-            each.down |= not run.gate.workers_for(each)
+        for each in self._agents:
+            each.down |= not self._gate.workers_for(each)
 
     def give_up_hopeless(self, working: Collection[Agent]) -> None:
-        """Stop a command's agents, once its tickets under way have ended without a success."""
-        for program, last in self._last_failure.items():
-            agents = [
-                each for each in self._run.agents if each.program == program and not each.down
-            ]
-            if not agents or any(agent in working for agent in agents):
-                continue
-            if tickets := self._run.gate.hopeless(agents[0]):
-                self._run.problems.append(
-                    f"{nothing_succeeds(_some(tickets))}. {last_failure(last)}"
-                )
-                for agent in agents:
-                    agent.down = True
+        """Stop a program's agents, once its tickets under way have ended without a success."""
+        for agent in self._agents:
+            failures = [] if agent.down else self._gate.hopeless(agent)
+            if failures and not any(each.program == agent.program for each in working):
+                tickets = _some([each.id for each in failures])
+                self._control.complain(f"{nothing_succeeds(tickets)}. {last_failure(failures[-1])}")
+                self._put_down_all_like(agent)
 
     def complain_of(self, undone: list[TicketId]) -> None:
         """These failed tickets are unfinished at the run's end."""
-        if undone and not self._run.problems:
+        if undone and not self._control.problems:
             count, last = counted(len(undone), "ticket"), last_failure(self.failed[undone[-1]])
-            self._run.problems.append(f"Failures left {count} undone: {_some(undone)}. {last}")
+            self._control.complain(f"Failures left {count} undone: {_some(undone)}. {last}")
 
     def _blame(self, agent: Agent, result: Result) -> None:
         """An agent does not answer to its supervisor for an outage, or for a suspect worker."""
-        gate, supervision = self._run.gate, self._supervision
+        gate, supervision = self._gate, self._supervision
         was_suspect = gate.is_suspect(agent, result.worker)
-        gate.failed(agent, result.worker, result.id)
-        self._last_failure[agent.program] = result
+        gate.failed(agent, result)
         if supervision and gate.is_in_outage(agent):
-            for each in filter(gate.is_in_outage, self._run.agents):
+            for each in filter(gate.is_in_outage, self._agents):
                 supervision.excuse(each)
         elif supervision and not was_suspect and (why := supervision.failed(agent, result)):
             self._put_down(agent, why)
 
-    def _move_on(self, agent: Agent, worker: int, why: str) -> None:
-        """The fault may be the worker's, so an elastic agent tries each of the others."""
-        agent.unfit.add(worker)
-        if self._run.gate.workers_for(agent):
-            self._run.notice(f"{agent.name} keeps off worker {worker}: {why}")
-        else:
-            self._put_down(agent, why)
-
-    def _retire(self, worker: int, why: str) -> None:
-        """Agents that are pinned to it stay down. The others go on without it."""
-        self._run.gate.workers.discard(worker)
-        self._run.problems.append(f"Worker {worker} is out of use: {why}")
-        self._run.tell(Progress("down", self._run.problems[-1], worker=worker))
+    def _stop_using(self, broken: Broken, agent: Agent, result: Result) -> None:
+        control, worker, reason = self._control, result.worker, broken.reason.rstrip(".")
+        why = f"{reason}. {result.id} was handed back untouched."
+        match broken.part:
+            case "run":
+                control.give_up(f"{reason}. The work is kept, and the next run goes on from it.")
+            case "worker":  # agents that are pinned to it stay down
+                self._gate.workers.discard(worker)
+                control.complain(problem := f"Worker {worker} is out of use: {why}")
+                control.tell(Progress("down", problem, worker=worker))
+            case "agent":  # the fault may be the worker's, so an elastic agent tries the others
+                agent.unfit.add(worker)
+                if self._gate.workers_for(agent):
+                    control.notice(f"{agent.name} keeps off worker {worker}: {why}")
+                else:
+                    self._put_down(agent, why)
 
     def _put_down(self, agent: Agent, why: str) -> None:
         """The others go on."""
         agent.down = True
-        if self._supervision or len(self._run.agents) > 1:
+        if self._supervision or len(self._agents) > 1:
             why = f"{agent.name} stays down: {why}"
-            self._run.tell(Progress("down", why, agent.name, agent.worker))
-        self._run.problems.append(why)
+            self._control.tell(Progress("down", why, agent.name, agent.worker))
+        self._control.complain(why)
+
+    def _put_down_all_like(self, agent: Agent) -> None:
+        for each in self._agents:
+            each.down |= each.program == agent.program
+
+
+def _is_the_agents_own(verdict: Verdict) -> bool:
+    return isinstance(verdict, Rejected) and verdict.cause is None
 
 
 def _some(tickets: list[TicketId]) -> str:

@@ -15,7 +15,8 @@ from dispatcher import locks
 from dispatcher.embedded.server import EmbeddedServer
 from dispatcher.files import file_name
 from dispatcher.redis import Server
-from dispatcher.run.log import Log
+from dispatcher.run.process.command import Command
+from dispatcher.run.process.log import Log
 from events.errors import BadInput
 from events.replies import Claim
 from events.values import Holder
@@ -32,9 +33,13 @@ class Workspace:
     def __init__(self, server: Server, queue: str) -> None:
         if isinstance(server, EmbeddedServer):
             root = server.folder.path / "runs" / file_name(queue)
+            place = {"WARP_DIR": str(server)}
         else:
             root = state_folder() / "runs" / file_name(queue, str(server))
-        self.root, self._secrets = root, _secrets_of(server)
+            place = {"WARP_REDIS_URL": server.url}
+        self.queue, self.root, self._secrets = queue, root, _secrets_of(server)
+        # Ours, set so that `warp` in any directory reaches this queue.
+        self.environment = os.environ | place | {"WARP_QUEUE": queue}
         self.logs, self._contexts = root / "logs", root / "contexts"
         self._trash, self._locks = root / "trash", root / "locks"
 
@@ -53,6 +58,11 @@ class Workspace:
 
     def open_log(self, name: str) -> Log:
         return Log(self.logs / f"{name}.log", self._secrets)
+
+    def command(self, directory: Path, log_name: str) -> Command:
+        """The surroundings of a command that belongs to no attempt."""
+        log = self.open_log(log_name)
+        return Command(directory=directory, environment=self.environment, log=log)
 
     def find_log(self, recorded: str) -> Path:
         """Where the log that an attempt recorded is now: the project may have been moved."""

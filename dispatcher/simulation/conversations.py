@@ -13,7 +13,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dispatcher.run.context import (
+from dispatcher.run.agents.context import (
     HISTORY,
     USUAL_BASE,
     USUAL_PROMPT,
@@ -23,11 +23,11 @@ from dispatcher.run.context import (
     Offer,
     Point,
     Prices,
-    Strategy,
     Turn,
     choose,
     measure,
 )
+from dispatcher.run.config import Strategy
 from dispatcher.simulation.model import Job
 from dispatcher.simulation.shapes import Shapes
 from events.attempts import Report, Usage

@@ -6,7 +6,7 @@ from statistics import quantiles
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dispatcher.run.context import Strategy
+from dispatcher.run.config import Strategy
 from dispatcher.simulation.conversations import STRATEGIES, Conversations
 from dispatcher.simulation.model import Assumptions
 from dispatcher.simulation.scoring import Bill, bill, total

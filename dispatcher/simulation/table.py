@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from dispatcher.presenting import counted, money
-from dispatcher.run.context import Strategy
+from dispatcher.run.config import Strategy
 from dispatcher.simulation.conversations import World
 from dispatcher.simulation.costs import Bills, Estimate, mean
 from dispatcher.simulation.model import Assumptions

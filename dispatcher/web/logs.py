@@ -5,7 +5,7 @@ from pathlib import Path
 from click import unstyle
 from msgspec import Struct
 
-from dispatcher.run.log import read_log
+from dispatcher.run.process.log import read_log
 from dispatcher.web.query import Query
 from dispatcher.web.snapshot import Snapshot
 from events.errors import Refused

@@ -1,6 +1,6 @@
 import pytest
 
-from dispatcher.run.drivers.transcript import Transcript
+from dispatcher.run.agents.transcript import Transcript
 
 NOW = 1_000
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from acp import schema
 
-from dispatcher.run.drivers.acp_client import AcpClient
+from dispatcher.run.agents.acp_client import AcpClient
 
 OPTIONS = [
     schema.PermissionOption(option_id=kind, name=kind, kind=kind)

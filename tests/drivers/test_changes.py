@@ -1,7 +1,7 @@
 import asyncio
 import subprocess
 
-from dispatcher.run.drivers.changes import View, changed_since, sizes_of, view_of
+from dispatcher.run.agents.changes import View, changed_since, sizes_of, view_of
 
 
 def git(folder, *words):

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from dispatcher.run.drivers.claude import Claude, ClaudeEvents
-from dispatcher.run.drivers.program import Start, take_line
-from dispatcher.run.drivers.trouble import Cause
+from dispatcher.run.agents.claude import Claude, ClaudeEvents
+from dispatcher.run.agents.program import Start, take_line
+from dispatcher.run.agents.trouble import Cause
 from events.attempts import Usage
 from events.errors import BadInput
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from dispatcher.run.drivers.bookmarks import Bookmarks
-from dispatcher.run.drivers.codex import Codex, CodexEvents
-from dispatcher.run.drivers.codex_sessions import SessionFile, codex_home, cut_short, find
-from dispatcher.run.drivers.program import Start
-from dispatcher.run.drivers.trouble import Cause
+from dispatcher.run.agents.bookmarks import Bookmarks
+from dispatcher.run.agents.codex import Codex, CodexEvents
+from dispatcher.run.agents.codex_sessions import SessionFile, codex_home, cut_short, find
+from dispatcher.run.agents.program import Start
+from dispatcher.run.agents.trouble import Cause
 from events.attempts import Usage
 from events.errors import BadInput
 

@@ -1,15 +1,21 @@
 import pytest
+from msgspec.structs import replace
 
-from dispatcher.run.drivers.claude import Claude
-from dispatcher.run.drivers.ending import conclude
-from events.attempts import NewTicket, Outcome
+from dispatcher.run.agents.answer import meaning
+from dispatcher.run.agents.claude import Claude
+from dispatcher.run.agents.ending import conclude
+from dispatcher.run.policy import ending_after
+from dispatcher.run.result_file import ResultFile
+from events.attempts import NewTicket, Outcome, Report, reported
 
 
 @pytest.fixture
 def ends(transcript):
     def ends(message, worked=False):
         transcript.said(message)
-        return conclude(transcript, Claude(), worked)
+        reply = conclude(transcript, Claude(), worked)
+        ending = ending_after(meaning(reply, None, ResultFile(), reply.report))
+        return replace(ending, report=Report(**reported(reply.report, ending.report)))
 
     return ends
 

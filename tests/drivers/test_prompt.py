@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from dispatcher.run.drivers.prompt import Prompts, Situation
+from dispatcher.run.agents.prompt import Prompts, Situation
 from events.attempts import Attempt, Outcome, Repair
 from events.errors import BadInput
 from events.replies import Claim, Finished, Parent

@@ -1,4 +1,4 @@
-from dispatcher.run.drivers.reading import Reading, Stop
+from dispatcher.run.agents.reading import Reading, Stop
 from events.measures import Phase
 
 READING = Reading(

@@ -1,6 +1,6 @@
 import pytest
 
-from dispatcher.run.drivers.shell import granted_by, simple_commands, writes_files
+from dispatcher.run.agents.shell import granted_by, simple_commands, writes_files
 
 
 def test_a_command_is_split_outside_its_quotes():

@@ -16,12 +16,13 @@ from dispatcher.cli.run_table import RunTable
 from dispatcher.fleet.declared import spawn_declared
 from dispatcher.fleet.language.checker import check
 from dispatcher.run.agent import Agent
-from dispatcher.run.drivers.base import Driver, Try
-from dispatcher.run.options import RunOptions
+from dispatcher.run.agents.command import CommandDriver
+from dispatcher.run.agents.driver import Reply
+from dispatcher.run.config import Config
 from dispatcher.run.runner import Runner
 from dispatcher.run.signals import run_in_foreground
+from dispatcher.run.verdict import Broken, Passed
 from events import facts
-from events.attempts import Outcome
 from events.values import Caller
 from tests.harness import ROOT, eventually
 from tests.run.night import MovingClock
@@ -110,19 +111,20 @@ def test_a_worker_on_which_every_command_fails_puts_no_elastic_agent_down(projec
 
 @pytest.mark.parametrize(("broken", "done"), [({0}, 4), ({0, 1}, 0)])
 def test_an_elastic_agent_stays_down_only_if_it_can_start_on_no_worker(project, broken, done):
-    class Choosy(Driver):
-        async def work(self, attempt):
-            return Try(Outcome.RETURNED if attempt.worker in broken else Outcome.DONE)
+    class Choosy(CommandDriver):
+        async def reply(self, request):
+            worker = int(request.command.environment["WARP_WORKER"])
+            return Reply(Broken("agent", "no") if worker in broken else Passed())
 
     add(project, "t1", "t2", "t3", "t4")
     queue = project.queue
-    options = RunOptions(url=queue.url, queue=queue.name, workers=2, worker_dir=".")
+    options = Config(url=queue.url, queue=queue.name, workers=2, worker_dir=".")
     agent = Agent(caller=Caller("a"), command=())
     runner = Runner(
         [agent],
         replace(options, until_empty=True),
         lambda _: None,
-        driver_for=lambda run, _, words: Choosy(run, words),
+        driver_for=lambda setting, _, words: Choosy(setting.launcher, words),
     )
     summary = run_in_foreground(runner)
     assert (summary.counts["done"], summary.counts["unstarted"]) == (done, len(broken))
@@ -134,7 +136,7 @@ def test_a_driver_takes_the_arguments_as_words_for_its_program(project):
     fleet = check('agent a("--model", "a/b", ...) { driver = claude, count = 2 }')
     spawn_declared(runtime, fleet, project.folder, ["--x"])
     program = ("claude", ("--model", "a/b", "--x"))
-    agents = runtime.runner.run.agents
+    agents = runtime.runner.agents
     assert [(each.name, each.program) for each in agents] == [("a-0", program), ("a-1", program)]
 
 
@@ -330,7 +332,7 @@ def test_the_table_shows_each_worker_and_cancelling_releases_its_ticket(project)
     async def look_then_cancel():
         running = asyncio.create_task(runtime.run_async())
         await asyncio.to_thread(
-            eventually, lambda: any(each.stage_name for each in [*runtime.runner.attempts.values()])
+            eventually, lambda: any(each.stage for each in [*runtime.runner.attempts.values()])
         )
         with console.capture() as shown:
             console.print(RunTable(runtime.runner))

@@ -5,11 +5,12 @@ import random
 import pytest
 
 from dispatcher import Supervisor
+from dispatcher.clock import Clock
 from dispatcher.fleet.supervision import RestartWindow
 from dispatcher.run.agent import Agent
-from dispatcher.run.clock import Clock
-from dispatcher.run.gate import Gate
-from dispatcher.run.options import RunOptions
+from dispatcher.run.config import Config
+from dispatcher.run.control import Control
+from dispatcher.run.health import Gate
 from dispatcher.run.scheduler import Scheduler
 from events.values import Caller, Filters
 
@@ -21,8 +22,8 @@ def agent(name, pin=None, last=None):
 
 
 def scheduler_for(agents, workers):
-    options = RunOptions(workers=workers, worker_dir=".")
-    return Scheduler(agents, Gate(options, agents, Clock(), is_fleet=True))
+    options = Config(workers=workers, worker_dir=".")
+    return Scheduler(agents, Gate(options, agents, Control(print, Clock()), is_fleet=True))
 
 
 def assign(scheduler, *agents, working=True):

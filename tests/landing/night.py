@@ -8,9 +8,9 @@ import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from dispatcher.clock import Clock
 from dispatcher.run.agent import Agent
-from dispatcher.run.clock import Clock
-from dispatcher.run.options import RunOptions
+from dispatcher.run.config import Config
 from dispatcher.run.runner import Runner
 from events.values import Caller
 from tests.harness import Shell, eventually
@@ -74,7 +74,7 @@ class Night:
         agents = [
             Agent(caller=Caller(f"run{run}-{job}"), command=command, pin=job) for job in range(jobs)
         ]
-        runner = Runner(agents, RunOptions(**usual | options), self._hear, clock=self.clock)
+        runner = Runner(agents, Config(**usual | options), self._hear, clock=self.clock)
         self.runners.append(runner)
         runner.prepare()
         return self._threads.submit(lambda: asyncio.run(runner.work()))
@@ -94,7 +94,7 @@ class Night:
 
     def interrupt(self):
         for runner in self.runners:
-            runner.from_any_thread(runner.interrupt)
+            runner.from_any_thread(runner.control.interrupt)
 
     def warp(self, *words, **options):
         return self.shell.run(*words, **options).stdout

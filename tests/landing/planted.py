@@ -6,7 +6,7 @@ from dispatcher.cli.main import main
 from dispatcher.git import trailers
 from dispatcher.git.branches import LocalBranch
 from dispatcher.git.work import Work
-from dispatcher.run.stages.land import LandStage
+from dispatcher.run.landing.lander import Lander
 
 
 def no_compare_and_swap():
@@ -17,14 +17,13 @@ def no_compare_and_swap():
 
 
 def verify_before_the_merge():
-    verify = LandStage._verify
+    verify = Lander._verify
 
-    async def verify_alone(self, attempt, onto):
-        work = self.landing.jobs[attempt].work
-        work.check_out(work.commit)
-        await verify(self, attempt, onto)
+    async def verify_alone(self, change, onto):
+        change.work.check_out(change.work.commit)
+        return await verify(self, change, onto)
 
-    LandStage._verify = verify_alone
+    Lander._verify = verify_alone
 
 
 def no_trailer_check():

@@ -5,9 +5,9 @@ import threading
 import time
 
 from dispatcher.client.session import Identity
-from dispatcher.run.clock import Clock
+from dispatcher.clock import Clock
+from dispatcher.run.config import Config
 from dispatcher.run.jobs import jobs
-from dispatcher.run.options import RunOptions
 from dispatcher.run.runner import Runner
 from events.values import NO_FILTERS
 from tests.harness import eventually
@@ -31,7 +31,7 @@ class Night:
         self.queue, self.clock, self.heard = project.queue, MovingClock(), []
         day = 24 * 3600  # so that no move of the clock lapses a claim or times it out
         usual = {"until_empty": True, "worker_dir": ".", "lease": day, "timeout": day}
-        chosen = RunOptions(url=self.queue.url, queue=self.queue.name, **usual | options)
+        chosen = Config(url=self.queue.url, queue=self.queue.name, **usual | options)
         with jobs([project.script(body)], Identity("run", "", ""), NO_FILTERS, chosen) as agents:
             self.runner = Runner(agents, chosen, self.heard.append, clock=self.clock)
         self.runner.prepare()
@@ -66,5 +66,5 @@ class Night:
         return self.summary
 
     def close(self):
-        self.runner.from_any_thread(self.runner.interrupt)
+        self.runner.from_any_thread(self.runner.control.interrupt)
         self._thread.join()

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from dispatcher.run.context import HISTORY, Offer, Point, Prices, Turn, choose, measure
+from dispatcher.run.agents.context import HISTORY, Offer, Point, Prices, Turn, choose, measure
 from events.measures import Measures, Phase
 
 MINUTE = 60_000

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from dispatcher.redis import Server
-from dispatcher.run.failing_line import failing_line
-from dispatcher.run.log import LOG_BYTES
+from dispatcher.run.process.failing_line import failing_line
+from dispatcher.run.process.log import LOG_BYTES
 from dispatcher.run.workspace import ALL_LOGS_BYTES, LOG_DAYS, Workspace
 from tests.harness import LiveQueue, RedisServer
 from tests.run.project import Project, read_log

@@ -148,7 +148,7 @@ def test_the_first_probe_comes_as_soon_however_many_jobs_failed_together(project
     eventually(lambda: len(project.lines()) == 8)
     project.touch("go")
     eventually(lambda: run.runner.tally.counts["failed"] >= 8)
-    assert (wait := run.runner.run.gate.wait()) is None or wait.until < run.clock.now() + 10
+    assert (wait := run.runner.gate.wait()) is None or wait.until < run.clock.now() + 10
 
 
 def test_an_outage_is_probed_for_six_hours_and_no_longer(project, night):

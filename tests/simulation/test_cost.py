@@ -4,7 +4,7 @@ from statistics import fmean, median
 import pytest
 from msgspec.structs import replace
 
-from dispatcher.run.context import Prices
+from dispatcher.run.agents.context import Prices
 from dispatcher.simulation.conversations import Conversations, World
 from dispatcher.simulation.costs import bills
 from dispatcher.simulation.model import Assumptions, modelled

@@ -10,7 +10,7 @@ from dispatcher.demo.night.scripted_driver import ScriptedDriver
 from dispatcher.demo.throwaway import on_ending, own_settings
 from dispatcher.doctor.machine import git_version
 from dispatcher.run.agent import Agent
-from dispatcher.run.options import RunOptions
+from dispatcher.run.config import Config
 from dispatcher.run.results import Listener, Progress, Summary
 from dispatcher.run.runner import Runner
 from events.errors import WarpError
@@ -32,7 +32,7 @@ def in_a_new_repository(scratch: Path) -> Iterator[None]:
 
 
 def scripted_runner(jobs: int, speed: int, tell: Listener) -> Runner:
-    options = RunOptions(
+    options = Config(
         workers=jobs, backlog=project.PLAN, land=BRANCH, verify=project.VERIFY, until_empty=True
     )
     agents = [Agent(caller=Caller(f"agent-{n + 1}"), command=(), pin=n) for n in range(jobs)]
@@ -40,18 +40,18 @@ def scripted_runner(jobs: int, speed: int, tell: Listener) -> Runner:
     def hear(progress: Progress) -> None:
         """No failure is in the script, so the machine is at fault and a retry would not help."""
         if progress.kind == "failed":
-            runner.run.stop()
+            runner.control.stop()
         else:
             tell(progress)
 
-    runner = Runner(agents, options, hear, driver_for=lambda run, *_: ScriptedDriver(run, speed))
+    runner = Runner(agents, options, hear, driver_for=lambda *_: ScriptedDriver(jobs, speed))
     return runner
 
 
 def run_to_the_end(runner: Runner) -> Summary:
     """Unlike in `warp run`, the first Ctrl-C ends it: there is no work worth finishing."""
     runner.prepare()
-    with on_ending(lambda: runner.from_any_thread(runner.interrupt)):
+    with on_ending(lambda: runner.from_any_thread(runner.control.interrupt)):
         summary = asyncio.run(runner.work())
     if summary.ended == "interrupted":
         raise KeyboardInterrupt

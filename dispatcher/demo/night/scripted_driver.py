@@ -2,15 +2,16 @@
 
 import asyncio
 import contextlib
+from pathlib import Path
 
 from dispatcher.demo.night import project
-from dispatcher.run.attempt import Attempt
-from dispatcher.run.drivers.base import Driver, Try
-from dispatcher.run.run import Run
+from dispatcher.run.agents.driver import Reply, Request
+from dispatcher.run.journal import Journal
+from dispatcher.run.verdict import Passed
 from dispatcher.simulation.conversations import Conversation, Conversations, World
 from dispatcher.simulation.model import Assumptions, drawn
 from dispatcher.simulation.shapes import MEDIAN_SHAPE, Shapes
-from events.attempts import Outcome, Report, Usage
+from events.attempts import Report, Usage
 from events.values import Millis, SourceTicket, TicketId
 
 # Near the median task. Real ones differ tenfold, and nine of those would show mostly chance.
@@ -21,46 +22,59 @@ _REPAIR_TAKES: Millis = 60_000
 _LONGEST_WAIT_FOR_A_RIVAL = 10.0
 
 
-class ScriptedDriver(Driver):
+class ScriptedDriver:
     """Time runs `speed` times as fast as in the model."""
 
-    def __init__(self, run: Run, speed: int) -> None:
-        super().__init__(run, ())
-        self._pace = 1000 * speed
-        self._changes = project.changes()
-        self._model = Conversations(_WORLD, "auto", seed=0)
-        self._conversations: dict[TicketId, Conversation] = {}
-        rivals = sum(bool(change.setting) for change in self._changes.values())
-        self._rivals = asyncio.Barrier(min(rivals, run.options.workers))
+    def __init__(self, jobs: int, speed: int) -> None:
+        self.pace = 1000 * speed
+        self.changes = project.changes()
+        self.model = Conversations(_WORLD, "auto", seed=0)
+        self.modelled: dict[TicketId, Conversation] = {}
+        rivals = sum(bool(change.setting) for change in self.changes.values())
+        self.rivals = asyncio.Barrier(min(rivals, jobs))
 
-    async def work(self, attempt: Attempt) -> Try:
-        return Try(Outcome.DONE, await (self._repair if attempt.repair else self._write)(attempt))
+    async def start(self) -> None:
+        pass
 
-    async def _write(self, attempt: Attempt) -> Report:
-        claim, change = attempt.claim, self._changes[attempt.claim.title]
-        module = project.module_for(claim.title, attempt.directory)
+    def conversation(self, journal: Journal) -> contextlib.nullcontext["ScriptedConversation"]:
+        return contextlib.nullcontext(ScriptedConversation(self, journal))
+
+
+class ScriptedConversation:
+    def __init__(self, driver: ScriptedDriver, journal: Journal) -> None:
+        self._driver, self._journal = driver, journal
+        self._change = driver.changes[journal.claim.title]
+
+    async def reply(self, request: Request) -> Reply:
+        module = project.module_for(self._journal.claim.title, request.command.directory)
+        return Reply(Passed(), await (self._repair if request.repair else self._write)(module))
+
+    async def _write(self, module: Path) -> Report:
+        journal, claim, change = self._journal, self._journal.claim, self._change
         if module.exists():  # somebody reopened the ticket on the dashboard
             return Report(no_change=f"{module.name} has it already.")
         job = drawn(SourceTicket(claim.id, claim.title, parent=claim.parent_id), Assumptions())
-        self._conversations[claim.id] = conversation = self._model.at_once(job)
+        self._driver.modelled[claim.id] = conversation = self._driver.model.at_once(job)
         choice = conversation.choice
-        attempt.record(context=choice.context, context_reason=choice.reason)
-        attempt.log.say(f"context: {choice.context}. {choice.reason}")
+        journal.record(
+            context=choice.context, context_reason=choice.reason, measures=conversation.measures
+        )
+        journal.log.say(f"context: {choice.context}. {choice.reason}")
         if change.setting:  # they start from one commit, and so conflict, on any machine
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._rivals.wait(), _LONGEST_WAIT_FOR_A_RIVAL)
-        await asyncio.sleep(conversation.took / self._pace)
+                await asyncio.wait_for(self._driver.rivals.wait(), _LONGEST_WAIT_FOR_A_RIVAL)
+        await asyncio.sleep(conversation.took / self._driver.pace)
         change.write(module, change.first_try)
-        attempt.log.write(f"Wrote {module.name}:\n{change.first_try}")
+        journal.log.write(f"Wrote {module.name}:\n{change.first_try}")
         return conversation.report
 
-    async def _repair(self, attempt: Attempt) -> Report:
-        await asyncio.sleep(_REPAIR_TAKES / self._pace)
-        title, change = attempt.claim.title, self._changes[attempt.claim.title]
-        change.write(project.module_for(title, attempt.directory), change.code)
-        attempt.log.write("Repaired it.\n")
+    async def _repair(self, module: Path) -> Report:
+        await asyncio.sleep(_REPAIR_TAKES / self._driver.pace)
+        self._change.write(module, self._change.code)
+        self._journal.log.write("Repaired it.\n")
+        measures = self._driver.modelled[self._journal.claim.id].measures
         usage = Usage(
-            cache_read=_REPAIR_TURNS * self._conversations[attempt.claim.id].measures.last_size,
+            cache_read=_REPAIR_TURNS * measures.last_size,
             cache_write=_REPAIR_TOKENS,
             output=_REPAIR_OUTPUT,
         )

@@ -15,7 +15,7 @@ from dispatcher.fleet.language.diagnostics import (
 )
 from dispatcher.fleet.language.syntax import Entry, Word
 from dispatcher.fleet.placement import LAST_WORKER
-from dispatcher.run.options import DRIVERS
+from dispatcher.run.config import DRIVERS
 from events import limits
 from events.errors import BadInput
 from events.times import parse_duration

@@ -1,1 +1,1 @@
-"""What the stages of `--land` share: the merge queue, the branch's tip and each ticket's work."""
+"""`--land`: a `checkout` turns an agent's files into a commit, and the `lander` lands it."""

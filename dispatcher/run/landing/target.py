@@ -1,27 +1,25 @@
 """The branch as a run sees it: its tip, the commits in line for it, and what has landed."""
 
 import asyncio
-import contextlib
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from dispatcher.cancelling import in_thread
 from dispatcher.git import trailers
-from dispatcher.git.branches import Branch, Obstructed
-from dispatcher.git.program import Git
+from dispatcher.git.branches import Branch
+from dispatcher.git.program import Git, Obstructed
+from dispatcher.run.control import Control
 from dispatcher.run.landing.merge_queue import Candidate, MergeQueue, Turn
-from dispatcher.run.landing.threads import in_thread
-from dispatcher.run.landing.waiting import Wait
-from dispatcher.run.run import Run
+from dispatcher.run.verdict import Away, Broken, Unavailable
+from dispatcher.run.waiting import wait_out
 
 T = TypeVar("T")
 
-_PATIENCE = 600.0
-
 
 class Target:
-    def __init__(self, run: Run, git: Git, branch: Branch, tip: str, exists: bool) -> None:
+    def __init__(self, git: Git, branch: Branch, tip: str, exists: bool, control: Control) -> None:
         self.name = branch.name
-        self._run, self._git, self._branch, self._exists = run, git, branch, exists
+        self._git, self._branch, self._exists, self._control = git, branch, exists, control
         self._queue = MergeQueue(tip)
         self._landed: dict[str, str] = {}
         self._looking = asyncio.Lock()  # or an old look could undo what a later one saw
@@ -46,6 +44,10 @@ class Target:
                 self._landed |= await in_thread(trailers.find_keys, self._git, tip, f"^{self.tip}")
                 self._moved(tip)
         return self.tip
+
+    async def read(self) -> str | Broken:
+        """The tip, once the branch can be read."""
+        return await self.patiently(self.look, Away.BRANCH)
 
     def commit_of(self, key: str) -> str | None:
         """A ticket's commit, if it has reached the branch during this run."""
@@ -86,23 +88,21 @@ class Target:
         """Wait for those ahead. False if a failure on top of them does not count."""
         return await self._is_turn(lambda: self._queue.turn_to_fail(onto))
 
-    async def move(self, candidate: Candidate, key: str) -> bool:
-        """Compare and swap. False if somebody else moved first. Raises Obstructed or Rejected."""
+    async def move(self, candidate: Candidate, key: str) -> None:
+        """Compare and swap, unless somebody else has moved first. Raises Obstructed or Rejected."""
         try:
             async with self._looking:
                 if self.is_stale(candidate):
-                    return False
+                    return
                 old = candidate.onto if self._exists else None
                 await in_thread(self._branch.move, old, candidate.commit)
                 self._exists, self._landed[key] = True, candidate.commit
                 self._moved(candidate.commit)
-                return True
         except Obstructed:
             existed = self._exists
             # A push may have arrived although its answer did not. Then this finds its key.
             if await self.look() == candidate.onto and self._exists == existed:
                 raise
-            return False
 
     async def make(self) -> None:
         """Make the branch, if it is missing."""
@@ -115,19 +115,19 @@ class Target:
                     raise
             self._exists = True
 
-    async def patiently(self, step: Callable[[], Awaitable[T]]) -> T:
-        """Repeat a step while it is obstructed, with the run paused. Raises `EndAttempt`."""
-        with contextlib.closing(Wait(self._run, f"a way to move {self.name}", _PATIENCE)) as wait:
-            while True:
-                try:
-                    return await step()
-                except Obstructed as cause:
-                    await wait.pause(f"{self.name} cannot be moved: {cause}")
+    async def patiently(
+        self, step: Callable[[], Awaitable[T | Unavailable]], away: Away = Away.SERVICE
+    ) -> T | Broken:
+        """Wait out what a step finds unavailable. `away` is what it lacks if git is obstructed."""
 
-    async def until_readable(self) -> None:
-        """A repository that is moved, or whose disk is away, is no ticket's fault."""
-        if not self._git.folder.is_dir():
-            await self.patiently(self.look)
+        async def unobstructed() -> T | Unavailable:
+            try:
+                return await step()
+            except Obstructed as cause:
+                what = f"{self.name} cannot be moved: " * (away is Away.BRANCH)
+                return Unavailable(away, f"{what}{cause}")
+
+        return await wait_out(unobstructed, self._control, self.name)
 
     async def _is_turn(self, turn: Callable[[], Turn]) -> bool:
         while turn() is Turn.LATER:

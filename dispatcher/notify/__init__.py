@@ -1,0 +1,1 @@
+"""Telling the world outside what a run has done, at least once."""

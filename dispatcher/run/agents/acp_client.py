@@ -1,0 +1,244 @@
+"""One prompt to an Agent Client Protocol agent. Only this module needs the `acp` extra."""
+
+import asyncio
+import contextlib
+import shlex
+from pathlib import Path
+from typing import Any, cast
+
+import acp
+from acp import schema
+from acp.client.connection import ClientSideConnection
+from msgspec.structs import replace
+
+from dispatcher.run.agents.program import Start, trouble_of_exit
+from dispatcher.run.agents.shell import granted_by
+from dispatcher.run.agents.transcript import Transcript
+from dispatcher.run.agents.trouble import Cause, Trouble, cause_of
+from dispatcher.run.process.command import Exit
+from dispatcher.run.process.launcher import Process
+from events.attempts import Usage
+
+_EDITING = ("edit", "delete", "move")
+_LOOKING = ("read", "search", "think")
+# By the mode that an agent starts in, the one in which it may edit and no more. Claude's "auto"
+# lets a model decide what is allowed. Codex's is its sandbox; in "read-only" it can make no folder.
+_EDITING_MODES = {
+    "auto": ("acceptEdits",),
+    "default": ("acceptEdits", "autoEdit"),
+    "plan": ("acceptEdits", "autoEdit"),
+    "read-only": ("auto",),
+}
+_HANDSHAKE = 120  # seconds
+_LAST_WORDS = 2  # the seconds that an agent gets to say what it spent, or why it exited
+
+
+class AcpClient:
+    """The protocol's client side: it follows the agent's updates and answers its requests."""
+
+    def __init__(self, transcript: Transcript, directory: Path, verify: str | None) -> None:
+        self._transcript, self._directory = transcript, directory.resolve()
+        self._allowed = granted_by(verify)
+        self._prompted = False  # before that, updates replay an earlier conversation
+        self._text: list[str] = []
+        self._tools: dict[str, dict[str, Any]] = {}
+        self._answering = False
+        self._sent: int | None = None
+        self._edits = False
+        self._earlier_cost = 0.0
+        self._cost: float | None = None
+
+    async def converse(self, process: Process, prompt: str, start: Start | None) -> None:
+        transcript = self._transcript
+        agent = acp.connect_to_agent(
+            cast(acp.Client, self), process.stdin, process.stdout, use_unstable_protocol=True
+        )
+        try:
+            async with asyncio.timeout(_HANDSHAKE):
+                await self._open(agent, start)
+            if transcript.trouble is None:
+                await self._prompt(agent, prompt)
+        except acp.RequestError as error:
+            transcript.trouble = _trouble_of(error)
+        except (ConnectionError, TimeoutError, ValueError):
+            await asyncio.wait([process.exited], timeout=_LAST_WORDS)
+            transcript.trouble = Trouble(Cause.OTHER, "it does not answer in the protocol")
+            if process.exited.done():
+                transcript.trouble = trouble_of_exit(Exit(process.exited.result(), process.output))
+        finally:
+            self._flush_text()
+            transcript.edited |= self._edits
+            if self._cost is not None:
+                transcript.cost_usd = max(0.0, self._cost - self._earlier_cost)
+            with contextlib.suppress(ConnectionError):
+                await agent.close()
+
+    async def _open(self, agent: ClientSideConnection, start: Start | None) -> None:
+        transcript, directory = self._transcript, str(self._directory)
+        able = (await agent.initialize(acp.PROTOCOL_VERSION)).agent_capabilities
+        able = able or schema.AgentCapabilities()
+        sessions = able.session_capabilities or schema.SessionCapabilities()
+        transcript.can_fork = sessions.fork is not None
+        if (
+            able.auth
+            and able.auth.status
+            and (await agent.auth_status()).state == "unauthenticated"
+        ):
+            raise acp.RequestError.auth_required()
+
+        opened: Any
+        if start is None:
+            opened = await agent.new_session(cwd=directory)
+            transcript.session = opened.session_id
+        else:
+            try:
+                transcript.session = start.session
+                if transcript.can_fork:  # even for a repair: a fork counts its cost from nothing
+                    forked = await agent.fork_session(session_id=start.session, cwd=directory)
+                    transcript.session = forked.session_id
+                reopen = agent.resume_session if sessions.resume else agent.load_session
+                opened = await reopen(session_id=transcript.session, cwd=directory)
+            except acp.RequestError as error:
+                transcript.trouble = replace(_trouble_of(error), cause=Cause.GONE)
+                return
+        if modes := opened.modes:
+            for mode in modes.available_modes:
+                if mode.id in _EDITING_MODES.get(modes.current_mode_id, ()):
+                    await agent.set_session_mode(session_id=transcript.session, mode_id=mode.id)
+        for option in opened.config_options or ():
+            if option.category == "model":
+                transcript.model = str(option.current_value)
+
+    async def _prompt(self, agent: ClientSideConnection, prompt: str) -> None:
+        transcript, self._prompted = self._transcript, True
+        text = schema.TextContentBlock(type="text", text=prompt)
+        answer = asyncio.create_task(agent.prompt(session_id=transcript.session, prompt=[text]))
+        try:
+            response = await asyncio.shield(answer)
+        except asyncio.CancelledError:
+            with contextlib.suppress(TimeoutError, ConnectionError, acp.RequestError):
+                await agent.cancel(session_id=transcript.session)
+                await asyncio.wait_for(answer, _LAST_WORDS)
+            raise
+        match response.field_meta:
+            case {"quota": {"token_count": {"cachedInputTokens": int()} as counts}}:
+                self._take_totals(counts)
+        if response.stop_reason == "cancelled" and transcript.denied:
+            message = f"the agent stopped when it was denied {transcript.denied[-1]}"
+            transcript.trouble = Trouble(Cause.OTHER, message)
+        elif response.stop_reason != "end_turn":
+            transcript.trouble = Trouble(Cause.OTHER, f"the agent stopped: {response.stop_reason}")
+
+    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+        kind = update.session_update
+        if kind == "usage_update" and update.cost and update.cost.currency == "USD":
+            self._cost = update.cost.amount
+            self._earlier_cost = self._earlier_cost if self._prompted else update.cost.amount
+        if not self._prompted:
+            return
+        self._answering |= kind in ("agent_message_chunk", "agent_thought_chunk", "tool_call")
+        if kind == "agent_message_chunk" and update.content.type == "text":
+            self._text.append(update.content.text)
+        elif kind in ("tool_call", "tool_call_update"):
+            self._follow_tool(update)
+        elif kind == "usage_update":
+            self._count(update.used)
+
+    async def request_permission(
+        self, options: list[schema.PermissionOption], tool_call: schema.ToolCallUpdate, **_: Any
+    ) -> schema.RequestPermissionResponse:
+        """Yes to files in the working directory and to the --verify command. No to the rest."""
+        tool = self._tool(tool_call)
+        if tool.get("kind") == "execute":
+            allowed = _command(tool).strip() in self._allowed
+        else:
+            paths = [(self._directory / path).resolve() for path in _paths(tool)]
+            allowed = tool.get("kind") in (*_EDITING, *_LOOKING) and bool(paths)
+            allowed &= all(self._is_project_file(path) for path in paths)
+        if not allowed:
+            self._transcript.denied.append(tool.get("title", "a tool"))
+        wanted = "allow_once" if allowed else "reject_once"
+        chosen = next((option.option_id for option in options if option.kind == wanted), None)
+        return schema.RequestPermissionResponse(
+            outcome=schema.DeniedOutcome(outcome="cancelled")
+            if chosen is None
+            else schema.AllowedOutcome(outcome="selected", option_id=chosen)
+        )
+
+    def _is_project_file(self, path: Path) -> bool:
+        inside = path.is_relative_to(self._directory)
+        return inside and ".git" not in path.relative_to(self._directory).parts
+
+    def _tool(self, update: Any) -> dict[str, Any]:
+        """An update holds only what has changed."""
+        tool = self._tools.setdefault(update.tool_call_id, {})
+        tool.update(update.model_dump(exclude_none=True, exclude={"raw_output", "field_meta"}))
+        return tool
+
+    def _follow_tool(self, update: Any) -> None:
+        transcript, tool = self._transcript, self._tool(update)
+        self._flush_text()
+        self._edits |= tool.get("kind") in _EDITING
+        if update.status in ("completed", "failed"):
+            del self._tools[update.tool_call_id]
+            transcript.log_tool(tool.get("title", "a tool"), "")
+            transcript.files.update(() if tool.get("kind") in _EDITING else _paths(tool))
+            transcript.ran(_command(tool))
+            if update.status == "failed":
+                output = (
+                    each.get("content", {}).get("text", "") for each in tool.get("content", ())
+                )
+                transcript.log_error("\n".join(output).replace("```", "") or "failed")
+
+    def _count(self, used: int) -> None:
+        """The protocol gives the context's size: after each turn, and from some agents before."""
+        transcript = self._transcript
+        if not self._answering:
+            self._sent = used
+            return
+        sent = min(self._sent or used, used)
+        self._answering, self._sent = False, None
+        transcript.turn(sent, None, used - sent)
+        if self._edits:
+            transcript.edit()
+
+    def _take_totals(self, counts: dict[str, int]) -> None:
+        """Not in the protocol, but a custom of its adapters."""
+        transcript = self._transcript
+        transcript.usage = Usage(
+            input=counts.get("inputTokens", 0),
+            output=counts.get("outputTokens", 0),
+            cache_read=counts["cachedInputTokens"],
+            cache_write=counts.get("cachedWriteTokens", 0),
+        )
+        if transcript.turns:
+            by_later_turns = sum(turn.sent for turn in transcript.turns[:-1])
+            cached = max(0, transcript.usage.cache_read - by_later_turns)
+            transcript.turns[0] = replace(transcript.turns[0], cached=cached)
+
+    def _flush_text(self) -> None:
+        self._transcript.said("".join(self._text))
+        self._text.clear()
+
+
+def _paths(tool: dict[str, Any]) -> list[str]:
+    places = [*tool.get("locations", ()), *tool.get("content", ())]
+    return [place["path"] for place in places if "path" in place]
+
+
+def _command(tool: dict[str, Any]) -> str:
+    match tool.get("raw_input"):
+        case {"command": str(command)}:
+            return command
+        case {"command": [str(shell), "-c" | "-lc", str(command)]} if shell.endswith("sh"):
+            return command
+        case {"command": [*words]}:
+            return shlex.join(map(str, words))
+    return ""
+
+
+def _trouble_of(error: acp.RequestError) -> Trouble:
+    data = error.data if isinstance(error.data, dict) else {}
+    message = str(data.get("message") or data.get("details") or error)
+    resets_at = (data.get("rateLimit") or {}).get("resetsAt")
+    return Trouble(cause_of(error, error.data), message, resets_at and round(resets_at * 1000))

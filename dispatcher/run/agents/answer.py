@@ -1,0 +1,100 @@
+"""What an agent meant: the one place that weighs its program's end against what it said.
+
+It can speak in three ways: through its program, by `warp complete` and the like, and in its
+result file. Where they differ the later of those counts, and any word counts for more than how
+the program ended.
+"""
+
+import contextlib
+
+from dispatcher.run.agents.driver import Conversation, Reply, Request
+from dispatcher.run.budget import Spending
+from dispatcher.run.journal import Journal
+from dispatcher.run.result_file import ResultFile, read_result
+from dispatcher.run.verdict import (
+    CLAIM_ENDED,
+    Away,
+    Broken,
+    Passed,
+    Rejected,
+    Stopped,
+    Unavailable,
+    Verdict,
+)
+from events.attempts import Outcome, Report, reported
+
+_SPLIT = "split into subtasks; it is offered again when they are finished"
+
+
+async def ask(agent: Conversation, request: Request, journal: Journal) -> Verdict:
+    """One try. It has passed if the work is ready for its checks."""
+    journal.answered(has_worked=False)
+    journal.tab.next_step()
+    journal.record(no_change="")
+    try:
+        reply = await agent.reply(request)
+    finally:  # even one that is cut off may have said its cost
+        written = _take_result(request, journal)
+        _record(journal, written.report)
+    _record(journal, Report(**reported(reply.report, written.report)))
+    said, saying = await journal.said()
+    _record(journal, report := Report(**reported(reply.report, saying, written.report)))
+    if said is Outcome.RETURNED:
+        return CLAIM_ENDED
+    journal.follow_up((*reply.follow_ups, *written.follow_ups))
+    verdict = meaning(reply, said, written, report)
+    journal.answered(has_worked=isinstance(verdict, Passed | Stopped))
+    return verdict
+
+
+def meaning(reply: Reply, said: Outcome | None, written: ResultFile, report: Report) -> Verdict:
+    """`report` is all that it said, in whichever way. There is no I/O here."""
+    ended, subtasks = reply.verdict, reply.subtasks + written.subtasks
+    reason, output = report.reason, ""
+    if isinstance(ended, Rejected | Unavailable):
+        reason, output = reason or ended.reason, ended.output
+    if isinstance(ended, Broken):
+        return ended
+    if report.question:
+        return Stopped(Outcome.ASKED, Report(question=report.question))
+    if written.report.retry_at is not None or said is Outcome.DEFERRED:
+        reason = reason or "the command asked to try again later"
+        return Unavailable(Away.PROVIDER, reason, output, (report.retry_at or 0) / 1000 or None)
+    if said is Outcome.FAILED:
+        return Rejected(reason or "the command released it as failed", output)
+    if said is Outcome.RELEASED:
+        return Stopped(said, Report(reason=reason or "the command released it", output=output))
+    if said is not Outcome.DONE and not isinstance(ended, Passed):
+        return ended
+    if subtasks or said is Outcome.SPLIT:
+        return Stopped(Outcome.SPLIT, Report(reason=report.reason or _SPLIT), subtasks)
+    if fault := _essential_fault(written):
+        return Rejected(f"its result file cannot be used: {fault}")
+    return Passed()
+
+
+def _record(journal: Journal, report: Report) -> None:
+    """All of it but what depends on the verdict."""
+    journal.spend(Spending.of(report))
+    journal.record(**reported(Report(note=report.note, ref=report.ref, no_change=report.no_change)))
+
+
+def _take_result(request: Request, journal: Journal) -> ResultFile:
+    written = read_result(request.result_file)
+    if written.faults:
+        faults = "; ".join(f"{name}: {fault}" for name, fault in written.faults.items())
+        journal.log.say(f"ignored in the result file: {faults}\n{written.text}".rstrip())
+        journal.warn(f"ignored in its result file: {faults}")
+    with contextlib.suppress(OSError):
+        request.result_file.unlink()
+    return written
+
+
+def _essential_fault(written: ResultFile) -> str | None:
+    """Work is not done if its agent tried to split it, or to ask, in words that were not read."""
+    for name in ("subtasks", "question", "retry_at"):
+        if name in written.faults:
+            return f"{name}: {written.faults[name]}"
+        if "the file" in written.faults and f'"{name}"' in written.text:
+            return written.faults["the file"]
+    return None

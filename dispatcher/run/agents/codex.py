@@ -1,0 +1,146 @@
+"""Codex, through `codex exec` and its stream of JSON events."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from dispatcher.run.agents.codex_sessions import SessionFile, codex_home, copies, cut_short
+from dispatcher.run.agents.program import Call, Program, Start, converse, locate, output_of
+from dispatcher.run.agents.transcript import Transcript
+from dispatcher.run.agents.trouble import LONGEST_WAIT, Cause, Trouble, cause_of
+from dispatcher.run.process.launcher import Launcher
+from events.errors import BadInput
+
+_OWN_PERMISSIONS = (
+    "-s",
+    "--sandbox",
+    "--approve-for-me",
+    "--dangerously-bypass-approvals-and-sandbox",
+)
+# Every turn would pay for the sub-agents' tools, and their spending is in no file that we read.
+_NO_SUB_AGENTS = ("-c", "agents.enabled=false")
+# Codex obeys a provider's Retry-After however long it is. Only this log says for how long.
+_RETRY_LOG = "codex_core::responses_retry=warn"
+_RETRY_DELAY = re.compile(r"responses_retry: .* delay=([\d.]+)s")
+
+
+class Codex(Program):
+    name = "codex"
+    title = "Codex"
+    _lean: tuple[str, ...] = ()
+
+    def check(self) -> str:
+        path = locate("codex", "Install it with `npm install -g @openai/codex`.")
+        if not self.given("-p", "--profile", "-c", "--config", "--oss", "--ignore-user-config"):
+            _check_login(path)
+        if output_of(path, *_NO_SUB_AGENTS, "features", "list").returncode == 0:
+            self._lean = _NO_SUB_AGENTS  # it refuses a setting that it does not know
+        return f"Codex is at {path}, and has a login."
+
+    async def ask(self, launcher: Launcher, call: Call, transcript: Transcript) -> None:
+        start = call.start
+        if start is not None and start.mark:
+            start = Start(cut_short(start.session, int(start.mark)))
+        session = SessionFile(transcript)
+        if start is not None and not start.shared:
+            session.skip_to_end(start.session)
+        logs = ",".join(filter(None, [os.environ.get("RUST_LOG"), _RETRY_LOG]))
+        command = call.command.running(*self.command(call.command.directory, start), RUST_LOG=logs)
+        events = CodexEvents(transcript, session)
+        try:
+            await converse(launcher, command, call.prompt, events, transcript)
+        finally:
+            session.read()
+        if transcript.trouble and transcript.trouble.cause is Cause.LIMIT and session.resets_at:
+            transcript.trouble = Trouble(Cause.LIMIT, transcript.trouble.message, session.resets_at)
+
+    def leftovers(self) -> Iterable[Path]:
+        return copies()
+
+    def command(self, directory: Path, start: Start | None) -> list[str]:
+        # Without -C, a thread goes on in the directory where it began.
+        command = ["codex", "exec", "--json", "-C", str(directory), *self._lean]
+        if not self.given(*_OWN_PERMISSIONS):
+            command += ["--sandbox", "workspace-write", "-c", "approval_policy=never"]
+        if not self.given("--skip-git-repo-check"):
+            command += ["--skip-git-repo-check"]
+        command += self.words
+        if start is not None:
+            command += ["fork" if start.shared else "resume", start.session]
+        return [*command, "-"]
+
+
+def _check_login(path: str) -> None:
+    """`codex login status` knows nothing of a provider that config.toml defines."""
+    try:
+        settings = tomllib.loads((codex_home() / "config.toml").read_text())
+    except (OSError, ValueError):
+        settings = {}
+    if (provider := settings.get("model_provider", "openai")) != "openai":
+        key = settings.get("model_providers", {}).get(provider, {}).get("env_key")
+        if key and not os.environ.get(key):
+            message = f"Codex has no key for its provider {provider}."
+            raise BadInput("no_login", message, f"Set {key}.")
+    elif not os.environ.get("CODEX_API_KEY") and output_of(path, "login", "status").returncode:
+        hint = "Run `codex login`, or set CODEX_API_KEY."
+        raise BadInput("no_login", "Codex is not logged in.", hint)
+
+
+class CodexEvents:
+    """The log and the ending. What each turn read and cost is only in the session's file."""
+
+    def __init__(self, transcript: Transcript, session: SessionFile) -> None:
+        self.finished = False
+        self._transcript, self._session = transcript, session
+        self._retrying = ""
+
+    def poll(self, stderr: str) -> bool:
+        transcript = self._transcript
+        self._session.read()
+        delays = _RETRY_DELAY.findall(stderr) if self._retrying else []
+        if delays and (seconds := float(delays[-1])) > LONGEST_WAIT:
+            transcript.trouble = Trouble(Cause.LIMIT, self._retrying, transcript.after(seconds))
+        elif "waiting for network" in self._retrying:  # which it would do for ever
+            transcript.trouble = Trouble(Cause.OUTAGE, self._retrying)
+        else:
+            return False
+        return True
+
+    def take(self, event: dict[str, Any]) -> None:
+        transcript, self._retrying = self._transcript, ""
+        match event["type"]:
+            case "thread.started":
+                transcript.session = event["thread_id"]
+            case "item.started":
+                self._started(event["item"])
+            case "item.completed":
+                self._completed(event["item"])
+            case "error":
+                self._retrying = event["message"]
+                transcript.log_error(event["message"])
+            case "turn.failed":
+                message = event["error"]["message"]
+                transcript.trouble = Trouble(cause_of(message), message)
+            case "turn.completed":
+                self.finished = True
+
+    def _started(self, item: dict[str, Any]) -> None:
+        if item["type"] == "command_execution":
+            self._transcript.log_tool("Run", item["command"])
+        elif item["type"] == "mcp_tool_call":
+            self._transcript.log_tool(item["server"], item["tool"])
+
+    def _completed(self, item: dict[str, Any]) -> None:
+        transcript = self._transcript
+        match item["type"]:
+            case "agent_message":
+                transcript.said(item["text"])
+            case "file_change":
+                transcript.log_tool("Edit", " ".join(each["path"] for each in item["changes"]))
+            case "command_execution" if item["exit_code"]:
+                transcript.log_error(item["aggregated_output"])
+            case "error":
+                transcript.log_error(item["message"])

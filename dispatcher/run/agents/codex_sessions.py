@@ -1,0 +1,112 @@
+"""Codex's session files, one JSON record a line. They hold what `codex exec` does not print."""
+
+import contextlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from dispatcher.files import write_whole
+from dispatcher.run.agents.transcript import Transcript
+from events.attempts import Usage
+from events.values import Millis
+
+_COPY = "77617270"  # "warp" in ASCII: the ids of our copies start so, and Codex's with the time
+
+
+def codex_home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def find(session: str) -> Path | None:
+    return next(codex_home().glob(f"sessions/*/*/*/rollout-*-{session}.jsonl"), None)
+
+
+def cut_short(session: str, size: int) -> str:
+    """The id of a copy of the session's first `size` bytes, since Codex forks only at the end.
+
+    If the copy cannot be made, Codex finds no such session, and the ticket starts fresh.
+    """
+    copy = _COPY + str(uuid.uuid5(uuid.NAMESPACE_OID, f"{session}:{size}"))[len(_COPY) :]
+    with contextlib.suppress(OSError):
+        if path := find(copy):
+            path.touch()
+        elif path := find(session):
+            with path.open("rb") as file:
+                records = file.read(size).replace(session.encode(), copy.encode())
+            write_whole(path.with_name(path.name.replace(session, copy)), records)
+    return copy
+
+
+def copies() -> Iterator[Path]:
+    """Each was last changed when it was last forked. A fork reads its history from there."""
+    return codex_home().glob(f"sessions/*/*/*/rollout-*-{_COPY}-*.jsonl")
+
+
+class SessionFile:
+    """Follows the file of the transcript's session as it grows."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self.resets_at: Millis | None = None
+        """When the usage limits that are used up will all have ended."""
+        self._transcript = transcript
+        self._path: Path | None = None
+        self._offset = 0
+        # A tool may end before its turn's usage is written, but its output comes after both.
+        self._finished_tools: list[dict[str, Any]] = []
+
+    def skip_to_end(self, session: str) -> None:
+        self._path = find(session)
+        self._offset = self._path.stat().st_size if self._path else 0
+
+    def read(self) -> None:
+        if self._path is None and self._transcript.session:
+            self._path = find(self._transcript.session)
+        if self._path is None:
+            return
+        with contextlib.suppress(OSError), self._path.open("rb") as file:
+            file.seek(self._offset)
+            while (line := file.readline()).endswith(b"\n"):
+                self._offset += len(line)
+                with contextlib.suppress(ValueError, LookupError, TypeError):
+                    record = json.loads(line)
+                    self._take(record["type"], record["payload"])
+
+    def _take(self, kind: str, payload: dict[str, Any]) -> None:
+        transcript = self._transcript
+        match kind, payload.get("type"):
+            case "turn_context", _:
+                transcript.model = payload["model"]
+            case "token_usage_record", _:
+                self._count(payload["usage"], payload.get("model") or transcript.model)
+            case "event_msg", "item_completed":
+                self._finished_tools.append(payload["item"])
+            case "event_msg", "token_count":
+                limits = [payload["rate_limits"][name] for name in ("primary", "secondary")]
+                ends = [it["resets_at"] * 1000 for it in limits if it and it["used_percent"] >= 100]
+                self.resets_at = max(ends, default=None)
+            case "response_item", "function_call" if "request_user_input" in payload["name"]:
+                asked = json.loads(payload["arguments"])["questions"]
+                transcript.question = "\n".join(it.get("question") or it["title"] for it in asked)
+            case "response_item", "function_call_output" | "custom_tool_call_output":
+                self._note_tools()
+                transcript.mark(str(self._offset))
+
+    def _count(self, counts: dict[str, int], model: str) -> None:
+        sent, cached = counts["input_tokens"], counts["cached_input_tokens"]
+        written, output = counts.get("cache_write_input_tokens", 0), counts["output_tokens"]
+        usage = Usage(
+            input=sent - cached - written, output=output, cache_read=cached, cache_write=written
+        )
+        self._transcript.spend(usage, model)
+        self._transcript.turn(sent, cached, output)
+
+    def _note_tools(self) -> None:
+        while self._finished_tools:
+            item = self._finished_tools.pop(0)
+            if item["type"] == "FileChange":
+                self._transcript.edit()
+            elif item["type"] == "CommandExecution":
+                self._transcript.ran(item["command"][-1])

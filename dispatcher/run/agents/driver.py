@@ -1,0 +1,63 @@
+"""What a driver is: it starts one kind of agent program."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from dispatcher.client.async_client import AsyncClient
+from dispatcher.run.config import Config
+from dispatcher.run.journal import Journal
+from dispatcher.run.process.command import Command
+from dispatcher.run.process.launcher import Launcher
+from dispatcher.run.verdict import Verdict
+from dispatcher.run.workspace import Workspace
+from events.attempts import NO_REPORT, NewTicket, Repair, Report
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """One try at the work. `command` has the surroundings in which the program is to start."""
+
+    command: Command
+    result_file: Path
+    repair: Repair | None = None
+    earlier_work: bool = False  # the files hold work on it that has not landed
+
+
+class Reply(Struct, frozen=True):
+    """How the program ended, and what it wrote. `report` has the spending of this try alone."""
+
+    verdict: Verdict
+    report: Report = NO_REPORT
+    subtasks: tuple[NewTicket, ...] = ()
+    follow_ups: tuple[NewTicket, ...] = ()
+
+
+class Conversation(Protocol):
+    """One attempt's tries."""
+
+    async def reply(self, request: Request) -> Reply: ...
+
+
+class Driver(Protocol):
+    """One instance serves every job that has the same program and words."""
+
+    async def start(self) -> None:
+        """Before anything is claimed. A `WarpError` ends the run."""
+
+    def conversation(self, journal: Journal) -> contextlib.AbstractContextManager[Conversation]: ...
+
+
+class Setting(Struct, frozen=True, kw_only=True):
+    """What a run gives its drivers."""
+
+    config: Config
+    launcher: Launcher
+    workspace: Workspace
+    client: AsyncClient
+
+
+DriverFactory = Callable[[Setting, str | None, tuple[str, ...]], Driver]
+"""Makes the driver of this name, or of a plain command if it is None, for these words."""

@@ -1,0 +1,26 @@
+"""The drivers, by name. A plain command loads none of the others."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from dispatcher.run.agents.command import CommandDriver
+from dispatcher.run.agents.driver import Driver, Setting
+
+if TYPE_CHECKING:
+    from dispatcher.run.agents.program import Program
+
+
+def program_for(name: str, words: Sequence[str] = (), verify: str | None = None) -> "Program":
+    from dispatcher.run.agents import acp, claude, codex
+
+    programs: dict[str, type[Program]]
+    programs = {"claude": claude.Claude, "codex": codex.Codex, "acp": acp.Acp}
+    return programs[name](words, verify)
+
+
+def driver_for(setting: Setting, name: str | None, words: tuple[str, ...]) -> Driver:
+    if name is None:
+        return CommandDriver(setting.launcher, words)
+    from dispatcher.run.agents.conversation import ProgramDriver
+
+    return ProgramDriver(setting, program_for(name, words, setting.config.verify))

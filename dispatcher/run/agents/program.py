@@ -1,0 +1,135 @@
+"""What the conversation driver needs of an agent program."""
+
+import asyncio
+import contextlib
+import json
+import shutil
+import subprocess
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from dispatcher.run.agents.transcript import Transcript
+from dispatcher.run.agents.trouble import Trouble, cause_of
+from dispatcher.run.process.command import Command, Exit
+from dispatcher.run.process.failing_line import failing_line
+from dispatcher.run.process.launcher import Launcher
+from events.errors import BadInput
+
+_POLL = 0.5
+_CHECK_SECONDS = 30
+
+
+class Start(Struct, frozen=True):
+    """An earlier conversation to go on from: its end, or a `mark` in it."""
+
+    session: str
+    mark: str = ""
+    shared: bool = True
+    """Other tickets may start there too, so it is forked and not added to."""
+
+
+class Call(Struct, frozen=True):
+    """One prompt. `command` has the surroundings in which the program is to start."""
+
+    command: Command
+    prompt: str
+    start: Start | None = None
+
+
+class Program(ABC):
+    name: str
+    """Under which its measures are kept."""
+    title: str
+    """Its name in a sentence."""
+    how_to_allow = "Allow it in the agent's own settings."
+
+    def __init__(self, words: Sequence[str] = (), verify: str | None = None) -> None:
+        self.words, self.verify = tuple(words), verify
+
+    @abstractmethod
+    def check(self) -> str:
+        """Says where it is installed. Raises BadInput if it is missing or not logged in."""
+
+    @abstractmethod
+    async def ask(self, launcher: Launcher, call: Call, transcript: Transcript) -> None:
+        """Have it answer one prompt. Raises OSError if it cannot start."""
+
+    def leftovers(self) -> Iterable[Path]:
+        """The files that warp has put among the program's own."""
+        return ()
+
+    def given(self, *flags: str) -> bool:
+        """Whether the user's words hold one of these flags."""
+        return any(word.partition("=")[0] in flags for word in self.words)
+
+
+class Events(Protocol):
+    """Reads a program's JSON lines into a transcript."""
+
+    finished: bool
+    """Whether the program has said that its answer is complete."""
+
+    def take(self, event: dict[str, Any]) -> None: ...
+
+    def poll(self, stderr: str) -> bool:
+        """Called after each line, and in a silence. Returns whether to stop the program."""
+
+
+async def converse(
+    launcher: Launcher, command: Command, prompt: str, events: Events, transcript: Transcript
+) -> None:
+    """Run a program that takes its prompt on stdin and prints JSON lines."""
+    async with launcher.spawn(command) as process:
+        process.stdin.write(prompt.encode(errors="replace"))
+        process.stdin.write_eof()
+        while not process.stdout.at_eof():
+            with contextlib.suppress(TimeoutError, ValueError):  # a silence, or an endless line
+                async with asyncio.timeout(_POLL):
+                    line = await process.stdout.readline()
+                take_line(line, events, transcript)
+            if events.poll(process.output):
+                return
+        status = await process.wait()
+    if transcript.trouble is None and (status or not events.finished):
+        transcript.trouble = trouble_of_exit(Exit(status, process.output))
+
+
+def take_line(line: bytes, events: Events, transcript: Transcript) -> None:
+    """A line of a form that we do not know, from another version, goes to the log as it is."""
+    if line.strip():
+        try:
+            events.take(json.loads(line))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            transcript.log(line.decode(errors="replace"))
+
+
+def trouble_of_exit(ended: Exit) -> Trouble:
+    line = failing_line(ended.output)
+    return Trouble(cause_of(line), f"it {ended.describe()}: {line or 'it gave no answer'}")
+
+
+def locate(program: str, hint: str) -> str:
+    if (path := shutil.which(program)) is None:
+        raise BadInput("no_program", f"There is no program {program} on PATH.", hint)
+    return path
+
+
+def output_of(*command: str) -> subprocess.CompletedProcess[str]:
+    """For a quick question to a program that `locate` has found."""
+    try:
+        return subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_CHECK_SECONDS,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        message = f"{command[0]} does not run: {error}."
+        raise BadInput("broken_program", message, "Install it again.") from None

@@ -1,0 +1,104 @@
+"""What an agent program did in answer to one prompt, in the same form for every program."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from dispatcher.run.agents.context import Offer, Turn, measure
+from dispatcher.run.agents.prices import dollars
+from dispatcher.run.agents.shell import words_of, writes_files
+from dispatcher.run.agents.trouble import Trouble
+from dispatcher.run.budget import Spending
+from events.attempts import Usage
+from events.measures import Phase
+from events.values import Millis
+
+_LINE = 200  # characters of a tool call in the log
+_ERROR_LINES = 5
+
+
+class Transcript:
+    """It writes the readable log as it goes."""
+
+    def __init__(self, write: Callable[[str], object], now: Callable[[], float]) -> None:
+        self.on_turn: Callable[[], object] = lambda: None
+        self.on_first_edit: Callable[[], object] = lambda: None
+        self.session = ""
+        self.can_fork = True
+        self.model = ""
+        self.cached_for_an_hour = False
+        self.turns: list[Turn] = []
+        self.usage: Usage | None = None
+        self.cost_usd: float | None = None
+        self.last_message = ""
+        self.question = ""
+        self.denied: list[str] = []
+        self.trouble: Trouble | None = None
+        self.edited = False
+        self.files: set[str] = set()
+        """What it read, among other words of its commands."""
+        self.marks: dict[int, tuple[str, frozenset[str]]] = {}
+        """Before its first edit, by the turns so far: where it can be forked, and `files` then."""
+        self._write, self._now, self._began = write, now, now()
+
+    @property
+    def spending(self) -> Spending:
+        tokens = self.usage.total if self.usage else sum(t.sent + t.output for t in self.turns)
+        return Spending(self.cost_usd, tokens or None, self.usage)
+
+    @property
+    def priming(self) -> Phase:
+        measures = measure(self.turns, Offer(), "fresh")
+        return measures.priming if measures else Phase()
+
+    def log(self, line: str) -> None:
+        self._write(line.rstrip() + "\n")
+
+    def log_tool(self, name: str, subject: str) -> None:
+        self.log(" ".join(f"> {name} {subject}".split())[:_LINE])
+
+    def log_error(self, output: str) -> None:
+        for line in output.strip().splitlines()[-_ERROR_LINES:]:
+            self.log(f"  ! {line[:_LINE]}")
+
+    def said(self, text: str) -> None:
+        if text.strip():
+            self.last_message = text.strip()
+            self.log(text)
+
+    def ran(self, command: str) -> None:
+        if writes_files(command):
+            self.edit()
+        else:
+            self.files.update(words_of(command))
+
+    def edit(self) -> None:
+        """The latest turn changed a file."""
+        first, self.edited = not self.edited, True
+        if first and self.turns:
+            self.turns[-1] = replace(self.turns[-1], edits=True)
+            self.on_first_edit()
+
+    def mark(self, place: str) -> None:
+        """The conversation could be forked here. `place` is in the program's own terms."""
+        if not self.edited:
+            self.marks[len(self.turns)] = place, frozenset(self.files)
+
+    def turn(self, sent: int, cached: int | None, output: int = 0) -> None:
+        self.turns.append(Turn(sent=sent, cached=cached))
+        self.end_turn(output)
+
+    def end_turn(self, output: int) -> None:
+        self.turns[-1] = replace(self.turns[-1], output=output, ended=self.after(-self._began))
+        self.on_turn()
+
+    def spend(self, usage: Usage, model: str, written_for_an_hour: int = 0) -> None:
+        """Add one request, at its list price."""
+        self.usage = usage + (self.usage or Usage())
+        self.cached_for_an_hour |= written_for_an_hour > 0
+        if (price := dollars(model, usage, written_for_an_hour)) is not None:
+            self.cost_usd = (self.cost_usd or 0) + price
+
+    def after(self, seconds: float) -> Millis:
+        """The time, so many seconds from now."""
+        return round((self._now() + seconds) * 1000)

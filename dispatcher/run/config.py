@@ -1,0 +1,142 @@
+"""The settings of `warp run`, `warp fleet run` and `Runtime`."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from msgspec import Struct
+
+from dispatcher.imports.options import Options
+from events.checks import SHORTEST_LEASE
+from events.errors import BadInput
+from events.limits import check_duration
+
+Strategy = Literal["fresh", "resume", "fork", "auto"]
+"""What `--context` takes."""
+
+DRIVERS = ("claude", "codex", "acp")
+CONTEXTS = get_args(Strategy)
+_USUAL_REPAIRS = 2
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    """Each has the name of its flag, but for those noted. Durations are in seconds."""
+
+    url: str | None = None
+    queue: str | None = None
+    workers: int = 1  # --jobs, or a fleet's --workers
+    worker_dir: str | Path | None = None
+    deterministic: bool = False
+    backlog: str | Path | Sequence[str | Path] | None = None
+    reading: Options | None = None  # how to read the backlog
+    lease: float | None = None
+
+    timeout: float = 4 * 3600.0
+    verify: str | None = None
+    repairs: int | None = None
+    on_done: str | None = None
+
+    land: str | None = None
+    setup: str | None = None
+    review: str | None = None
+    verify_jobs: int | None = None
+    allow_red: bool = False
+
+    driver: str | None = None  # --with
+    context: Strategy = "auto"
+    prompt: str | Path | None = None
+
+    until_empty: bool = False
+    duration: float | None = None  # --for
+    max_tickets: int | None = None
+    max_cost: float | None = None
+    max_tokens: int | None = None
+
+    def __post_init__(self) -> None:
+        self._check_numbers()
+        self._check_workers()
+        self._check_stages()
+        check_driver(self.driver)
+        if self.context not in CONTEXTS:
+            raise _bad(f"--context is one of {', '.join(CONTEXTS)}, not {self.context!r}.")
+
+    @classmethod
+    def from_keywords(cls, **given: Any) -> "Config":
+        """The options that say how to read the backlog may stand among the others."""
+        reading = {name: given.pop(name) for name in Options.__struct_fields__ if name in given}
+        given.setdefault("reading", Options(**reading))
+        return cls(**given)
+
+    def repair_limit(self, driver: str | None) -> int:
+        """How often one attempt's work may go back to an agent that has this driver."""
+        if self.repairs is not None:
+            return self.repairs
+        return _USUAL_REPAIRS if self.land or driver else 0
+
+    def directory(self, worker: int) -> Path:
+        named = os.fspath(self.worker_dir or ".").replace("{worker}", str(worker))
+        return Path(os.path.abspath(os.path.expanduser(named)))
+
+    def check_driver_options(self, has_driver: bool) -> None:
+        if not has_driver and (self.prompt or self.context != "auto"):
+            flag = "--prompt" if self.prompt else "--context"
+            raise _bad(f"{flag} means nothing to a plain command.", "Name a driver with --with.")
+
+    def _check_numbers(self) -> None:
+        least = {"repairs": 0, "verify_jobs": 1, "max_tickets": 0, "max_cost": 0, "max_tokens": 0}
+        for name, bound in least.items():
+            if (value := getattr(self, name)) is not None and not bound <= value < math.inf:
+                raise _bad(f"{flag(name)} must be {bound} or more.")
+        check_seconds("timeout", self.timeout, least=1)
+        check_seconds("lease", self.lease, least=SHORTEST_LEASE)
+        check_seconds("length of the run", self.duration)
+
+    def _check_workers(self) -> None:
+        if self.workers < 1:
+            raise _bad("A run needs at least one worker.")
+        if self.workers > 1 and self.deterministic:
+            raise _bad("A deterministic run has one worker.")
+        if self.workers > 1 and not (self.worker_dir or self.land):
+            raise _bad(
+                f"{self.workers} commands at once would edit the same directory.",
+                "Give each its own with --land BRANCH or --worker-dir '../wt/{worker}', "
+                "or share with --worker-dir .",
+            )
+        if self.land and self.worker_dir:
+            raise _bad("With --land, warp makes its own worktrees.", "Leave out --worker-dir.")
+        if "{" in os.fspath(self.worker_dir or "").replace("{worker}", ""):
+            raise _bad("The only placeholder in --worker-dir is {worker}.")
+
+    def _check_stages(self) -> None:
+        for name in ("verify", "land", "setup", "review", "on_done"):
+            if (text := getattr(self, name)) is not None and not text.strip():
+                raise _bad(f"{flag(name)} is empty.", "Give it a value, or leave it out.")
+        if self.land and not self.verify:
+            raise _bad(
+                "--land needs --verify: the branch only moves to a commit that passed.",
+                "Name your tests, as in --verify 'make test'. To check nothing, use --verify true.",
+            )
+        for name in ("setup", "review", "verify_jobs", "allow_red"):
+            if getattr(self, name) and not self.land:
+                raise _bad(f"{flag(name)} is part of landing.", "Add --land BRANCH.")
+
+
+def check_driver(driver: str | None) -> None:
+    if driver is not None and driver not in DRIVERS:
+        raise _bad(f"There is no driver {driver!r}.", f"The drivers are {', '.join(DRIVERS)}.")
+
+
+def check_seconds(what: str, seconds: float | None, least: int = 0) -> None:
+    """`least` is in milliseconds."""
+    if seconds is not None:
+        check_duration(what, round(seconds * 1000) if math.isfinite(seconds) else -1, least)
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _bad(message: str, hint: str = "") -> BadInput:
+    return BadInput("bad_usage", message, hint)

@@ -1,0 +1,108 @@
+"""Without `--land`: agents work in the current folder, or in those of `--worker-dir`."""
+
+import asyncio
+import os
+import shutil
+from pathlib import Path
+
+from dispatcher.git.program import Git
+from dispatcher.git.worktree import pattern_for
+from dispatcher.run.attempt import Files
+from dispatcher.run.checks import Checks
+from dispatcher.run.config import Config
+from dispatcher.run.journal import Journal
+from dispatcher.run.process.command import Command
+from dispatcher.run.verdict import Passed, Verdict
+from events.attempts import Repair
+from events.errors import BadInput
+
+
+class Folders:
+    def __init__(self, config: Config, checks: Checks) -> None:
+        self._config, self._checks = config, checks
+
+    async def start(self) -> None:
+        """Make each a checkout of its own, or refuse: in a plain folder, git acts on the user's.
+
+        A folder outside any repository is left alone, and so is one that the workers share.
+        """
+        directory = self._config.directory
+        if directory(0) != directory(1):
+            shared = Path(os.path.commonpath([directory(0), directory(1)])).resolve()
+            for worker in range(self._config.workers):
+                await asyncio.to_thread(_check_out, directory(worker).resolve(), shared)
+
+    def checkout(self, journal: Journal) -> "Folder":
+        directory = self._config.directory(journal.worker)
+        return Folder(directory, self._config.verify, self._checks, journal)
+
+    async def close(self) -> None:
+        """The folders are the user's to keep."""
+
+
+class Folder:
+    """The work stays where it was made, so nothing has to be laid out, kept or cleared away."""
+
+    def __init__(
+        self, directory: Path, verify: str | None, checks: Checks, journal: Journal
+    ) -> None:
+        self._directory, self._verify = directory, verify
+        self._checks, self._journal = checks, journal
+
+    async def open(self) -> Files:
+        self._directory.mkdir(parents=True, exist_ok=True)
+        return Files(directory=self._directory)
+
+    async def land(self, command: Command) -> Verdict:
+        if self._verify is None:
+            return Passed()
+        self._journal.enter("verify")
+        command.log.say("running --verify")
+        return await self._checks.run("--verify", command.in_shell(self._verify), "verify")
+
+    async def lay_out(self, repair: Repair) -> Files:
+        self._directory.mkdir(parents=True, exist_ok=True)
+        return Files(directory=self._directory, repair=repair, earlier_work=True)
+
+    async def close(self) -> None:
+        pass
+
+    def vacate(self) -> None:
+        pass
+
+
+def _check_out(folder: Path, shared: Path) -> None:
+    around = _checkout_around(folder)
+    if around is None or not shared.is_relative_to(around):
+        return
+    if folder.exists() and any(folder.iterdir()):
+        raise _refusal(folder, around, "it has files already")
+    made = Git(around).ask("worktree", "add", "--force", "--detach", str(folder))
+    if made.status:
+        raise _refusal(folder, around, made.complaint)
+    _hide(folder, around)
+
+
+def _checkout_around(folder: Path) -> Path | None:
+    """The top of the checkout that git would act on there."""
+    if shutil.which("git") is None:
+        return None
+    nearest = next(each for each in (folder, *folder.parents) if each.is_dir())
+    top = Git(nearest).ask("rev-parse", "--show-toplevel").out
+    return Path(top) if top else None
+
+
+def _hide(folder: Path, around: Path) -> None:
+    """Or the user's `git add -A` would take it for a submodule."""
+    exclude = around / Git(around)("rev-parse", "--git-path", "info/exclude")
+    exclude.parent.mkdir(exist_ok=True)
+    with exclude.open("a") as file:
+        file.write(f"\n{pattern_for(folder.relative_to(around).as_posix())}\n")
+
+
+def _refusal(folder: Path, around: Path, cause: str) -> BadInput:
+    return BadInput(
+        "bad_usage",
+        f"In {folder}, git would act on {around}, and it cannot be made a checkout: {cause}.",
+        "Use --land BRANCH, which makes its own, or a --worker-dir outside the repository.",
+    )

@@ -1,0 +1,285 @@
+"""One attempt's worktree: from the branch's tip, through a commit, to what is kept afterwards."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dispatcher.cancelling import in_thread
+from dispatcher.client.async_client import AsyncClient
+from dispatcher.git import kept, trailers
+from dispatcher.git.repository import Repository
+from dispatcher.git.work import Staged, Work
+from dispatcher.run.attempt import Files
+from dispatcher.run.backlog import Backlog
+from dispatcher.run.checks import Checks
+from dispatcher.run.claiming import patiently
+from dispatcher.run.journal import Journal
+from dispatcher.run.landing.blame import Blame
+from dispatcher.run.landing.history import History
+from dispatcher.run.landing.lander import Change, Lander, conflict
+from dispatcher.run.landing.target import Target
+from dispatcher.run.landing.worktrees import Worktrees
+from dispatcher.run.process.command import Command
+from dispatcher.run.verdict import Broken, Passed, Rejected, Verdict
+from events.attempts import Outcome, Repair
+from events.errors import WarpError
+
+_MOST_NAMED = 10
+_HIDDEN = (
+    "You made files that git ignores, or empty folders: {}. They are not in the commit, so no "
+    "check sees them. If one belongs there, change .gitignore, or give the folder a file."
+)
+_UNCHANGED = (
+    "No file has changed, so there is nothing to land. Edits to the plan and to files that git "
+    "ignores do not count. Do the work or, if nothing has to change, say why as no_change."
+)
+_IN_SUBMODULE = (
+    "Work inside a submodule cannot land, since nobody else could fetch it, and has been undone. "
+    "Do without it, or ask a person."
+)
+_OWN_SUBJECT = (
+    "If it was the commit's message that was refused, give another on a line of your note: "
+    "`Commit: SUBJECT`."
+)
+
+
+class Shared(Struct, frozen=True, kw_only=True):
+    """What all the checkouts of a run have in common."""
+
+    queue: str
+    verify: str
+    review: str | None
+    repository: Repository
+    target: Target
+    worktrees: Worktrees
+    lander: Lander
+    blame: Blame
+    checks: Checks
+    backlog: Backlog
+    client: AsyncClient
+
+
+class WorktreeCheckout:
+    _history: History
+
+    def __init__(self, shared: Shared, journal: Journal) -> None:
+        self._shared, self._target, self._journal = shared, shared.target, journal
+        self._work: Work | None = None
+        self._taken_up: list[str] = []  # the refs of earlier work that is part of this
+        self._message: str | None = None  # of the commit, once that is chosen
+        self._waits_for_the_tip = False
+
+    # Before the agent.
+
+    async def open(self) -> Files | Verdict:
+        journal, shared, claim = self._journal, self._shared, self._journal.claim
+        journal.enter("worktree")
+        attempts = claim.attempts  # only the latest
+        if attempts:
+            attempts = (await patiently(lambda: shared.client.show(claim.id))).attempts
+        self._history = history = History(shared.queue, claim.id, claim.claim, attempts)
+        if isinstance(tip := await self._target.read(), Broken):
+            return tip
+        if history.attempts and history.attempts[-1].outcome is Outcome.LOST:
+            await shared.worktrees.rescue()
+        occupant = shared.worktrees.occupant(journal.agent.caller, claim.id, claim.claim, history)
+        work = await shared.worktrees.occupy(journal.worker, occupant, tip)
+        if isinstance(work, Broken):
+            return work
+        self._work = work
+        if history.attempts:
+            return await self._target.patiently(partial(self._go_on, work))
+        return await self._hand_over(work, None)
+
+    async def lay_out(self, repair: Repair) -> Files | Verdict:
+        async def on_the_tip(work: Work) -> Files | Verdict:
+            if isinstance(tip := await self._target.read(), Broken):
+                return tip
+            conflicts = await in_thread(work.put_on, tip)
+            return await self._hand_over(work, _with(conflicts, _with_hidden(work.hidden, repair)))
+
+        assert self._work is not None
+        return await self._target.patiently(partial(on_the_tip, self._work))
+
+    async def _go_on(self, work: Work) -> Files | Passed:
+        """Do nothing again that an earlier attempt did."""
+        git, history, journal = self._shared.repository.git, self._history, self._journal
+        earlier = history.to_go_on_from(await in_thread(kept.list_kept, git, history.stem))
+        self._taken_up = [each.ref for _, each in earlier]
+        last, left = earlier[-1] if earlier else (history.attempts[-1], None)
+        await self._target.search_for(history.key)
+        landed = self._shared.lander.landed(history.key)
+        if landed or (left and left.finished):
+            journal.record(note=last.note)
+        if landed or left is None:
+            return landed or await self._hand_over(work, None)
+        journal.log.say(f"going on from {left.ref}")
+        if left.finished:
+            [self._message] = await in_thread(trailers.log, git, "%B", "-1", left.commit)
+        repair = _with(await in_thread(work.go_on_from, left.commit), last.repair)
+        has_news = any(note.at > last.started_at for note in journal.claim.notes)
+        files = await self._hand_over(work, repair)
+        return replace(files, finished=left.finished and not (repair or has_news))
+
+    async def _hand_over(self, work: Work, repair: Repair | None) -> Files:
+        await in_thread(work.worktree.ignored.before_agent)
+        return Files(
+            directory=work.worktree.directory(),
+            base=work.base,
+            repair=repair,
+            earlier_work=work.commit is not None,
+        )
+
+    # After the agent.
+
+    async def land(self, command: Command) -> Verdict:
+        work = self._work
+        assert work is not None
+        for step in (self._commit, self._review):
+            verdict = await self._target.patiently(partial(step, work, command))
+            if not isinstance(verdict, Passed):
+                return verdict
+        change = Change(
+            work=work,
+            verify=partial(self._verify, command),
+            is_wanted=self._is_claimed,
+            enter=self._journal.enter,
+            log=self._journal.log,
+        )
+        return await self._shared.lander.land(change)
+
+    async def _commit(self, work: Work, command: Command) -> Verdict:
+        """All that the agent changed becomes one commit, and the user's hooks run."""
+        journal, blame = self._journal, self._shared.blame
+        journal.enter("commit")
+        if self._waits_for_the_tip or not self._shared.repository.top.is_dir():
+            if isinstance(tip := await self._target.read(), Broken):
+                return tip
+            if failing := await blame.failing_tip(work):
+                return failing
+            self._waits_for_the_tip = False
+            if conflicts := await in_thread(work.put_on, tip):
+                return conflict(conflicts)
+
+        no_change = bool(journal.report.no_change)
+        staged = await in_thread(work.stage, take_aside=not no_change)
+        if refusal := _refusal(staged, no_change):
+            return refusal
+        if staged.is_empty:
+            await in_thread(work.save)
+            return Passed()
+        journal.record(no_change="")
+        message = self._choose_message(work, staged)
+        if not self._shared.repository.has_hooks():
+            await in_thread(work.commit_without_hooks, message)
+            return Passed()
+        verdict = await self._run_hooks(work, command, message)
+        # A hook that runs the tests fails on a failing tip too.
+        if isinstance(verdict, Rejected) and (excuse := await blame.excuse(work, work.base)):
+            self._waits_for_the_tip = True
+            return excuse
+        return verdict
+
+    async def _run_hooks(self, work: Work, command: Command, message: str) -> Verdict:
+        committing = replace(
+            command.running(*work.commit_command()),
+            directory=work.worktree.folder,
+            stdin=message.encode(errors="replace"),
+        )
+        verdict = await self._shared.checks.run("git commit", committing, "hook")
+        if isinstance(verdict, Rejected):
+            return replace(verdict, output=f"{verdict.output}\n{_OWN_SUBJECT}")
+        await in_thread(work.committed)
+        return verdict
+
+    def _choose_message(self, work: Work, staged: Staged) -> str:
+        """The ticket's title and the agent's note, unless the agent has had to word it itself."""
+        note = self._journal.report.note
+        if given := re.search(r"^Commit: *(\S.*)\n?", note, re.MULTILINE):
+            self._message = work.message(given[1], note.replace(given[0], ""))
+        elif staged.messages and self._shared.repository.has_hook("commit-msg"):
+            subject, _, body = staged.messages[-1].partition("\n")
+            self._message = work.message(subject, body)
+        body = "\n\n".join(text.strip() for text in (note, *staged.messages))
+        return self._message or work.message(self._journal.claim.title, body)
+
+    async def _review(self, work: Work, command: Command) -> Verdict:
+        if self._shared.review is None or work.commit is None:
+            return Passed()
+        self._journal.enter("review")
+        directory = await in_thread(work.check_out, work.commit)
+        reviewing = command.in_shell(self._shared.review, WARP_BASE=work.base)
+        command.log.say("running --review")
+        return await self._shared.checks.run(
+            "--review", replace(reviewing, directory=directory), "review"
+        )
+
+    async def _verify(self, command: Command, directory: Path, onto: str) -> Verdict:
+        verifying = command.in_shell(self._shared.verify, WARP_BASE=onto)
+        command.log.say("running --verify")
+        return await self._shared.checks.run(
+            "--verify", replace(verifying, directory=directory), "verify"
+        )
+
+    async def _is_claimed(self) -> bool:
+        """Even after a fresh look at the backlog."""
+        await self._shared.backlog.sync()
+        return await self._journal.is_claimed()
+
+    # At the end.
+
+    async def close(self) -> Passed | None:
+        if (work := self._work) is None:
+            return None
+        journal, landed = self._journal, self._shared.lander.landed(self._history.key)
+        if landed:
+            journal.log.say(f"landed on {self._target.name} as {landed.report.ref}")
+        try:
+            await in_thread(self._keep, work, landed.report.ref if landed else None)
+        except (WarpError, OSError) as error:
+            journal.warn(f"its work stays in {work.worktree.folder}: {error}")
+        else:
+            journal.record(kept=work.refs[0] if work.refs else "")
+            for ref in work.refs:
+                journal.log.say(f"work that did not land is kept as {ref}")
+        return landed
+
+    def vacate(self) -> None:
+        if self._work is not None and self._work.occupant.unsaved_on is None:
+            self._work.vacate()
+
+    def _keep(self, work: Work, landed: str | None) -> None:
+        """Save what has not landed, and clear away the rest."""
+        work.save()
+        own = [work.occupant.ref] if landed in work.stacked else []
+        work.clear_away([*self._taken_up, *own] if landed else [])
+
+
+def _refusal(staged: Staged, no_change: bool) -> Rejected | None:
+    if staged.conflicts:
+        return conflict(staged.conflicts)
+    if staged.edited_submodules:
+        reason = f"it changed the submodule {', '.join(staged.edited_submodules)}"
+        return Rejected(reason, f"{reason}. {_IN_SUBMODULE}", "hook")
+    if staged.is_empty and not no_change:
+        return Rejected("nothing was changed", _UNCHANGED, "unchanged")
+    return None
+
+
+def _with_hidden(paths: list[str], repair: Repair) -> Repair:
+    if not paths or repair.cause == "conflict":
+        return repair
+    advice = _HIDDEN.format(", ".join(paths[:_MOST_NAMED]))
+    return Repair(repair.cause, f"{repair.output}\n\n{advice}")
+
+
+def _with(conflicts: list[str], repair: Repair | None) -> Repair | None:
+    if not conflicts:
+        return repair
+    output = conflict(conflicts).output
+    if repair is not None and repair.cause != "conflict":
+        output = f"{repair.output}\n\nThat is from {repair.cause}. Since then:\n{output}"
+    return Repair("conflict", output)

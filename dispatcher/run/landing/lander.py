@@ -1,0 +1,112 @@
+"""Landing a change: verify it on top of those ahead of it, then move the branch to it."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+
+from dispatcher.cancelling import in_thread, uninterrupted, unless
+from dispatcher.git.branches import Rejected as PushRefused
+from dispatcher.git.work import Work
+from dispatcher.run.landing.blame import Blame
+from dispatcher.run.landing.merge_queue import Candidate
+from dispatcher.run.landing.target import Target
+from dispatcher.run.process.failing_line import failure_reason
+from dispatcher.run.process.log import Log
+from dispatcher.run.verdict import CLAIM_ENDED, Away, Broken, Passed, Rejected, Verdict
+from events.attempts import Report
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """Committed work, which need not be an attempt's. Work with no commit is only verified."""
+
+    work: Work
+    verify: Callable[[Path, str], Awaitable[Verdict]]
+    """Checks the files in a directory, given the commit under them."""
+    is_wanted: Callable[[], Awaitable[bool]]
+    """Asked just before the branch moves."""
+    enter: Callable[[str], None]
+    """Told of each stage."""
+    log: Log
+
+
+class Lander:
+    def __init__(self, target: Target, blame: Blame) -> None:
+        self._target, self._blame = target, blame
+
+    async def land(self, change: Change) -> Verdict:
+        """Each round that ends through no fault of the change is free."""
+        target = self._target
+        while (verdict := await target.patiently(partial(self._round, change))) is None:
+            change.log.say(f"{target.name} has moved; rebasing this work and checking it again")
+        return verdict
+
+    def landed(self, key: str) -> Passed | None:
+        """A change has passed if its key is on the branch, whoever put it there."""
+        commit = self._target.commit_of(key)
+        return None if commit is None else Passed(Report(ref=commit, branch=self._target.name))
+
+    async def _round(self, change: Change) -> Verdict | None:
+        """None if what it was put on is not going to be the tip."""
+        target, work = self._target, change.work
+        change.enter("verify")
+        if isinstance(tip := await target.read(), Broken):
+            return tip
+        if verdict := self.landed(work.occupant.key) or await self._blame.failing_tip(work):
+            return verdict
+        if work.commit is None:
+            await in_thread(work.check_out, tip)
+            return await self._judge(change, tip, await self._verify(change, tip))
+        onto, candidate = await target.stack(work.stack_on)
+        if candidate is None:
+            return conflict(work.conflicts) if await target.may_fail(onto) else None
+        try:
+            return await self._verify_and_move(change, candidate)
+        finally:
+            target.leave(candidate)
+
+    async def _verify_and_move(self, change: Change, candidate: Candidate) -> Verdict | None:
+        target, onto = self._target, candidate.onto
+        verdict = await unless(target.until_stale(candidate), self._verify(change, onto))
+        if isinstance(verdict, Passed):
+            self._blame.note_pass(candidate.commit)
+            change.enter("land")
+            if not await target.may_land(candidate):
+                return None
+            verdict = await target.patiently(partial(self._move, change, candidate), Away.BRANCH)
+        target.leave(candidate)
+        return verdict and await self._judge(change, onto, verdict)
+
+    async def _verify(self, change: Change, onto: str) -> Verdict:
+        async with self._blame.checking():
+            return await change.verify(change.work.worktree.directory(), onto)
+
+    async def _judge(self, change: Change, onto: str, verdict: Verdict) -> Verdict | None:
+        if not isinstance(verdict, Rejected):
+            return verdict
+        if not await self._target.may_fail(onto):
+            return None
+        return await self._blame.excuse(change.work, onto) or verdict
+
+    async def _move(self, change: Change, candidate: Candidate) -> Verdict | None:
+        key = change.work.occupant.key
+        if landed := self.landed(key):
+            return landed
+        if not await change.is_wanted():
+            return CLAIM_ENDED
+        try:
+            await uninterrupted(self._target.move(candidate, key))
+        except PushRefused as said:
+            return Rejected(failure_reason("the push was refused", str(said)), str(said), "hook")
+        return self.landed(key)
+
+
+def conflict(paths: list[str]) -> Rejected:
+    files = "".join(f"  {path}\n" for path in paths)
+    output = (
+        f"Your work is in conflict in:\n{files}"
+        "Resolve each so that both sides' purposes hold, and leave no conflict markers. A file "
+        "without markers is binary, or was deleted or renamed on one side. You need not commit."
+    )
+    return Rejected(f"a conflict in {', '.join(paths)}", output, "conflict")

@@ -1,0 +1,90 @@
+"""What follows each verdict. There is no I/O here.
+
+| verdict     | what follows                                                          |
+|-------------|-----------------------------------------------------------------------|
+| passed      | the next step; after the last, the ticket is done                     |
+| rejected    | a repair; with none left, the attempt has failed                      |
+| unavailable | the step waits. If it is the agent's, the ticket is deferred instead  |
+| broken      | the ticket is handed back, and the part that is broken is not used    |
+"""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from dispatcher.clock import delay
+from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Stopped, Unavailable, Verdict
+from events.attempts import NewTicket, Outcome, Repair, Report
+
+LONGEST_OUTAGE = 6 * 3600.0
+_LAST_CHANCE = 3.0  # for a run that is ending: a lock that git holds is soon let go
+# These cost a ticket no attempt, so without a limit it could come straight back all night.
+_MOST_RETURNS = {Outcome.RELEASED: 3, Outcome.SPLIT: 5}
+
+
+class Ending(Struct, frozen=True):
+    """What the queue is told of an attempt."""
+
+    outcome: Outcome
+    report: Report
+    subtasks: tuple[NewTicket, ...] = ()
+
+
+def repair_after(verdict: Verdict, repairs_left: int) -> Repair | None:
+    """What the agent is to mend, if the work goes back to it."""
+    if isinstance(verdict, Rejected) and verdict.cause and repairs_left > 0:
+        return Repair(verdict.cause, verdict.output or verdict.reason)
+    return None
+
+
+def ending_after(verdict: Verdict) -> Ending:
+    """For an attempt's last verdict."""
+    match verdict:
+        case Passed(report):
+            return Ending(Outcome.DONE, report)
+        case Rejected(reason, output):
+            return Ending(Outcome.FAILED, Report(reason=reason, output=output))
+        case Unavailable(_, reason, output, retry_at):
+            when = None if retry_at is None else round(retry_at * 1000)
+            return Ending(Outcome.DEFERRED, Report(reason=reason, output=output, retry_at=when))
+        case Broken(_, reason):
+            return Ending(Outcome.RETURNED, Report(reason=reason))
+        case Stopped(outcome, report, subtasks):
+            return Ending(outcome, report, subtasks)
+
+
+class Patience(Struct, frozen=True):
+    """How a step waits. One that costs nothing to try again does so often."""
+
+    awaited: str
+    seconds: float
+    is_cheap: bool
+
+
+WAITS = {
+    Away.BRANCH: Patience("a way to move {branch}", 600.0, is_cheap=True),
+    Away.PASSING_TIP: Patience("a tip of {branch} that passes", LONGEST_OUTAGE, is_cheap=True),
+    Away.SERVICE: Patience("something that the work needs", LONGEST_OUTAGE, is_cheap=False),
+}
+
+
+def pause_after(
+    verdict: Unavailable, tries: int, began: float, now: float, is_ending: bool
+) -> float | None:
+    """The seconds until a step is tried again, or None if the run must give up."""
+    patience = WAITS[verdict.away]
+    if now - began >= (_LAST_CHANCE if is_ending else patience.seconds):
+        return None
+    if patience.is_cheap or is_ending:
+        return delay(tries, first=0.25, longest=10.0)
+    if verdict.retry_at is not None and verdict.retry_at > now:
+        return min(verdict.retry_at - now, patience.seconds)
+    return delay(tries)
+
+
+def refusal(outcomes: Mapping[str, int]) -> Stopped | None:
+    """For a ticket whose attempts in this run have ended so often in these ways."""
+    for outcome, most in _MOST_RETURNS.items():
+        if outcomes.get(outcome, 0) >= most:
+            return Stopped(Outcome.FAILED, Report(reason=f"the command {outcome} it {most} times"))
+    return None
