@@ -1,9 +1,14 @@
 """The branch to land on: reading its tip, and moving it by compare-and-swap."""
 
+import os
+import re
+import shlex
 from abc import ABC, abstractmethod
 from pathlib import Path
 
 from dispatcher import locks
+from dispatcher.git import trailers
+from dispatcher.git.graph import is_ancestor
 from dispatcher.git.program import Answer, Git
 from dispatcher.git.program import Obstructed as Obstructed
 from dispatcher.git.repository import Repository
@@ -11,6 +16,7 @@ from events.errors import BadInput
 
 _LOOK_TIMEOUT = 60.0
 _TRANSFER_TIMEOUT = 1800.0
+_LANDED = "warp: land"
 
 
 class Rejected(Exception):
@@ -20,6 +26,7 @@ class Rejected(Exception):
 class Branch(ABC):
     def __init__(self, repository: Repository, name: str, ref: str) -> None:
         self.name, self._ref = name, ref
+        self.short_name = ref.removeprefix("refs/heads/")  # without a remote's
         self._repository, self._git = repository, repository.git
 
     @abstractmethod
@@ -34,9 +41,34 @@ class Branch(ABC):
     def check_movable(self, commit: str) -> None:
         """Raise Obstructed for whatever can be foreseen to stop every move."""
 
+    @abstractmethod
+    def restart(self, old: str, source: str) -> str:
+        """Give it the files of the commit `source`, if `old` is still its tip.
+
+        Returns the new tip. Raises Obstructed or Rejected.
+        """
+
+    @abstractmethod
+    def afresh_command(self, source: str) -> str:
+        """What a person types to drop its commits, and go on from the branch named `source`."""
+
+    def with_upstream(self, source: str) -> str | None:
+        """The commit to take for the tip of the ref `source`, or None if that is gone."""
+        return self._repository.commit(source)
+
+    def was_made_by_warp(self) -> bool:
+        """As far as its reflog tells."""
+        return False
+
 
 def branch_named(repository: Repository, name: str) -> Branch:
     """A remote's branch if the name starts with that of a remote, and otherwise a local one."""
+    if placeholder := re.search(r"\{[^{}]*\}", name):
+        raise BadInput(
+            "bad_usage",
+            f"--land takes one branch's name, and warp does not fill in {placeholder[0]}.",
+            "Name one branch for the whole run, as in --land night.",
+        )
     remotes = [each for each in repository.git("remote").split() if name.startswith(f"{each}/")]
     remote = max(remotes, key=len, default=None)
     short = name.removeprefix(f"{remote}/") if remote else name
@@ -76,6 +108,26 @@ class LocalBranch(Branch):
             if other.startswith(f"{self._ref}/") or self._ref.startswith(f"{other}/"):
                 raise Obstructed(f"git cannot have it beside {other.removeprefix('refs/heads/')}")
 
+    def restart(self, old: str, source: str) -> str:
+        with locks.exclusively(self._repository.common):
+            tip, checkout = self._look()
+            if tip != old:
+                raise Obstructed(f"{self.name} has moved")
+            if checkout is None:
+                self._swap(old, source)
+            else:
+                self._swap_checked_out(checkout, old, source)
+        return source
+
+    def afresh_command(self, source: str) -> str:
+        if checkout := self._look()[1]:
+            folder = str(self._folder_of(checkout))
+            return shlex.join(["git", "-C", folder, "reset", "--keep", source])
+        return shlex.join(["git", "branch", "--force", "--no-track", self.name, source])
+
+    def was_made_by_warp(self) -> bool:
+        return trailers.log(self._git, "%gs", "--walk-reflogs", self._ref)[-1:] == [_LANDED]
+
     def _look(self) -> tuple[str | None, Path | None]:
         """Its tip, and the folder where it is checked out."""
         wanted = "--format=%(refname)%00%(objectname)%00%(worktreepath)"
@@ -90,13 +142,28 @@ class LocalBranch(Branch):
     def _swap(self, old: str | None, new: str) -> None:
         if self._is_being_rebased():
             raise Obstructed(f"{self.name} is being rebased")
-        swapped = self._git.ask("update-ref", "-m", "warp: land", self._ref, new, old or "")
+        swapped = self._git.ask("update-ref", "-m", _LANDED, self._ref, new, old or "")
         if swapped.status:
             raise Obstructed(swapped.complaint)
 
+    def _folder_of(self, checkout: Path) -> Path:
+        """git names a submodule's or a separated checkout by its git folder."""
+        return self._repository.top if checkout == self._repository.common else checkout
+
+    def _swap_checked_out(self, checkout: Path, old: str, new: str) -> None:
+        """`git switch` keeps a person's edits or refuses, but cannot compare and swap."""
+        git = Git(self._folder_of(checkout), "-c", f"core.hooksPath={os.devnull}")
+        switch = ("switch", "--quiet", "--no-overwrite-ignore", "--no-recurse-submodules")
+        left = git.ask(*switch, "--detach", new)
+        if left.status:
+            raise Obstructed(f"it is checked out in {git.folder}, where git says: {left.complaint}")
+        try:
+            self._swap(old, new)
+        finally:
+            git(*switch, self.name)
+
     def _fast_forward(self, checkout: Path, new: str) -> None:
-        # git names a submodule's or a separated checkout by its git folder.
-        git = Git(self._repository.top if checkout == self._repository.common else checkout)
+        git = Git(self._folder_of(checkout))
         careful = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
         merged = git.ask("merge", "--quiet", *careful, new)
         if self._git.ask("merge-base", "--is-ancestor", new, self._ref).status:
@@ -148,6 +215,38 @@ class RemoteBranch(Branch):
         if tried.status > 1:  # 1 only says that somebody has just pushed
             raise Obstructed(f"it cannot be pushed to: {tried.complaint}")
 
+    def restart(self, old: str, source: str) -> str:
+        new = source if is_ancestor(self._git, old, source) else self._merge_taking(old, source)
+        self.move(old, new)
+        return new
+
+    def afresh_command(self, source: str) -> str:
+        return shlex.join(["git", "push", self._remote, "--delete", self.short_name])
+
+    def with_upstream(self, source: str) -> str | None:
+        """A remote branch is merged on its host, and nobody need have pulled since."""
+        here = super().with_upstream(source)
+        upstream = self._git("for-each-ref", "--count=1", "--format=%(upstream)", source) or source
+        name = upstream.removeprefix(f"refs/remotes/{self._remote}/")
+        if here is None or name == upstream:
+            return here
+        there = RemoteBranch(self._repository, self._remote, name).tip()
+        return there if there and is_ancestor(self._git, here, there) else here
+
+    def _merge_taking(self, old: str, source: str) -> str:
+        """An ordinary merge after a squash can conflict, or bring a renamed file back."""
+        text = trailers.message(
+            f"Start {self.short_name} again from the branch that it was merged into",
+            "",
+            {trailers.RESTART: source},
+        )
+        sign = "--gpg-sign" if self._repository.signs_commits else "--no-gpg-sign"
+        words = ("commit-tree", sign, "-p", old, "-p", source, f"{source}^{{tree}}")
+        made = self._git.ask(*words, stdin=text, timeout=_LOOK_TIMEOUT)
+        if made.status:
+            raise Obstructed(f"no merge commit can be made: {made.complaint}")
+        return made.out
+
     def _fetch(self, tip: str) -> None:
         only = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
         fetched = self._git.ask("fetch", *only, self._remote, self._ref, timeout=_TRANSFER_TIMEOUT)
@@ -158,7 +257,7 @@ class RemoteBranch(Branch):
 
     def _track(self, tip: str) -> None:
         """A single-branch clone has no ref for it otherwise, so `git gc` would delete the tip."""
-        self._git.ask("update-ref", "-m", "warp: land", f"refs/remotes/{self.name}", tip)
+        self._git.ask("update-ref", "-m", _LANDED, f"refs/remotes/{self.name}", tip)
         self._fetched = tip
 
     def _push(self, commit: str, *options: str) -> Answer:
