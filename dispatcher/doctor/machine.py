@@ -3,13 +3,13 @@
 import re
 import resource
 import shutil
-import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dispatcher.doctor.check import Check
 from dispatcher.embedded import datafiles
 from dispatcher.embedded.folder import Folder
+from dispatcher.git.program import look_up
 from dispatcher.presenting import counted
 from events.errors import BadInput
 
@@ -22,11 +22,7 @@ _FILES_FOR_A_JOB = 16  # pipes, a log, locks and connections, with room to spare
 
 def git_version() -> str:
     needed = f"--land needs git {'.'.join(map(str, _OLDEST_GIT))} or later"
-    try:
-        said = subprocess.run(["git", "--version"], capture_output=True, text=True).stdout
-    except OSError:
-        said = ""
-    found = re.search(r"([0-9]+)\.([0-9]+)\S*", said)
+    found = re.search(r"([0-9]+)\.([0-9]+)\S*", look_up("--version"))
     if found is None:
         raise BadInput("git_missing", f"{needed}, and none on PATH runs.", "Install git.")
     if (int(found[1]), int(found[2])) < _OLDEST_GIT:

@@ -5,9 +5,9 @@ import hashlib
 import os
 import re
 import stat
-import subprocess
 from pathlib import Path
 
+from dispatcher.git.program import look_up
 from events.errors import BadInput, Unreachable
 
 _MARKER = "warp-store"
@@ -106,8 +106,9 @@ class Folder:
 
     def _exclude(self) -> None:
         """Tell a repository around the store to ignore it, since .gitignore can be cleaned away."""
-        prefix = _ask_git("--show-prefix", cwd=self.path)
-        if not prefix or not (name := _ask_git("--git-path", "info/exclude", cwd=self.path)):
+        prefix = look_up("rev-parse", "--show-prefix", folder=self.path)
+        name = prefix and look_up("rev-parse", "--git-path", "info/exclude", folder=self.path)
+        if not name:
             return
         line = os.fsencode("/" + re.sub(r"[][*?\\]", r"\\\g<0>", prefix))
         (excludes := self.path / name).parent.mkdir(exist_ok=True)
@@ -154,17 +155,8 @@ def _places() -> list[Path]:
     except FileNotFoundError:
         raise BadInput("no_store", "The current directory has been deleted.") from None
     places = [folder / ".warp" for folder in (here, *here.parents)]
-    if common := _ask_git("--git-common-dir"):
+    if common := look_up("rev-parse", "--git-common-dir"):
         # A store above the repository is another project's.
         top = next((n for n, place in enumerate(places) if place.with_name(".git").exists()), 0)
         places = [Path(common, "warp"), *places[: top + 1]]
     return places
-
-
-def _ask_git(*question: str, cwd: Path | None = None) -> str:
-    """Empty outside a repository."""
-    try:
-        git = subprocess.run(["git", "rev-parse", *question], capture_output=True, cwd=cwd)
-    except FileNotFoundError:
-        return ""
-    return os.fsdecode(git.stdout.rstrip(b"\n")) if git.returncode == 0 else ""

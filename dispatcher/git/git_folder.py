@@ -4,52 +4,83 @@ In a checkout made by `git worktree add`, an agent that commits on the branch mo
 and `git stash pop` takes the user's stash, or another agent's. Here branches and tags are copies,
 and the stash starts empty. Configuration, hooks and ignore rules are the user's.
 New objects stay here until they are shared, since a `git gc` in the repository would take them for
-rubbish. The files are those that gitrepository-layout(5) describes.
+rubbish.
+
+git makes the folder and its configuration, and moves the objects. HEAD and the copied refs change
+with every ticket, and are written as gitrepository-layout(5) describes: `git update-ref` would add
+a tenth of what all the git commands of a ticket take.
 """
 
 import os
 import shutil
 from pathlib import Path
 
-from dispatcher.files import replacing, write_whole
+from dispatcher.files import write_whole
 from dispatcher.git import kept
-from dispatcher.git.program import Git
+from dispatcher.git.program import Git, needs_space
 from dispatcher.git.repository import Repository
 
+Settings = list[tuple[str, str]]
+
 _GIVEN_REFS = "warp-refs"
-_LASTING = ("index", "sharedindex.*", "modules", "objects", _GIVEN_REFS)
-_OBJECTS = ("[0-9a-f][0-9a-f]/[0-9a-f]*", "pack/pack-*")
+_ALTERNATES = "objects/info/alternates"
+_LASTING = (_GIVEN_REFS, "config", "index", "sharedindex.*", "modules", "objects")
 _COPIED = ("shallow", "info/attributes")
 _MERGING = ("MERGE_MSG", "rebase-apply")
 _TRACES = ("logs", *_MERGING)
+# Moving a commit about is not making one, so no hook is told of it and no reflog is begun.
+_SILENT = ("-c", "core.hooksPath=/dev/null", "-c", "core.logAllRefUpdates=false")
+_PLAIN = ("-c", "submodule.recurse=false", "-c", "rerere.enabled=false")
 
 
 class GitFolder:
-    def __init__(self, repository: Repository, worktree: Path, config: str) -> None:
-        self.path = worktree.with_suffix(".git")
+    def __init__(self, repository: Repository, worktree: Path, settings: Settings) -> None:
+        # Claude Code lets an agent read with git only where the folder's name is `.git`.
+        self.path = worktree.with_suffix(".repo") / ".git"
         self.excluded: list[str] = []
-        self._common, self._worktree = repository.common, worktree
-        self._config = f"{config}[core]\nworktree = {_quoted(worktree)}\n"
+        self._repository, self._worktree = repository, worktree
+        self._settings = [*settings, ("core.worktree", str(worktree))]
+        self._earlier = worktree.with_suffix(".git")  # where earlier versions had it
+        self._git = self.git_with({})
+        self._as_made: list[str] | None = None
+
+    def git_with(self, variables: dict[str, str]) -> Git:
+        """It names this folder, so that a damaged worktree cannot lead git to another."""
+        ours = {"GIT_DIR": str(self.path)}
+        return Git(self._worktree, *_SILENT, *_PLAIN, variables=ours | variables)
+
+    def exists(self) -> bool:
+        return (self.path / "index").exists() and not self._earlier.exists()
+
+    @needs_space
+    def adopt_earlier(self) -> None:
+        """Use the folder that an earlier version left. Its submodules would not survive a move."""
+        if self._earlier.exists():
+            remove(self.path)
+            self.path.parent.mkdir(exist_ok=True)
+            self.path.symlink_to(self._earlier)
+
+    def remove(self) -> None:
+        remove(self.path.parent)
+        remove(self._earlier)
 
     def renew(self, head: str, refs: str | None = None) -> None:
-        """Forget all that was done here, but for the index and objects. `refs` are to be copied."""
-        refs = self._given_refs() if refs is None else refs
-        self.path.mkdir(exist_ok=True)
+        """Forget all that was done here, but for the index and objects.
+
+        A new attempt gives the `refs` that are to be copied, and needs no earlier objects either.
+        """
+        self.path.mkdir(parents=True, exist_ok=True)
         for entry in self.path.iterdir():
             if not any(entry.match(pattern) for pattern in _LASTING):
                 remove(entry)
-        for folder in ("refs", "info"):
-            (self.path / folder).mkdir()
-        (self.path / "hooks").symlink_to(self._common / "hooks")
-        for name in _COPIED:
-            if (self._common / name).exists():
-                shutil.copyfile(self._common / name, self.path / name)
-        self._write(
-            "info/exclude", "\n".join([_read(self._common / "info/exclude"), *self.excluded])
-        )
-        self._write("packed-refs", refs)
-        self._write(_GIVEN_REFS, refs)
+        if refs is not None:
+            self._write(_GIVEN_REFS, refs)
+            for folder in (*self.path.glob("objects/??"), self.path / "objects/pack"):
+                remove(folder)
+        (self.path / "refs").mkdir()
+        self._write("packed-refs", self._given_refs())
         self.move_head(head)
+        self._copy_users_files()
         self.mend()
 
     def head(self) -> str:
@@ -61,26 +92,16 @@ class GitFolder:
 
     def mend(self) -> None:
         """Undo what would stop git, and leave what an agent did with it. No process may be here."""
-        self._write("config", self._config)
-        (self.path / "objects/info").mkdir(parents=True, exist_ok=True)
-        self._write("objects/info/alternates", _quoted(self._common / "objects"))
         for lock in self.path.glob("*.lock"):
             lock.unlink()
-        remove(self._worktree / ".git")
-        (self._worktree / ".git").write_bytes(b"gitdir: %s\n" % os.fsencode(self.path))
+        if self._as_made != self._read_setup():
+            self._init()
 
-    def share_objects(self) -> None:
-        """Move the new objects to the repository, where a ref must then name them."""
-        ours = self.path / "objects"
-        files = [file for pattern in _OBJECTS for file in ours.glob(pattern)]
-        for file in sorted(files, key=lambda file: file.suffix == ".idx"):  # it announces a pack
-            place = self._common / "objects" / file.relative_to(ours)
-            place.parent.mkdir(exist_ok=True)
-            # Nobody may see it half copied, and a kill must leave it in one place or the other.
-            with file.open("rb") as source, replacing(place, file.stat().st_mode) as copy:
-                shutil.copyfileobj(source, copy)
-        for folder in {file.parent for file in files}:
-            shutil.rmtree(folder)
+    def share_objects(self, commit: str, base: str) -> None:
+        """Copy to the repository what a commit adds to one that it has. A ref must then name it."""
+        how = ("--revs", "--local", "--window=0", "--quiet", "--stdout")
+        with self._git.output_of("pack-objects", *how, stdin=f"{commit}\n^{base}\n") as pack:
+            self._repository.git("unpack-objects", "-q", stdin=pack)
 
     def is_whole(self) -> bool:
         return all((self.path / name).exists() for name in ("HEAD", "objects", "refs"))
@@ -113,6 +134,36 @@ class GitFolder:
         switched = [line.split()[0] for line in moves if "\tcheckout: moving from" in line]
         return switched + [line.split()[1] for line in stashes]
 
+    def _init(self) -> None:
+        """`git init` leaves the refs and objects that it finds."""
+        config, link = self.path / "config", self._worktree / ".git"
+        self._as_made = None
+        remove(config)
+        remove(link)
+        (self.path / _ALTERNATES).parent.mkdir(parents=True, exist_ok=True)
+        # Only `git clone` would write this, and not for a shallow repository.
+        self._write(_ALTERNATES, _quoted(self._repository.common / "objects"))
+        git = Git(self._worktree, variables={"GIT_DEFAULT_REF_FORMAT": "files"})
+        for key, value in self._settings:
+            git("config", "--file", str(config), "--add", key, value)
+        hashing = f"--object-format={self._repository.object_format}"
+        git("init", "--quiet", "--template=", hashing, f"--separate-git-dir={self.path}")
+        self._as_made = self._read_setup()
+
+    def _read_setup(self) -> list[str]:
+        files = (self.path / "config", self.path / _ALTERNATES, self._worktree / ".git")
+        return list(map(_read, files))
+
+    def _copy_users_files(self) -> None:
+        """git has no command that makes these."""
+        common = self._repository.common
+        (self.path / "hooks").symlink_to(common / "hooks")
+        (self.path / "info").mkdir()
+        for name in _COPIED:
+            if (common / name).exists():
+                shutil.copyfile(common / name, self.path / name)
+        self._write("info/exclude", "\n".join([_read(common / "info/exclude"), *self.excluded]))
+
     def _given_refs(self) -> str:
         return _read(self.path / _GIVEN_REFS).strip()
 
@@ -120,34 +171,20 @@ class GitFolder:
         write_whole(self.path / name, os.fsencode(f"{text}\n" if text else ""))
 
 
-def shared_config(repository: Repository) -> str:
+def shared_settings(repository: Repository) -> Settings:
     """The configuration of every worktree: the user's, but for what only suits their checkout."""
-    hashing = repository.git("rev-parse", "--show-object-format")
-    lines = [
-        "[core]",
-        f"repositoryFormatVersion = {0 if hashing == 'sha1' else 1}",
-        "[extensions]",
-        # Or `git repack -ad` here would copy in the whole history, which would then be shared.
-        "preciousObjects = true",
-        *([] if hashing == "sha1" else [f"objectFormat = {hashing}"]),
-        "[lfs]",
-        f"storage = {_quoted(repository.common / 'lfs')}",
-        "[include]",
-        *(f"path = {_quoted(file)}" for file in _files_that_apply_only_to(repository)),
-        "[core]",
-        "bare = false",
-        "logAllRefUpdates = true",
-        "sparseCheckout = false",
-        "ignoreStat = false",
-        "fsmonitor = false",
-        "[commit]",
-        "gpgSign = false",  # only what is to land is signed, so a locked key stops no agent
-        "[gc]",
-        "auto = 0",
-        "[maintenance]",
-        "auto = false",
+    return [
+        ("lfs.storage", str(repository.common / "lfs")),
+        *(("include.path", str(file)) for file in _files_that_apply_only_to(repository)),
+        ("core.bare", "false"),
+        ("core.logAllRefUpdates", "true"),
+        ("core.sparseCheckout", "false"),
+        ("core.ignoreStat", "false"),
+        ("core.fsmonitor", "false"),
+        ("commit.gpgSign", "false"),  # only what is to land is signed: a locked key stops no agent
+        ("gc.auto", "0"),
+        ("maintenance.auto", "false"),
     ]
-    return "".join(f"{line}\n" for line in lines)
 
 
 def _files_that_apply_only_to(repository: Repository) -> list[Path]:

@@ -1,6 +1,6 @@
 """A repository's worktrees on this machine. They are used again, so caches last and none piles up.
 
-Number 0 has the folder `0`, its git folder `0.git`, a lock that the run using it holds, the
+Number 0 has the folder `0`, its git folder `0.repo/.git`, a lock that the run using it holds, the
 files that are hidden from checks, and notes of what --setup did and whose work is in it.
 """
 
@@ -17,7 +17,7 @@ import msgspec
 from dispatcher import locks
 from dispatcher.files import file_name, write_whole
 from dispatcher.git.conflicts import Conflict
-from dispatcher.git.git_folder import remove, shared_config
+from dispatcher.git.git_folder import Settings, remove, shared_settings
 from dispatcher.git.program import needs_space
 from dispatcher.git.repository import Repository
 from dispatcher.git.worktree import Worktree
@@ -177,11 +177,11 @@ class Pool:
                     yield slot
 
     @cached_property
-    def _config(self) -> str:
-        return shared_config(self._repository)
+    def _settings(self) -> Settings:
+        return shared_settings(self._repository)
 
     def _lock(self, pool: Path, number: int) -> Slot | None:
         lock = locks.take(pool / f"{number}.lock")
         if lock is None:
             return None
-        return Slot(Worktree(self._repository, pool / str(number), self._config), lock)
+        return Slot(Worktree(self._repository, pool / str(number), self._settings), lock)

@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import IO
 
 from msgspec import Struct
 
@@ -80,6 +81,18 @@ class Answer(Struct, frozen=True):
         return " ".join(" ".join(line for line in lines if not line.startswith("hint:")).split())
 
 
+def look_up(*words: str, folder: Path | None = None) -> str:
+    """What git would print for the user, or nothing if it fails or is not installed.
+
+    It is for questions such as `rev-parse`, which start no other program, and it needs no disk.
+    """
+    try:
+        done = subprocess.run(["git", *words], capture_output=True, cwd=folder)
+    except OSError:
+        return ""
+    return "" if done.returncode else os.fsdecode(done.stdout.rstrip(b"\n"))
+
+
 class Git:
     """git in one folder, with `options` before every subcommand."""
 
@@ -90,7 +103,7 @@ class Git:
         ours = {name: text for name, text in os.environ.items() if name not in REPOSITORY_VARIABLES}
         self._environment = ours | _UNATTENDED | dict(variables or {})
 
-    def __call__(self, *words: str, stdin: str = "") -> str:
+    def __call__(self, *words: str, stdin: str | IO[bytes] = "") -> str:
         """What it printed, less the last line end. Raises GitError if it fails."""
         answer = self.ask(*words, stdin=stdin)
         if answer.status:
@@ -104,24 +117,34 @@ class Git:
             return full
         return GitError(f"`git {subcommand}` failed in {self.folder}: {answer.complaint}")
 
+    @contextlib.contextmanager
+    def output_of(self, *words: str, stdin: str = "") -> Iterator[IO[bytes]]:
+        """What it printed, byte for byte, in a file. Raises GitError if it fails."""
+        with self._run(words, stdin, None) as (status, out, error):
+            if status:
+                raise self.failure(words[0], Answer(status, "", error))
+            yield out
+
     def blob(self, name: str) -> bytes:
         """A stored file, byte for byte."""
-        answer = self._run(("cat-file", "blob", name), "", None)
-        if answer.status:
-            raise self.failure("cat-file", answer)
-        return os.fsencode(answer.out)
+        with self.output_of("cat-file", "blob", name) as file:
+            return file.read()
 
     def fields(self, *words: str) -> list[str]:
         """The output of a command that was given -z."""
         return self(*words).split("\0")[:-1]
 
-    def ask(self, *words: str, stdin: str = "", timeout: float | None = None) -> Answer:
+    def ask(self, *words: str, stdin: str | IO[bytes] = "", timeout: float | None = None) -> Answer:
         """A failure is an answer too, unless a full disk caused it: that raises Obstructed."""
-        answer = self._run(words, stdin, timeout)
+        try:
+            with self._run(words, stdin, timeout) as (status, out, error):
+                answer = Answer(status, os.fsdecode(out.read()).removesuffix("\n"), error)
+        except subprocess.TimeoutExpired:
+            return Answer(status=_FATAL, out="", error=f"no answer came in {timeout:g} s")
         # With a lower status git has answered, and may be quoting a hook or a commit's subject.
         if answer.status >= _FATAL and (full := self._full_disk(answer)):
             raise full
-        return Answer(answer.status, answer.out.removesuffix("\n"), answer.error)
+        return answer
 
     def _full_disk(self, answer: Answer) -> Obstructed | None:
         if _FULL.search(answer.error):
@@ -133,15 +156,18 @@ class Git:
             return full
         return None
 
-    @needs_space
-    def _run(self, words: tuple[str, ...], stdin: str, timeout: float | None) -> Answer:
+    @contextlib.contextmanager
+    def _run(
+        self, words: tuple[str, ...], stdin: str | IO[bytes], timeout: float | None
+    ) -> Iterator[tuple[int, IO[bytes], str]]:
+        """Its exit status, its output and its error messages."""
         # Files, not pipes, which a hook's background job would hold open.
-        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as error:
+        with _scratch_file() as out, _scratch_file() as error:
             try:
                 process = subprocess.Popen(
                     ["git", "-C", self.folder, *self._options, *words],
                     env=self._environment,
-                    stdin=subprocess.PIPE,
+                    stdin=subprocess.PIPE if isinstance(stdin, str) else stdin,
                     stdout=out,
                     stderr=error,
                     # Ctrl-C, or a kill of the run's group, must not leave git half-way.
@@ -151,14 +177,17 @@ class Git:
                 raise BadInput("no_git", "git is not on the PATH.", "Install it.") from None
             with process:
                 try:
-                    process.communicate(os.fsencode(stdin), timeout)
+                    process.communicate(
+                        os.fsencode(stdin) if isinstance(stdin, str) else None, timeout
+                    )
                 except subprocess.TimeoutExpired:
                     os.killpg(process.pid, signal.SIGKILL)  # with the signer or ssh that hangs
-                    return Answer(status=_FATAL, out="", error=f"no answer came in {timeout:g} s")
+                    raise
             out.seek(0)
             error.seek(0)
-            return Answer(
-                status=process.returncode,
-                out=os.fsdecode(out.read()),
-                error=error.read().decode(errors="replace"),
-            )
+            yield process.returncode, out, error.read().decode(errors="replace")
+
+
+@needs_space
+def _scratch_file() -> IO[bytes]:
+    return tempfile.TemporaryFile()

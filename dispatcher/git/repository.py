@@ -27,6 +27,7 @@ class Repository:
         self.subfolder = Path(here("rev-parse", "--show-prefix"))
         self.common = (self.top / self.git("rev-parse", "--git-common-dir")).resolve()
         self.hooks = self.top / self.git("rev-parse", "--git-path", "hooks")
+        self.object_format = self.git("rev-parse", "--show-object-format")
         self.signs_commits = self.is_set_to_sign()
         self._hook_settings = self.git.ask("config", "--get-regexp", r"^hook\.").out.splitlines()
 

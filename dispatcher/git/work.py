@@ -92,6 +92,7 @@ class Work:
     def rescue(self) -> kept.Kept | None:
         """Save it for a run that was killed. Returns what the attempt has left, if anything."""
         self.worktree.wait_until_unused()
+        self.worktree.git_folder.adopt_earlier()
         self.save()
         self.clear_away([])
         found = kept.list_kept(self._repository.git, self.occupant.ref)
@@ -284,7 +285,7 @@ class Work:
         self.refs = sorted({*self.refs, ref})
 
     def _share(self, ref: str, commit: str) -> None:
-        self.worktree.git_folder.share_objects()
+        self.worktree.git_folder.share_objects(commit, self.base)
         self._repository.git("update-ref", ref, commit)
 
     def _note(self, unsaved_on: str | None, unresolved: Collection[Conflict] = ()) -> None:

@@ -9,14 +9,11 @@ from msgspec import Struct
 
 from dispatcher.git import conflicts, submodules
 from dispatcher.git.conflicts import Conflict
-from dispatcher.git.git_folder import GitFolder, remove
+from dispatcher.git.git_folder import GitFolder, Settings, remove
 from dispatcher.git.ignored import IgnoredFiles
 from dispatcher.git.program import Git, Obstructed, needs_space
 from dispatcher.git.repository import SIGN_TIMEOUT, Repository
 
-# Moving a commit about is not making one, so no hook is told of it and no reflog is begun.
-_SILENT = ("-c", "core.hooksPath=/dev/null", "-c", "core.logAllRefUpdates=false")
-_PLAIN = ("-c", "submodule.recurse=false", "-c", "rerere.enabled=false")
 _LONGEST_WAIT = 5.0
 _FEW_FILES = 20
 
@@ -29,16 +26,16 @@ class Merge(Struct, frozen=True, kw_only=True):
 
 
 class Worktree:
-    def __init__(self, repository: Repository, folder: Path, config: str) -> None:
+    def __init__(self, repository: Repository, folder: Path, settings: Settings) -> None:
         self.repository, self.folder = repository, folder
-        self.git_folder = GitFolder(repository, folder, config)
-        self.git = self._git_with({})
+        self.git_folder = GitFolder(repository, folder, settings)
+        self.git = self.git_folder.git_with({})
         self.ignored = IgnoredFiles(self.git)
 
     def git_on_spare_index(self, **variables: str) -> Git:
         """For making a tree that the files do not hold."""
         spare = {"GIT_INDEX_FILE": str(self.git_folder.path / "spare-index")}
-        return self._git_with(spare | variables)
+        return self.git_folder.git_with(spare | variables)
 
     @needs_space
     def directory(self) -> Path:
@@ -48,7 +45,7 @@ class Worktree:
         return directory
 
     def exists(self) -> bool:
-        return self.folder.is_dir() and (self.git_folder.path / "index").exists()
+        return self.folder.is_dir() and self.git_folder.exists()
 
     def wait_until_unused(self) -> None:
         """The commands of a killed run take a moment to end."""
@@ -62,7 +59,7 @@ class Worktree:
             time.sleep(0.05)
 
     def remove(self) -> None:
-        remove(self.git_folder.path)
+        self.git_folder.remove()
         remove(self.folder)
         self.ignored.forget()
 
@@ -128,11 +125,6 @@ class Worktree:
             is_empty = not any(names for _, _, names in os.walk(self.folder / path))
             whole = is_empty or len(inside) > _FEW_FILES
             self.git_folder.excluded += map(pattern_for, [path] if whole else inside)
-
-    def _git_with(self, variables: dict[str, str]) -> Git:
-        """It names its git folder, so that a damaged worktree cannot lead git to another."""
-        ours = {"GIT_DIR": str(self.git_folder.path)}
-        return Git(self.folder, *_SILENT, *_PLAIN, variables=ours | variables)
 
     def _ignored_if_clean(self) -> set[Path] | None:
         """What git ignores here, or None if anything else differs from HEAD."""

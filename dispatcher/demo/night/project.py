@@ -4,12 +4,13 @@ import ast
 import os
 import re
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+
+from dispatcher.git.program import Git
 
 PLAN = "plan.md"
 VERIFY = f"{shlex.quote(sys.executable)} -BSE -m unittest"
@@ -91,4 +92,4 @@ def create(directory: Path) -> None:
     (directory / _SETTINGS).write_text("SETTINGS = {}\n")
     (directory / "test_settings.py").write_text(_FIRST_TEST)
     for words in (("init", "-b", "main"), ("add", "."), ("commit", "-m", "Plan the library")):
-        subprocess.run(["git", *words], cwd=directory, check=True, stdout=subprocess.DEVNULL)
+        Git(directory)(*words)
