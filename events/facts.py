@@ -101,7 +101,7 @@ class Ticked(Fact, frozen=True):
 
 
 class Noted(Fact, frozen=True):
-    """A person left a note for the next attempt."""
+    """A person, or an import, left a note for the next attempt."""
 
     ticket: TicketId
     text: str

@@ -96,7 +96,10 @@ def check_ticket(ticket: SourceTicket) -> None:
     if ticket.after:
         check_blockers(ticket.after)
     if ticket.origin is not None:
-        check_text("plan's path", ticket.origin.plan + ticket.origin.key, NOTE_BYTES)
+        origin = ticket.origin
+        check_text("plan's path", origin.plan + origin.key + origin.worktree, NOTE_BYTES)
+    if ticket.note:
+        check_text("note", ticket.note, NOTE_BYTES)
     if ticket.check:
         check_text("check", ticket.check, NOTE_BYTES)
     if ticket.reason:

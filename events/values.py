@@ -97,18 +97,25 @@ class Settings(Value, frozen=True):
 class Origin(Value, frozen=True):
     """Where in a plan a ticket came from, by which its task is found again after an edit.
 
-    `key` is the id that the plan wrote, and `follows` a digest of the title above it. `missed`
-    counts the readings in a row that lacked the task.
+    `key` is the id that the plan wrote, and `follows` a digest of the title above it. `missed` is
+    1 once the task has left the plan, and 2 once a run has started without it. `worktree` is the
+    git worktree that holds the plan. `exported` marks a tracker's row, which is found by its id.
     """
 
     plan: str
     key: str = ""
     follows: str = ""
     missed: int = 0
+    worktree: str = ""
+    ticked: bool = False
+    exported: bool = False
 
 
 class SourceTicket(Value, frozen=True):
-    """A ticket as its tracker describes it. `reason` says why it is blocked."""
+    """A ticket as its tracker describes it.
+
+    `reason` says why it is blocked. `note` is left for its agent, if the ticket is new.
+    """
 
     id: TicketId
     title: str
@@ -123,6 +130,7 @@ class SourceTicket(Value, frozen=True):
     after: tuple[TicketId, ...] = ()
     origin: Origin | None = None
     check: str = ""
+    note: str = ""
 
 
 class Remark(Value, frozen=True):

@@ -86,7 +86,7 @@ def of(ticket: Ticket, at: Shelf) -> list[str]:
         names.append(RESTING)
     if origin is not None:
         names.append(FROM_PLAN + origin.plan)
-        if not origin.follows:
+        if not (origin.follows or origin.exported):
             names.append(PLAN_HEADS)
     if ticket.filed_from is not None:
         names.append(FILED_BY_AGENTS)

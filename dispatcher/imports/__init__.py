@@ -1,7 +1,8 @@
 """Brings in a plan, or a tracker's export.
 
 `readers` give rows, `backlog` checks them, `resolve` follows their links and gives a plan's tasks
-their ids, `changes` compares the result with the queue, and `apply` sends the difference.
+their ids (`identity`, `matching`), `changes` compares the result with the queue, `remarks` says
+what its author should know of that, and `apply` sends the difference.
 """
 
 from dispatcher.imports.options import Options

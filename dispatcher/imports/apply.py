@@ -71,7 +71,9 @@ def _overlapped(slices: Iterable[Import], send: Send) -> Iterator[Imported]:
 def _dated(changes: Changes, now: Millis) -> list[SourceTicket]:
     """The oldest goes first among equals, so a plan's new tasks are dated a moment apart."""
     return [
-        replace(ticket, created_at=at) if ticket.origin and ticket.created_at is None else ticket
+        replace(ticket, created_at=at)
+        if ticket.origin and not ticket.origin.exported and ticket.created_at is None
+        else ticket
         for at, ticket in enumerate(changes.tickets, now - len(changes.tickets))
     ]
 

@@ -1,18 +1,20 @@
 """Compares what the files hold with the queue, to find the few tickets that are worth sending."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from itertools import islice
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from dispatcher.imports.backlog import Backlog
+from dispatcher.imports.files import Input
 from dispatcher.imports.links import Tree
 from dispatcher.imports.messages import ASSIGNED_TO, WAITS_FOR, quoted
 from dispatcher.rules.importing import changed_fields, last_said, status_changes
 from events import facts
-from events.values import TERMINAL, SourceTicket, TicketId
+from events.values import TERMINAL, Origin, SourceTicket, TicketId
 from projections.model import Ticket
 from projections.redis.stored import Stored
 
@@ -32,7 +34,7 @@ class Changes(Struct):
     postponed: list[TicketId] = []
     """Claimed tickets whose new status has to wait for the claim to end."""
     stay_finished: list[TicketId] = []
-    """Tickets that warp finished, and that the source has unfinished."""
+    """Tickets that warp finished, and that the source has just unticked or put back."""
     only_placed: set[TicketId] = set()
     """Tickets of which nothing changes but their place in a plan."""
     finished: set[TicketId] = set()
@@ -51,22 +53,32 @@ def changed_ids(tree: Tree, before: Tree | None) -> list[TicketId]:
     ]
 
 
-def compare(tree: Tree, ids: Iterable[TicketId], stored: Stored) -> Changes:
+def compare(
+    tree: Tree, names: Mapping[Input, str], ids: Iterable[TicketId], stored: Stored
+) -> Changes:
+    """`names` has the name of each file's plan."""
+
+    def placed(source: SourceTicket) -> SourceTicket:
+        """A tracker's row belongs to the file that listed it last, or to none if it was piped."""
+        if source.origin or (file := tree.backlog_of(source.id).source).is_stream:
+            return source
+        return replace(source, origin=row_of(names[file], source.status in TERMINAL))
+
+    row_of = cache(lambda plan, ticked: Origin(plan, ticked=ticked, exported=True))
     if not stored.summary.seq:  # an empty queue has nothing to compare with
-        return Changes(list(tree.tickets.values()))
+        return Changes(list(map(placed, tree.tickets.values())))
     changes = Changes(stranded=[id for id, ticket in tree.outside.items() if ticket.awaiting])
     for id, ticket, said in _as_queued(iter(ids), stored):
         source = tree.tickets.get(id)
         if ticket is None or said is None:
-            changes.tickets += [source] if source else []
+            changes.tickets += [placed(source)] if source else []
         elif source is not None:
             backlog = tree.backlog_of(id)
             if backlog.format == "GitHub" and source.title != said.title:
                 _check_same_issue(backlog, stored, ticket, source)
-            if id in backlog.cut_off:
-                _check_nothing_is_cleared(backlog, source, said)
-            _consider(changes, ticket, said, _filled_in(tree, backlog, source, said))
-            if ticket.finished_in_warp and source.status not in TERMINAL:
+            source = placed(_filled_in(tree, backlog, source, said))
+            _consider(changes, ticket, said, source)
+            if ticket.finished_in_warp and _is_renewed(said, source):
                 changes.stay_finished.append(id)
         elif id in tree.withdrawn:
             _consider(changes, ticket, said, tree.withdrawn[id])
@@ -123,13 +135,12 @@ def _filled_in(
     return replace(source, **kept)
 
 
-def _check_nothing_is_cleared(backlog: Backlog, source: SourceTicket, said: SourceTicket) -> None:
-    """A row with fewer cells than the header is how a half-written file looks."""
-    changed = {*changed_fields(said, source), *["status"] * (said.status != source.status)}
-    if cleared := sorted(changed & backlog.cut_off[source.id]):
-        lost = " and ".join(cleared).replace("after", "blockers")
-        cause = f"The row has too few cells, and {quoted(source.id)} would lose its {lost}."
-        raise backlog.fault(source.id, cause, "If the file is whole, add the empty cells.")
+def _is_renewed(said: SourceTicket, source: SourceTicket) -> bool:
+    """Whether its author may expect it to run again. A run's plan need never be ticked at all."""
+    if source.origin is None:  # nothing is kept of what was piped in before
+        return source.status not in TERMINAL
+    was_over = said.origin is not None and (said.origin.ticked or said.origin.missed > 0)
+    return was_over and not source.origin.ticked
 
 
 def _check_same_issue(

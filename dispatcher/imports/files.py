@@ -1,4 +1,4 @@
-"""The files and folders that hold a backlog: their text, within limits, and whether it changed."""
+"""The files and folders that hold a backlog: their text, within limits, once it stands still."""
 
 import io
 import json
@@ -6,11 +6,13 @@ import os
 import select
 import stat
 import sys
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from dispatcher.imports.checkouts import PlanCheckout
 from dispatcher.imports.messages import fault, naming
 from events.errors import BadInput
 
@@ -22,6 +24,10 @@ _STAMP_SECONDS = 2  # the coarsest clock that a file system stamps writes with
 _WRITER_SECONDS = 5
 _USUAL_NAMES = ("tasks", "prd", "backlog", "issues", "ralph", "taskmaster", "beads")
 TASK_FOLDERS = ("tasks", "completed", "drafts", "archive/tasks")
+
+
+class StillChanging(Exception):
+    """Somebody is writing the file. It holds the file's name."""
 
 
 class Input:
@@ -36,9 +42,31 @@ class Input:
         )
         self.contents: dict[str, bytes] = {}
         """Each file's bytes, by its path within the folder. A lone file's path is empty."""
-        self.written_at = 0.0
-        self._version: dict[str, _Stamp] = {}
-        self._is_settled = False
+        self._version: dict[str, _Stamp] | None = None  # of `contents`
+        self._still: dict[str, _Stamp] | None = None  # the last that was seen to stand still
+        self._is_old = False  # so that any further write must show in its stamps
+
+    @classmethod
+    def holding(cls, name: str, contents: bytes | Mapping[str, bytes]) -> "Input":
+        """A file's bytes, or a folder's by each file's path within it, that are on no disk."""
+        held = cls(None)
+        held.name, held.is_folder = name, not isinstance(contents, bytes)
+        if isinstance(contents, bytes):
+            held.contents = {"": contents}
+        else:
+            held.contents = {file: contents[file] for file in sorted(contents) if _is_task(file)}
+        return held
+
+    def stand_still(self, seconds: float, now: float, sleep: Callable[[float], None]) -> None:
+        """Waits until nothing has been written for `seconds`, or raises `StillChanging`."""
+        if self.is_stream or (stamps := self._stamps()) == self._still:
+            return
+        age = now - max((stamp.written for stamp in stamps.values()), default=now)
+        if age < seconds:
+            sleep(seconds - max(age, 0))
+            if self._stamps() != stamps:
+                raise StillChanging(self.name)
+        self._still = stamps
 
     def reload(self, now: float) -> bool:
         """Returns whether `contents` has changed. A stream is read once."""
@@ -51,8 +79,7 @@ class Input:
         return contents is not before and contents != before
 
     def has_changed(self) -> bool:
-        with naming(self.name):
-            return not self.is_stream and self._version != _version(self._files())
+        return not self.is_stream and self._version != self._stamps()
 
     def texts(self) -> dict[str, str]:
         if not self.is_folder:
@@ -77,6 +104,10 @@ class Input:
             return ""
         return str(self.path.resolve().relative_to(self.root))
 
+    @cached_property
+    def checkout(self) -> PlanCheckout:
+        return PlanCheckout(self.root, self.plan_name)
+
     @property
     def short_name(self) -> str:
         """For the front of its ids: the file's name, or its folder's if that says more."""
@@ -96,18 +127,29 @@ class Input:
             return _drain(stream)
 
     def _read_files(self, now: float) -> dict[str, bytes]:
-        files = self._files()
-        version = _version(files)
-        if self._is_settled and version == self._version:
+        version = self._stamps()
+        if self._is_old and version == self._version:
             return self.contents
-        if sum(stamp.size for stamp in version.values()) > INPUT_BYTES:
+        files = self._files()
+        if sum(file.stat().st_size for file in files.values()) > INPUT_BYTES:
             raise _too_large()
         contents = {name: file.read_bytes() for name, file in files.items()}
-        _check_whole(self.contents.get("", b""), contents.get("", b""))
+        if self._still is not None and self._stamps() != self._still:
+            raise StillChanging(self.name)
         self._version = version
-        self._is_settled = all(abs(now - s.changed) > _STAMP_SECONDS for s in version.values())
-        self.written_at = max((stamp.written for stamp in version.values()), default=0)
+        self._is_old = all(abs(now - s.changed) > _STAMP_SECONDS for s in version.values())
         return contents
+
+    def _stamps(self) -> dict[str, "_Stamp"]:
+        """Empty if it cannot be read. Only its folder's stamp shows when a task was deleted."""
+        assert self.path is not None
+        folders = (self.path / name for name in TASK_FOLDERS if self.is_folder)
+        try:
+            paths = [*self._files().values(), *filter(Path.is_dir, folders)]
+            stats = {str(path): path.stat() for path in paths}
+        except (OSError, BadInput):
+            return {}
+        return {at: _Stamp(s.st_ino, s.st_size, s.st_mtime, s.st_ctime) for at, s in stats.items()}
 
     def _files(self) -> dict[str, Path]:
         assert self.path is not None
@@ -128,9 +170,9 @@ class _Stamp(NamedTuple):
     changed: float
 
 
-def _version(files: dict[str, Path]) -> dict[str, _Stamp]:
-    stats = {name: file.stat() for name, file in files.items()}
-    return {name: _Stamp(s.st_ino, s.st_size, s.st_mtime, s.st_ctime) for name, s in stats.items()}
+def _is_task(name: str) -> bool:
+    folder, _slash, file = name.rpartition("/")
+    return folder in TASK_FOLDERS and file.lower().endswith(".md")
 
 
 def _drain(stream: IO[bytes]) -> bytes:
@@ -145,14 +187,6 @@ def _drain(stream: IO[bytes]) -> bytes:
 def _too_large() -> BadInput:
     limit = f"{INPUT_BYTES >> 20} MB or {INPUT_LINES:,} lines"
     return BadInput("too_large", f"the input passes the limit of {limit}.", "Import it in parts.")
-
-
-def _check_whole(before: bytes, data: bytes) -> None:
-    """A file that has lost its end in the middle of a line is being saved."""
-    lost = before.endswith(b"\n") and 0 < len(data) < len(before) and before.startswith(data)
-    if lost and not data.endswith(b"\n") and before[len(data)] not in b"\r\n":
-        line = data.count(b"\n") + 1
-        raise fault(line, "The file looks half-written.", "If it is whole, end it with a new line.")
 
 
 def _text(data: bytes) -> str:

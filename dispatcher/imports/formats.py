@@ -26,7 +26,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     plan: bool = False
     """It lists all its tasks, so one that is gone was withdrawn."""
     lasting_ids: bool = True
-    """Inserting a task leaves the ids of the others alone."""
+    """The id is the task. Otherwise the ids start from 1 each time, and the title is the task."""
     typed: bool = False
     """Its author can mend it, so a cycle or a link to nothing is refused."""
     partial: bool = False
@@ -35,18 +35,17 @@ class Traits(Struct, frozen=True, kw_only=True):
     """People work from it too, and it may have a scale of priorities of its own."""
 
 
-_PLAN = Traits(plan=True, typed=True)
-_CHECKLIST = Traits(plan=True, typed=True, lasting_ids=False)
+_PLAN = Traits(plan=True, typed=True, lasting_ids=False)
 _TRACKER = Traits(partial=True, people=True)
 
 TRAITS: dict[Format, Traits] = {
-    "Markdown": _CHECKLIST,
-    "Kiro": _CHECKLIST,
+    "Markdown": _PLAN,
+    "Kiro": _PLAN,
     "Spec Kit": _PLAN,
     "GSD": Traits(plan=True),  # it names the plans of other files, which may be long finished
     "Task Master": _PLAN,
     "Ralph": _PLAN,
-    "Backlog.md": _PLAN,
+    "Backlog.md": Traits(plan=True, typed=True),
     "plain": Traits(typed=True),
     "beads": Traits(),
     "Jira": _TRACKER,

@@ -7,7 +7,6 @@ from msgspec import Struct
 from dispatcher.imports.changes import Changes
 from dispatcher.imports.formats import Format
 from dispatcher.imports.links import Tree
-from dispatcher.imports.matching import GONE
 from dispatcher.imports.messages import ASSIGNED_TO, listing
 from events.values import TERMINAL, SourceTicket, TicketId
 
@@ -68,17 +67,8 @@ def _cause(ticket: SourceTicket) -> str:
 
 
 def _notes(tree: Tree, changes: Changes) -> list[str]:
-    missed = {t.id: t.origin.missed for t in changes.tickets if t.origin and t.origin.missed}
-    cut = [id for id in missed if id in tree.tickets]
-    gone = [id for id in missed if id in tree.withdrawn and not changes.queued[id].finished]
     claimed = (id for id in changes.postponed if id not in tree.withdrawn)
-    again = "They are cancelled if the next reading lacks them too."
     return [
-        *listing("Missing from the plan", (id for id in gone if missed[id] < GONE), again),
-        *listing("Cancelled, as gone from the plan", (id for id in gone if missed[id] == GONE)),
-        *listing(
-            "The file may be cut short, so this keeps what it had until the next reading", cut
-        ),
         *listing("These are claimed, so their new status waits for a later import", claimed),
         *listing(
             "These stay finished, as warp finished them, though the source has them open",

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from dispatcher.imports import order, tasks
 from dispatcher.imports.backlog import Backlog, read_backlog
 from dispatcher.imports.cycles import check_cycles
-from dispatcher.imports.identity import Identified, identify
+from dispatcher.imports.files import Input
+from dispatcher.imports.identity import Identified, identify, plan_name, withdrawn
 from dispatcher.imports.links import Tree, link
 from dispatcher.imports.messages import within_memory
 from dispatcher.imports.options import Options
@@ -18,6 +20,14 @@ from events.limits import check_blockers
 from events.values import SourceTicket, TicketId
 from projections.queries.source import Source
 from projections.state import State
+
+
+class Resolved(Struct, frozen=True, kw_only=True):
+    """`names` has the plan's name for each of the files, whether a plan or a tracker's export."""
+
+    tree: Tree
+    plans: list[Identified]
+    names: dict[Input, str]
 
 
 def read_tickets(
@@ -40,26 +50,28 @@ def read_tree(paths: Paths, options: Options) -> Tree:
     for source in inputs_at(paths):
         source.reload(options.now / 1000)
         backlogs.append(read_backlog(source, options))
-    return resolve(backlogs, State(indexed=False), options, settled=True)
+    return resolve(backlogs, State(indexed=False), options, forget=False).tree
 
 
-def resolve(backlogs: list[Backlog], queue: Source, options: Options, settled: bool) -> Tree:
-    """`settled` says that the files have stood unchanged for long enough to be taken as whole."""
+def resolve(backlogs: list[Backlog], queue: Source, options: Options, forget: bool) -> Resolved:
+    """With `forget`, a finished task that a plan lacks is a new task if it ever comes back."""
     exports = _kept_apart([backlog for backlog in backlogs if not backlog.traits.plan], options)
     taken = {id for backlog in exports for id in backlog.tickets} if len(backlogs) > 1 else set()
     plans = [
-        identify(backlog, queue, options.prefix, taken, alone=len(backlogs) == 1, settled=settled)
+        identify(backlog, queue, options.prefix, taken, alone=len(backlogs) == 1)
         for backlog in backlogs
         if backlog.traits.plan
     ]
     tree = link(exports + [plan.backlog for plan in plans], queue, options.ignore_missing_blockers)
     for plan in plans:
-        _apply_plan_rules(plan, tree, options, settled)
+        _apply_plan_rules(plan, tree, options, forget)
     for backlog in exports if options.in_order else ():
         own = _own_tickets(backlog, tree)
         _add_order(backlog, tree, options, order.WorkLeft(own, queue.fetch_tickets(own)))
     _defer_descendants(tree)
-    return tree
+    names = {backlog.source: plan_name(backlog, options.prefix) for backlog in backlogs}
+    names |= {plan.backlog.source: plan.name for plan in plans}
+    return Resolved(tree=tree, plans=plans, names=names)
 
 
 def _kept_apart(exports: list[Backlog], options: Options) -> list[Backlog]:
@@ -82,16 +94,13 @@ def _own_tickets(backlog: Backlog, tree: Tree) -> dict[TicketId, SourceTicket]:
     return {id: ticket for id, ticket in tree.tickets.items() if id in backlog.tickets}
 
 
-def _apply_plan_rules(plan: Identified, tree: Tree, options: Options, settled: bool) -> None:
-    own = _own_tickets(plan.backlog, tree)
-    withdrawn = {ticket.id: ticket for ticket in tasks.withdrawn(plan, settled)}
-    tree.withdrawn |= withdrawn
-    # What is missing, but not yet cancelled, keeps its epic from being done.
-    work_left = order.WorkLeft(own | withdrawn, plan.queued)
-    tree.tickets |= {epic.id: epic for epic in tasks.as_epics(plan, own | withdrawn, work_left)}
+def _apply_plan_rules(plan: Identified, tree: Tree, options: Options, forget: bool) -> None:
+    gone = {ticket.id: ticket for ticket in withdrawn(plan, forget)}
+    tree.withdrawn |= gone
+    tickets = _own_tickets(plan.backlog, tree) | gone
+    work_left = order.WorkLeft(tickets, plan.queued)
+    tree.tickets |= {epic.id: epic for epic in tasks.as_epics(plan, tickets, work_left)}
     _add_order(plan.backlog, tree, options, work_left)
-    if (last := plan.backlog.unterminated) in plan.said:
-        tree.tickets[last] = tasks.uncut(tree.tickets[last], plan.said[last], settled)
 
 
 def _add_order(backlog: Backlog, tree: Tree, options: Options, work_left: order.WorkLeft) -> None:

@@ -121,6 +121,8 @@ def _add(state: State, source: SourceTicket, awaiting: bool, emit: Emit) -> None
             origin=source.origin,
         )
     )
+    if source.note:
+        emit(facts.Noted(source.id, source.note))
 
 
 def _merge(state: State, ticket: Ticket, source: SourceTicket, now: Millis, emit: Emit) -> bool:

@@ -1,15 +1,99 @@
 """A plan that is edited while it is worked neither repeats nor skips anything."""
 
-import contextlib
+import json
 import os
-import random
 
 import pytest
 
-from dispatcher.imports.importer import SETTLING_SECONDS, Importer
+from dispatcher.imports.importer import Importer
 from events import requests
-from events.errors import BadInput
 from events.values import Caller
+
+
+def markdown(**sections):
+    return "".join(
+        f"## {heading}\n" + "".join(f"- [ ] {title}\n" for title in titles.split(", ") if title)
+        for heading, titles in sections.items()
+    )
+
+
+def task_master(*titles, about=""):
+    tasks = [
+        {"id": n, "title": title, "description": title + about, "dependencies": [n - 1] * (n > 1)}
+        for n, title in enumerate(titles, 1)
+    ]
+    return json.dumps({"master": {"tasks": tasks}})
+
+
+def ralph(feature, *titles):
+    stories = [{"id": f"US-{n}", "title": t, "passes": False} for n, t in enumerate(titles, 1)]
+    return json.dumps({"branchName": f"ralph/{feature}", "userStories": stories})
+
+
+def spec_kit(*titles):
+    return "## Phase 1: Bread\n" + "".join(f"- [ ] T00{n} {t}\n" for n, t in enumerate(titles, 1))
+
+
+BREAD = markdown(Bread="Mix, Bake, Wash up")
+SECOND_NIGHTS = {
+    "longer titles": (BREAD, markdown(Bread="Mix rye, Bake slowly"), "Bake slowly, Mix rye"),
+    "another spelling": (BREAD, markdown(BREAD="**mix**, Step 2: Bake., Wash   _up_"), ""),
+    "a number that is no count": ("- [ ] 12 rolls\n", "- [ ] 24 rolls\n", "24 rolls"),
+    "marks that are no emphasis": ("- [ ] Read `*.md`\n", "- [ ] Read `.md`\n", "Read `.md`"),
+    "another section": (BREAD, markdown(Cakes="Ice, Bake, Wash up"), "Bake, Ice, Wash up"),
+    "a second section": (BREAD, markdown(Cakes="Wash up") + BREAD, "Wash up"),
+    "renamed": (BREAD, markdown(Loaves="Mix, Bake, Wash up"), ""),
+    "renamed with more": (BREAD, markdown(Loaves="Mix, Bake, Wash up, Sell"), "Sell"),
+    "renamed with fewer": (BREAD, markdown(Loaves="Mix, Bake"), ""),
+    "one shared title": (BREAD, markdown(Loaves="Mix"), "Mix"),
+    "two become one": (
+        markdown(A="Mix, Bake", B="Ice, Box"),
+        markdown(C="Mix, Bake, Ice, Box"),
+        "",
+    ),
+    "one becomes two": (
+        markdown(C="Mix, Bake, Ice, Box"),
+        markdown(A="Mix, Bake", B="Ice, Box"),
+        "",
+    ),
+    "moved": (BREAD, markdown(Bread="Mix, Bake", Evening="Wash up"), ""),
+    "the last one moved": (markdown(A="Mix", B="Bake"), markdown(A="", B="Bake, Mix"), ""),
+    "its section went": (markdown(A="Mix", B="Bake"), markdown(B="Bake, Mix"), "Mix"),
+    "headings were added": ("- [ ] Mix\n- [ ] Bake\n", markdown(A="Mix", B="Bake"), ""),
+    "the heading went": (BREAD, BREAD.removeprefix("## Bread\n"), ""),
+    "a new title on top": ("# Monday\n" + BREAD, "# Tuesday\n" + BREAD, ""),
+    "ticked, and once more": (BREAD, BREAD + "- [x] Wash up\n", "Wash up"),
+    "ticked elsewhere": (BREAD, BREAD + "## Done\n- [x] Wash up\n", "Wash up"),
+    "only another body": (BREAD, BREAD + "  Use soap.\n- [ ] Sell\n", "Sell"),
+    "another body, written anew": (
+        BREAD,
+        markdown(Bread="Mix, Sell, Wash up") + "  Use soap.\n",
+        "Sell, Wash up",
+    ),
+    "other prose, written anew": (
+        "No nuts.\n- [ ] Mix\n- [ ] Bake\n",
+        "No eggs.\n- [ ] Mix\n- [ ] Sell\n",
+        "Sell",
+    ),
+    "Task Master": (task_master("Mix", "Bake"), task_master("Chop", "Mix", "Fry"), "Chop, Fry"),
+    "Task Master, anew": (
+        task_master("Weigh", "Bake"),
+        task_master("Weigh", "Ice", about=" for cakes"),
+        "Ice, Weigh",
+    ),
+    "Ralph": (ralph("bread", "Mix", "Test"), ralph("cakes", "Ice", "Test"), "Ice, Test"),
+    "Spec Kit": (spec_kit("Mix", "Bake"), spec_kit("Mix", "Prove", "Bake"), "Prove"),
+}
+
+
+@pytest.mark.parametrize(("first", "second", "worked"), SECOND_NIGHTS.values(), ids=SECOND_NIGHTS)
+def test_the_second_night_works_what_is_new_and_nothing_else(plan, first, second, worked):
+    plan.import_(first)
+    plan.work()
+    plan.import_(second)
+    assert ", ".join(sorted(title for each in plan.work() for title in each)) == worked
+    log = plan.queue.records()
+    assert (plan.import_().updated, plan.queue.records()) == (0, log)
 
 
 def test_a_renumbered_task_keeps_its_ticket(plan):
@@ -39,13 +123,58 @@ def test_tasks_with_one_title_are_told_apart_by_what_they_follow(plan):
     assert plan.work() == [["Weigh"], ["Wash up"], ["Bake"], ["Wash up"]]
 
 
-def test_a_reworded_task_is_the_same_and_a_replaced_one_is_not(plan):
-    same = "- [ ] Dust\n- [ ] Mop\n- [ ] Lock\n"
-    plan.import_(f"# Shop\n{same}- [ ] Add the login pgae\n- [ ] Sweep\n- [ ] Test oven 1\n")
+def test_of_two_twins_the_one_that_was_cleared_away_is_the_finished_one(plan):
+    plan.import_("1. [ ] Wash up\n2. [ ] Mix\n3. [ ] Wash up\n")
+    plan.queue.ship("wash-up", by="ada")
+    plan.queue.ship("mix", by="ada")
+    plan.import_("1. [ ] Wash up\n")
+    assert plan.work() == [["Wash up"]]
+
+
+def test_a_finished_twin_stays_finished_when_its_neighbours_show_which_went(plan):
+    plan.import_("1. [ ] Wash up\n2. [ ] Mix\n3. [ ] Wash up\n")
+    plan.queue.ship("wash-up", by="ada")
+    plan.import_("1. [ ] Wash up\n2. [ ] Mix\n")
+    assert plan.work() == [["Mix"]]
+
+
+def test_a_finished_task_counts_until_a_run_starts_without_it(plan):
+    plan.sync(BREAD)
     plan.work()
-    plan.import_(f"# Front\n{same}- [ ] Add the login page\n- [ ] Sweep up\n- [ ] Test oven 2\n")
-    assert plan.ready() == ["Test oven 2"]
-    assert plan.queue.show("shop").title == "Front"
+    plan.sync(markdown(Bread="Mix, Bake"))
+    plan.sync(BREAD)
+    assert plan.ready() == []
+    plan.import_(markdown(Bread="Mix, Bake"))
+    plan.import_(BREAD)
+    assert plan.work() == [["Wash up"]]
+
+
+def test_the_agent_of_a_task_in_a_finished_ones_place_is_told(plan):
+    plan.import_(markdown(Bread="Mix, Bkae, Wash up"))
+    plan.work()
+    plan.import_(markdown(Bread="Mix, Bake, Wash up, Sell"))
+    (note,) = plan.queue.claim("bake", by="ada").notes
+    assert "'Bkae'" in note.text
+    assert "no_change" in note.text
+    assert not plan.queue.claim("sell", by="bo").notes
+
+
+def test_in_a_backlog_md_folder_the_id_is_the_task(queue, tmp_path):
+    def import_(**titles):
+        for file in tasks.iterdir():
+            file.unlink()
+        for id, title in titles.items():
+            id = id.replace("_", "-")
+            (tasks / f"{id}.md").write_text(f"---\nid: {id}\ntitle: {title}\nstatus: To Do\n---\n")
+        Importer(queue.operator, tmp_path, sleep=lambda _: None).sync()
+        return sorted(queue.show(id).title for id in queue.ready())
+
+    (tasks := tmp_path / "tasks").mkdir()
+    import_(task_1="Mix", task_2="Bake")
+    for id in queue.ready():
+        queue.ship(id, by="ada")
+    assert import_(task_1="Knead", task_3="Bake") == ["Bake"]
+    assert import_(shop_1="Knead", shop_2="Sell") == ["Sell"]
 
 
 def test_subtasks_added_to_a_finished_task_are_worked(plan):
@@ -78,44 +207,13 @@ def test_a_finished_task_may_be_deleted_while_another_names_it(plan):
     assert plan.work() == [["Bake"]]
 
 
-def test_a_task_is_cancelled_by_the_second_import_that_lacks_it(plan):
-    plan.import_("- [ ] Mix\n- [ ] Bake\n- [ ] Sell\n")
-    assert "Missing from the plan: bake." in plan.import_("- [ ] Mix\n- [ ] Sell\n").notes[0]
-    assert (plan.queue.show("bake").status, plan.ready()) == ("blocked", ["Mix", "Sell"])
-    assert plan.import_().notes == ["Cancelled, as gone from the plan: bake."]
-    assert plan.queue.show("bake").status == "cancelled"
-    log = plan.queue.records()
-    assert (plan.import_().notes, plan.queue.records()) == ([], log)
-
-    assert plan.import_("- [ ] Mix\n- [ ] Bake\n- [ ] Sell\n").added == 0
+def test_a_task_that_is_deleted_is_cancelled_and_opens_again_if_it_is_put_back(plan):
+    plan.import_(BREAD)
+    for _ in range(2):
+        plan.import_(markdown(Bread="Mix, Wash up"))
+        assert plan.queue.show("bake").status == "cancelled"
+    assert plan.import_(BREAD).added == 0
     assert "Bake" in plan.ready()
-
-
-def test_a_run_cancels_a_task_only_once_the_file_has_settled(plan):
-    plan.sync("- [ ] Mix\n- [ ] Bake\n")
-    for _ in range(3):
-        plan.sync("- [ ] Mix\n")
-    assert (plan.queue.show("bake").status, plan.importer.unsettled) == ("blocked", True)
-    plan.ahead += SETTLING_SECONDS
-    plan.sync()
-    assert (plan.queue.show("bake").status, plan.importer.unsettled) == ("cancelled", False)
-
-
-def test_a_half_saved_section_is_not_done(plan):
-    whole = "- [ ] Sell (after Bread)\n# Bread\n- [x] Mix\n- [ ] Bake\n"
-    plan.sync(whole)
-    plan.sync(whole.removesuffix("- [ ] Bake\n"))
-    assert plan.ready() == []
-    plan.sync(whole)
-    assert plan.work() == [["Bake"], ["Sell"]]
-
-
-def test_the_last_task_loses_a_blocker_only_at_the_second_reading_if_no_line_break_follows(plan):
-    plan.import_("- [ ] Mix\n- [ ] Bake (after Mix)")
-    assert "may be cut short" in plan.import_("- [ ] Mix\n- [ ] Bake").notes[0]
-    assert plan.ready() == ["Mix"]
-    plan.import_()
-    assert plan.ready() == ["Mix", "Bake"]
 
 
 def test_a_tick_whose_work_failed_its_checks_opens_nothing(plan):
@@ -136,6 +234,15 @@ def test_a_plan_is_the_same_plan_when_it_is_moved_or_piped_in(plan, tmp_path):
     assert Importer(plan.queue.operator, moved).sync().added == 0
     assert plan.queue.shell.json("import", input=text + "4. [ ] Sweep\n")["added"] == 1
     assert plan.work() == [["Bake"], ["Sell"], ["Sweep"]]
+
+
+def test_a_new_file_that_adds_and_drops_tasks_is_another_plan(plan, tmp_path):
+    plan.import_(BREAD)
+    plan.work()
+    plan.path.unlink()
+    plan.path = tmp_path / "next.md"
+    assert plan.import_(markdown(Bread="Mix, Bake, Sell")).added == 4
+    assert plan.work() == [["Bake", "Mix", "Sell"]]
 
 
 def test_one_of_several_plans_is_the_same_plan_under_a_new_name(plan, tmp_path):
@@ -172,13 +279,6 @@ def test_a_claim_carries_the_prose_of_the_whole_plan(plan):
     assert [each.body for each in claim.ancestors] == ["No nuts.\n## Notes\nShut at six."]
 
 
-def test_a_run_says_that_a_finished_task_with_more_words_stays_finished(plan):
-    plan.sync("- [ ] Mix\n- [ ] Bake\n")
-    plan.work()
-    plan.save("- [ ] Mix\n- [ ] Bake the rolls\n")
-    assert "though the source has them open: bake." in plan.importer.sync().notes[0]
-
-
 def test_the_id_of_a_finished_task_that_was_deleted_may_go_to_a_new_one(plan):
     plan.import_("- [ ] T001 Mix\n- [ ] T002 Bake\n")
     plan.work()
@@ -186,124 +286,3 @@ def test_the_id_of_a_finished_task_that_was_deleted_may_go_to_a_new_one(plan):
         plan.import_("- [ ] T001 Mix\n")
     plan.import_("- [ ] T001 Mix\n- [ ] T002 Sell\n")
     assert plan.work() == [["Sell"]]
-
-
-WORDS = [
-    "mix",
-    "bake",
-    "sift",
-    "chop",
-    "ice",
-    "fold",
-    "whisk",
-    "grate",
-    "peel",
-    "stew",
-    "boil",
-    "fry",
-    "toast",
-    "brew",
-    "cool",
-]
-THINGS = [
-    "rye",
-    "buns",
-    "tarts",
-    "pears",
-    "limes",
-    "nuts",
-    "oats",
-    "figs",
-    "cream",
-    "eggs",
-    "salt",
-    "jam",
-]
-STYLES = {
-    "Markdown": lambda at, n, box, title: f"{n}. [{box}] {title}",
-    "Kiro": lambda at, n, box, title: f"- [{box}] {at}.{n} {title}",
-    "Spec Kit": lambda at, n, box, title: f"- [{box}] T{at}{n:02} {title}",
-}
-
-
-class Author:
-    """Edits a plan at random, and knows by itself which task is which."""
-
-    def __init__(self, seed, style):
-        self.chance, self.style = random.Random(seed), style
-        self.unused = [f"{word} the {thing}" for word in WORDS for thing in THINGS]
-        self.chance.shuffle(self.unused)
-        self.sections = [[self.task(), self.task(), self.task("wash up")] for _ in range(3)]
-        self.headings = [f"Phase {n}" for n in (1, 2, 3)]
-        self.finished = set()
-
-    def task(self, title=None):
-        return {"title": title or self.unused.pop(), "box": " ", "name": object()}
-
-    def edit(self):
-        chance = self.chance
-        at = chance.randrange(3)
-        section = self.sections[at]
-        task = chance.choice(section)
-        match chance.randrange(6):
-            case 0:
-                section.insert(chance.randint(0, len(section)), self.task())
-            case 1:
-                chance.shuffle(section)
-            case 2 if task["name"] in self.finished or chance.random() < 0.3:
-                task["box"] = "x"
-                self.finished.add(task["name"])
-            case 3 if task["title"] != "wash up":
-                task["title"] += " well"
-            case 4:
-                self.headings[at] += " again"
-            case 5 if task["title"] != "wash up":
-                section.remove(task)
-                chance.choice(self.sections).append(task)
-
-    def text(self):
-        lines = []
-        for at, section in enumerate(self.sections, 1):
-            lines.append(f"## {self.headings[at - 1]}")
-            lines += (self.style(at, n, t["box"], t["title"]) for n, t in enumerate(section, 1))
-        return "\n".join(lines) + "\n"
-
-    def finish(self, heading, title, across_sections):
-        at = [each.split()[1] for each in self.headings].index(heading.split()[1])
-        section = self.sections[at]
-        place = [task["title"] for task in section].index(title)
-        above = section[:place] + [t for s in self.sections[:at] for t in s if across_sections]
-        assert section[place]["name"] not in self.finished, f"{title} ran again"
-        assert {task["name"] for task in above} <= self.finished, f"{title} ran early"
-        self.finished.add(section[place]["name"])
-
-
-@pytest.mark.parametrize("style", STYLES)
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PLAN_SEEDS", "2"))))
-def test_every_task_runs_once_and_in_order_whatever_is_edited(plan, seed, style):
-    author, queue = Author(seed, STYLES[style]), plan.queue
-    chance = author.chance
-    take_in = plan.sync if seed % 2 else plan.import_
-
-    def finish_one():
-        for id in sorted(queue.ready())[:1]:
-            ticket = queue.show(id)
-            author.finish(queue.show(ticket.parent_id).title, ticket.title, style != "Markdown")
-            queue.ship(id, by="ada")
-            return True
-        return False
-
-    take_in(author.text())
-    for _ in range(25):
-        if chance.random() < 0.4:
-            text = author.text()
-            with contextlib.suppress(BadInput):
-                take_in(text[: chance.randrange(len(text))])
-            finish_one()
-        author.edit()
-        take_in(author.text())
-        if chance.random() < 0.3:
-            finish_one()
-    while finish_one():
-        pass
-    assert author.finished == {task["name"] for section in author.sections for task in section}

@@ -27,16 +27,14 @@ def test_what_warp_finished_is_never_reopened_but_what_the_source_did_is(queue, 
     source.put("theirs", status="done")
     source.sync()
     queue.ship("ours", by="ada")
-    for status in ("open", "done", "open"):
+    notes = []
+    for status in ("open", "done", "open", "open"):
         source.put("ours", status=status)
         source.put("theirs", status=status)
-        notes = source.importer.sync().notes
+        notes += source.import_().notes
     assert queue.ready() == ["theirs"]
-    assert notes == source.import_().notes
-    assert (
-        "stay finished, as warp finished them, though the source has them open: ours."
-        in (source.import_().notes[0])
-    )
+    (note,) = notes
+    assert "stay finished, as warp finished them, though the source has them open: ours." in note
 
 
 def test_a_claim_is_not_disturbed_and_the_news_applies_once_it_ends(queue, source):
@@ -147,23 +145,9 @@ def test_what_beads_keeps_for_people_is_never_handed_out(queue, source):
 SHEET = "id,title,priority,blocked_by\nA,Copy the table,1,\nB,Drop the old table,1,A\n"
 
 
-@pytest.mark.parametrize(
-    "cut", [SHEET[:-15], SHEET[:-15] + "\n", SHEET[:-2], SHEET + "C,Drop the"], ids=repr
-)
-def test_a_row_cut_short_during_a_run_changes_nothing(real_queue, real_source, cut):
-    real_source.sync(SHEET)
-    log = real_queue.records()
-    with pytest.raises(BadInput, match=r"If (it|the file) is whole"):
-        real_source.sync(cut)
-    assert (real_queue.records(), real_source.importer.unsettled) == (log, True)
-    assert (real_source.sync(SHEET), real_source.importer.unsettled) == ((0, 0), False)
-
-
-def test_a_short_row_is_taken_if_it_clears_nothing(queue, source):
+def test_a_row_may_leave_out_its_last_cells(queue, source):
     source.import_(SHEET + "C,Sweep\n")
     assert source.import_(SHEET + "C,Sweep up\n").updated == 1
-    with pytest.raises(BadInput, match=r"line 3: .* 'B' would lose its blockers and priority"):
-        source.import_(SHEET[:-15])
 
 
 def test_an_export_without_links_leaves_the_blockers_alone(queue, source):
@@ -255,10 +239,10 @@ def test_the_queue_is_asked_only_about_the_rows_that_changed(real_queue, real_so
     assert real_queue.ready() == ["t1"]
 
 
-def test_a_file_caught_half_written_changes_nothing_and_is_read_again(queue, source):
+def test_a_broken_file_changes_nothing_and_is_read_again(queue, source):
     source.put("a")
     source.sync()
-    source.path.write_text('{"id": "a", "tit')
+    source.save('{"id": "a", "tit')
     for _ in range(2):
         with pytest.raises(BadInput, match="line 1"):
             source.sync()
