@@ -48,8 +48,6 @@ class Backlog(Struct, kw_only=True):
     deferred: set[TicketId] = set()
     deleted: frozenset[TicketId] = frozenset()
     absent: frozenset[str] = frozenset()
-    cut_off: dict[TicketId, frozenset[str]] = {}
-    unterminated: TicketId | None = None
     asides: list[Aside] = []
     unknown_statuses: dict[str, int] = {}
     notes: list[str] = []
@@ -98,8 +96,6 @@ class Backlog(Struct, kw_only=True):
             other_parents={new(id): (*map(new, up),) for id, up in self.other_parents.items()},
             aliases={name: new(id) for name, id in self.aliases.items()},
             deferred=set(map(new, self.deferred)),
-            cut_off={new(id): fields for id, fields in self.cut_off.items()},
-            unterminated=self.unterminated and new(self.unterminated),
             asides=[replace(a, ticket_id=a.ticket_id and new(a.ticket_id)) for a in self.asides],
             notes=list(self.notes),
         )
@@ -156,7 +152,6 @@ class _Reading:
             if ticket := tickets.get(name) or tickets.get(backlog.resolve(name)):
                 tickets[ticket.id] = replace(ticket, after=(*ticket.after, *blockers))
         backlog.order = [[[*map(self._name, ids)] for ids in steps] for steps in export.order]
-        backlog.unterminated = export.unterminated and self._name(export.unterminated)
         backlog.asides += (
             replace(aside, ticket_id=aside.ticket_id and self._name(aside.ticket_id))
             for aside in export.asides
@@ -209,8 +204,6 @@ class _Reading:
             backlog.keys[id] = one_line(row.key)
         if row.file:
             backlog.files[id] = row.file
-        if row.cut_off:
-            backlog.cut_off[id] = row.cut_off
         for blocked in row.blocks:
             self._blocked.setdefault(self._name(blocked), []).append(id)
 

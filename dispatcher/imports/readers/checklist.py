@@ -84,9 +84,6 @@ def export_of(
     others = (box for box in outline.boxes if box not in rows)
     export.asides = asides_of(others, lambda box: ids.get(owners[box.line]))
     export.notes += _held_notes(node for node in nodes if node.is_task and not node.is_over)
-    last = max(nodes, key=lambda node: node.line, default=None)
-    if last and outline.lines[-1] and last.end >= len(outline.lines):
-        export.unterminated = last.id
     return export
 
 

@@ -45,8 +45,6 @@ class Row(Struct, gc=False):
     withheld: str = ""
     """Why it is blocked even if its status is open."""
     deferred_until: str = ""
-    cut_off: frozenset[str] = frozenset()
-    """The fields whose cells are missing from the end of a short row."""
     file: str = ""
     """Its own file, if the backlog is a folder."""
 
@@ -78,8 +76,6 @@ class Export(Struct, kw_only=True):
     """The fields of a ticket that this export leaves out altogether."""
     asides: list[Aside] = []
     deleted: set[str] = set()
-    unterminated: str | None = None
-    """The id of the last row, if no line break follows it: the file may have been cut there."""
     part: str = ""
     """Which of the file's plans this is, if it holds several."""
     notes: list[str] = []

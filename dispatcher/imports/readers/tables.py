@@ -95,16 +95,12 @@ class _Table:
             raise fault(line, cause, "Export it again." if cut_off else hint)
         return (cells + [""] * width)[:width]
 
-    def _lost_beyond(self, count: int) -> frozenset[str]:
-        return frozenset(f for f in _FILLED_BY if max(self._filling(f), default=-1) >= count)
-
     def _rows(self) -> Iterator[Row]:
         width, source = len(self._header.cells), self.export.format
         pick = itemgetter(*(self._single.get(field, width) for field in SINGLE))
-        is_epic, lost = cache(_is_epic), cache(self._lost_beyond)
-        unterminated = self._text.count("\n") + 1
+        is_epic = cache(_is_epic)
         for line, cells in self._records():
-            if (count := len(cells)) != width:
+            if len(cells) != width:
                 cells = self._fit(line, cells)
             if cells == self._header.cells:  # exports joined end to end
                 continue
@@ -114,8 +110,6 @@ class _Table:
             row.reason, row.alias, row.assignee, row.category, *ends, cycle, number = more
             if any(ends):
                 row.archived, row.completed, row.cancelled = map(is_ticked, ends)
-            if count < width:
-                row.cut_off = lost(count)
             try:
                 row.epic = is_epic(kind, epic)
             except BadInput as error:
@@ -137,8 +131,6 @@ class _Table:
                     continue
                 self._as_asana_means(row, cells)
             yield row
-            if row.cut_off and line == unterminated:
-                self.export.unterminated = id
 
     def _read_repeated(self, row: Row, cells: list[str]) -> None:
         for field, at in self._repeated:
