@@ -88,6 +88,40 @@ def test_a_heading_may_say_that_it_is_done(look, first):
     assert [title[0] for title in work(look(f"{first}\n## Task 2: Unload\n"))] == ["x", ">"]
 
 
+def test_a_heading_may_say_that_it_is_put_off(look):
+    preview = look("## Task 1: Moor\n**Status:** Deferred\n## Task 2: Unload\n")
+    assert work(preview) == ["Task 1: Moor", "> Task 2: Unload"]
+    assert preview.tickets[0].reason == "marked 'Deferred' in the plan"
+
+
+def test_headings_as_people_type_them(look):
+    text = "##Task 1: Moor\n- [ ] Tie\n## Task 1 notes\nWet.\n## task 2 unload\n- [ ] Lift\n"
+    assert work(look(text)) == ["> Task 1: Moor", "task 2 unload"]
+    assert work(look("**Task 1: Moor**\n- [ ] Throw\n- [ ] Tie\n")) == ["> Throw", "Tie"]
+
+
+def test_the_import_names_what_might_be_a_task_and_is_only_text(look):
+    assert look(FERRY).report.notes == [
+        "Only text, under no heading that names a task: 'Read the timetable first'."
+    ]
+    hidden = look("## Task 1: Moor\n```md\n```sh\nls\n```\n```\n## Task 2: Unload\n")
+    assert "These headings are in a code block: 'Task 2: Unload'." in hidden.report.notes[0]
+
+
+def test_a_box_may_hold_a_word(look):
+    text = (
+        "- [Completed] Moor\n- [in_progress] Wave\n- [pending] Unload\n- [done](a.md) is a link\n"
+    )
+    assert work(look(text)) == ["x Moor", "Wave", "> Unload"]
+
+
+def test_a_phase_with_no_boxes_among_phases_with_some_is_not_dropped_in_silence(look):
+    preview = look("## Phase 1 (done)\n- Dig\n## Phase 2\n- [ ] Moor\n## Phase 3\n- Unload\n")
+    assert work(preview) == ["> Moor"]
+    assert preview.report.notes == ["Skipped, with no task in it: 'Phase 3'."]
+    assert roles(preview) == [(5, "skipped", None)]
+
+
 def test_a_task_that_depends_on_a_later_one_follows_it(look):
     text = "## Task 1: Sail\nDepends on: Task 3\n## Task 2: Moor\n## Task 3: Fuel\n"
     assert work(look(text)) == ["Task 1: Sail", "Task 2: Moor", "> Task 3: Fuel"]

@@ -81,7 +81,8 @@ def export_of(
                 rows[task].blockers += (absorbed.get(blocker, blocker).id,)
     export = Export(format=format, rows=rows.values(), notes=outline.notes)
     ids: dict[Node | None, str] = {node: node.id for node in nodes}
-    others = (box for box in outline.boxes if box not in rows)
+    others = [box for box in outline.boxes if box not in rows] + outline.skipped_sections
+    others.sort(key=lambda node: node.line)
     export.asides = asides_of(others, lambda box: ids.get(owners[box.line]))
     export.notes += _held_notes(node for node in nodes if node.is_task and not node.is_over)
     return export
@@ -100,7 +101,7 @@ def _held_notes(tasks: Iterable[Node]) -> list[str]:
     for task in tasks:
         if task.held:
             held.setdefault(task.held, []).append(quoted(task.title))
-    advice = "Move one elsewhere to have it done."
+    advice = "Change that in the plan to have one done."
     return [note for why in held for note in listing(f"Blocked, {why}", held[why], advice)]
 
 

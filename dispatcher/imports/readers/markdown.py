@@ -19,6 +19,7 @@ def read_markdown(text: str, name: str, by_section: bool) -> Export:
     sections.merge_repeats(outline)
     if not sections.take_named_headings(outline):
         sections.take_headings_without_tasks(outline)
+    sections.skip_sections_without_tasks(outline)
     outline.keep_tasks()
     find_steps(outline.root)
     if kiro.is_kiro(outline):

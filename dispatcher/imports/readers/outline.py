@@ -9,23 +9,31 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from msgspec import Struct
 
-from dispatcher.imports.messages import fault, listing, merge_conflict, some
+from dispatcher.imports.messages import fault, listing, merge_conflict, quoted, some
 from dispatcher.imports.readers.front_matter import FRONT_MATTER
 from dispatcher.imports.readers.rows import Role
 from dispatcher.imports.readers.wording import numbered, purpose_of
-from dispatcher.imports.words import LEFTOVERS, one_line
+from dispatcher.imports.words import LEFTOVERS, keyword, one_line
 from events.limits import PARENT_LEVELS
 
 MARKDOWN_CHARACTERS = 16 * 1024 * 1024
 MARKDOWN_LINES = 250_000
 
 _NESTING = 2 * PARENT_LEVELS + 2  # a list and its item are a level each
-_BOX = re.compile(r"(?:[-*] +)?\[ *+([a-zX]|[^\w\s\]]\ufe0f?|) *\](?![(\[:])(\\?\*(?!\S))? *")
+_WORD_MARKS = {"done": "x", "complete": "x", "completed": "x", "in progress": "-"}
+_WORD_MARKS |= {"pending": "", "todo": ""}
+_WORD_MARK = "|".join(_WORD_MARKS).replace(" ", "[ _-]")
+_BOX = re.compile(
+    rf"(?:[-*] +)?\[ *+([a-zX]|[^\w\s\]]\ufe0f?|(?i:{_WORD_MARK})|)"
+    r" *\](?![(\[:])(\\?\*(?!\S))? *"
+)
 _STRAY_BOX = re.compile(r"^ *(?:[-*+]|\d+[.)]) +\[[ xX-]\] ", re.MULTILINE)
 # Markdown wants a marker and a space before a box. People leave either out.
 _BARE_BOX = re.compile(
     r"^([ \t]*)(?:[\u2022\u2013]? ?|([-*+]|\d+[.)]))(?=\[[ xX-]?\] )", re.MULTILINE
 )
+_TIGHT_HEADING = re.compile(r"^#{2,6}(?=[^\W_])", re.MULTILINE)
+_HEADING = re.compile(r"^#{1,6} +(.+)", re.MULTILINE)
 _LABEL = re.compile(r"(?![-*+] |\d+[.)] |[#|>`])(?:\W*\*\*[^*]+\*\*.{0,60}|.{1,80}:)")
 _STRUCK_OUT = re.compile(r"~~(.+)~~.*")
 _TASK_ELEMENT = re.compile(r"^ *(?:<tasks>\s*)?<task[ >]", re.MULTILINE)
@@ -121,6 +129,7 @@ class Outline(Struct, kw_only=True):
     has_task_elements: bool = False
     boxes: list[Node] = []
     """All that the file has, whatever becomes of them."""
+    skipped_sections: list[Node] = []
 
     @property
     def title(self) -> Node | None:
@@ -174,6 +183,7 @@ def _as_meant(lines: list[str]) -> tuple[str, str]:
         if re.search("^id:", front[1], re.MULTILINE) and "\nstatus:" in front[1]:
             raise fault(1, "This is one task of a Backlog.md project.", "Name its folder instead.")
         front_matter, text = front[1], "\n" * front[0].count("\n") + text[front.end() :]
+    text = _TIGHT_HEADING.sub(r"\g<0> ", text)
     return front_matter, _BARE_BOX.sub(lambda bare: f"{bare[1]}{bare[2] or '-'} ", text)
 
 
@@ -184,6 +194,7 @@ class _Builder:
         self._items: list[Node] = []
         self._labels: list[Node | None] = []  # of each list that is open
         self._stray: list[str] = []
+        self._fenced: list[str] = []
 
     def build(self, tokens: list[Token]) -> None:
         for at, token in enumerate(tokens):
@@ -211,10 +222,13 @@ class _Builder:
                 self._add_section(node)
             elif token.type == "fence":
                 self._outline.code_blocks.append((start, token.content))
+                self._fenced += map(quoted, _task_headings(token.content))
             elif stray := _stray_box(token):
                 self._stray.append(str(start + token.content.count("\n", 0, stray.start()) + 1))
         heading = "Markdown reads the boxes on these lines as text"
         self._outline.notes += listing(heading, self._stray, "Check how they are indented.")
+        advice = "If they are tasks, look for a code fence above them that is not closed."
+        self._outline.notes += listing("These headings are in a code block", self._fenced, advice)
 
     def _add_section(self, node: Node) -> None:
         while self._sections[-1].heading >= node.heading:
@@ -259,6 +273,11 @@ def _has_meaning(label: str) -> bool:
     return bool(purpose_of(label) or (number and number.word))
 
 
+def _task_headings(code: str) -> Iterator[str]:
+    """A code block inside another ends the outer one early, and the next fence hides the plan."""
+    return (title for title in _HEADING.findall(code) if (n := numbered(title)) and n.names_a_task)
+
+
 def _stray_box(token: Token) -> re.Match[str] | None:
     """What looks like a task, but lies in a paragraph, in indented code or in HTML."""
     if token.type == "inline":
@@ -272,6 +291,6 @@ def _entitle(node: Node, text: str) -> None:
     box = _BOX.match(text)
     node.title = one_line(text[box.end() :] if box else text)
     if box and node.title:
-        node.mark, node.starred = box[1], bool(box[2])
+        node.mark, node.starred = _WORD_MARKS.get(keyword(box[1]) or box[1], box[1]), bool(box[2])
     if re.fullmatch(r"\*\*[^*]+\*\*", node.title):
         node.title = node.title[2:-2]

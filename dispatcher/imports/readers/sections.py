@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
+from itertools import islice
 
-from dispatcher.imports.messages import quoted
+from dispatcher.imports.messages import listing, quoted
 from dispatcher.imports.readers.outline import Node, Outline
 from dispatcher.imports.readers.wording import (
     is_about_tests,
@@ -11,6 +12,7 @@ from dispatcher.imports.readers.wording import (
     numbered,
     purpose_of,
     says_done,
+    says_held,
 )
 from dispatcher.imports.words import keyword
 
@@ -44,12 +46,13 @@ def merge_repeats(outline: Outline) -> None:
         if node.is_section and not node.aside and node is not outline.title:
             for name in _names(node.title):
                 headings.setdefault(name, []).append(node)
+    first_boxes = {n: [*islice(n.outer_boxes(), 2)] for alike in headings.values() for n in alike}
     for parent in (outline.root, *outline.root.walk()) if headings else ():
         boxes = [node for node in parent.children if node.is_task]
         found = {box: section for box in boxes if (section := _repeated(box, headings))}
         is_contents = len(found) == len(boxes) and parent not in found.values()
         for box, section in found.items():
-            has_tasks = any(each is not box for each in section.outer_boxes())
+            has_tasks = any(each is not box for each in first_boxes[section])
             if not numbered(section.title):
                 repeats = is_contents and has_tasks and len(boxes) > 1
             else:
@@ -85,6 +88,14 @@ def take_named_headings(outline: Outline) -> bool:
     names = {node: n for node in nodes if (n := numbered(node.title)) and n.names_a_task}
     words = Counter(name.word for node, name in names.items() if node.heading)
     named = [n for n in names if n.heading and (is_usual_id(names[n]) or words[names[n].word] > 1)]
+    # Beside `Task 2: Moor`, `Task 3 unload` is a task too. `Task 2 notes` is not.
+    kinds = {(node.heading, names[node].word) for node in named}
+    numbers = {(names[node].word, names[node].digits) for node in named}
+    for node in nodes:
+        n = numbered(node.title) if node.heading and node not in names else None
+        if n and (node.heading, n.word) in kinds and (n.word, n.digits) not in numbers:
+            names[node] = n
+            named.append(node)
     tasks = _innermost(named)
     inside = {each for task in tasks for each in task.walk()}
     named_boxes = [node for node in names if node.is_task and not node.heading]
@@ -96,9 +107,13 @@ def take_named_headings(outline: Outline) -> bool:
     for task in tasks:
         task.key = names[task].id
         _make_task(task, outline)
-    for box in outline.root.walk():
-        if box.is_task and not box.is_whole:
-            box.aside = ("text", "under no heading that names a task")
+    why = "under no heading that names a task"
+    others = [box for box in outline.root.walk() if box.is_task and not box.is_whole]
+    for box in others:
+        box.aside = ("text", why)
+    outline.notes += listing(
+        f"Only text, {why}", (quoted(n.title) for n in others if not n.is_over)
+    )
     return True
 
 
@@ -125,6 +140,19 @@ def take_headings_without_tasks(outline: Outline) -> None:
         root.children = [Node(line=0, body=root.body, end=root.end, title=root.title)]
         root.children[0].mark = joint_mark([box for box in outline.boxes if _counts(box)])
         root.children[0].is_whole = True
+
+
+def skip_sections_without_tasks(outline: Outline) -> None:
+    """`Phase 5` may have no boxes though `Phase 4` has. It may be work, so the user is told."""
+    for parent in (outline.root, *outline.root.walk()):
+        sections = (node for node in parent.children if node.heading and not node.aside)
+        words = {node: n.word for node in sections if (n := numbered(node.title)) and n.word}
+        empty = dict.fromkeys(n for n in words if not (n.is_task or any(n.outer_boxes())))
+        worked = {word for node, word in words.items() if node not in empty}
+        for node in empty:
+            if words[node] in worked and not says_done(node.title, outline.opening(node), False):
+                node.aside = ("skipped", "with no task in it")
+                outline.skipped_sections.append(node)
 
 
 def _numbered_changes(section: Node) -> list[Node]:
@@ -159,6 +187,8 @@ def _make_task(heading: Node, outline: Outline) -> None:
     if not mark and says_done(heading.title, outline.opening(heading), bool(boxes)):
         mark = "x"
     heading.mark, heading.is_whole = mark or joint_mark(boxes), True
+    if status := says_held(outline.opening(heading)):
+        heading.held = f"marked {quoted(status)} in the plan"
     for child in heading.children:
         child.set_aside("step", "")
 

@@ -26,10 +26,11 @@ def one_by_one(nodes: Iterable[Node]) -> Steps:
 
 
 def find_steps(root: Node) -> None:
-    """Bullets are steps under a box like `Task 1:`, or under a heading that calls them so."""
+    """Bullets are steps under a box or a label like `Task 1:`, or a heading that says so."""
     for parent in (root, *root.walk()):
         for node in parent.children:
-            says_so = (_TASK if node.mark is not None else _STEPS).match(node.title)
+            says_so = not node.is_section and _TASK.match(node.title)
+            says_so = says_so or (node.mark is None and _STEPS.match(node.title))
             node.has_steps = parent.has_steps or bool(says_so)
 
 

@@ -57,7 +57,9 @@ _DONE = re.compile(
     re.IGNORECASE,
 )
 _TICK = re.compile("[\u2705\u2713\u2714]")
-_STATUS_DONE = re.compile(rf"^\W*status\W+{_DONE_WORDS}\b", re.IGNORECASE | re.MULTILINE)
+_STATUS = r"(?im)^[^\w\n]*+status[^\w\n]++"
+_STATUS_DONE = re.compile(rf"{_STATUS}{_DONE_WORDS}\b")
+_STATUS_HELD = re.compile(rf"{_STATUS}(blocked|on hold|deferred|postponed)\b")
 _ABOUT_TESTS = re.compile(
     r"\W*(?:(?!and |with )\S+ ){0,4}?\W*(?:unit-?)?test(?:s|ing)?\b(?![-./])"
     r"|.{0,40}(?:\u30c6\u30b9\u30c8|\u6d4b\u8bd5)",
@@ -122,6 +124,12 @@ def says_done(heading: str, opening: str, has_boxes: bool) -> bool:
     """By a word in the heading, or a line `Status: done` below it. A tick may be an ornament."""
     ticked = not has_boxes and _TICK.search(heading)
     return bool(ticked or _DONE.search(heading) or _STATUS_DONE.search(opening))
+
+
+def says_held(opening: str) -> str:
+    """The word of a line such as `Status: deferred`, if there is one."""
+    found = _STATUS_HELD.search(opening)
+    return found[1] if found else ""
 
 
 def is_about_tests(title: str) -> bool:
