@@ -42,7 +42,8 @@ TRAITS: dict[Format, Traits] = {
     "Markdown": _PLAN,
     "Kiro": _PLAN,
     "Spec Kit": _PLAN,
-    "GSD": Traits(plan=True),  # it names the plans of other files, which may be long finished
+    # It names the plans of other files, which may be long finished.
+    "GSD": Traits(plan=True, lasting_ids=False),
     "Task Master": _PLAN,
     "Ralph": _PLAN,
     "Backlog.md": Traits(plan=True, typed=True),

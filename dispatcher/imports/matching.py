@@ -5,8 +5,9 @@ its section. In doubt it is a new task: doing work twice is safer than skipping 
 """
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
+from itertools import chain
 from operator import attrgetter
 from typing import TypeVar
 
@@ -134,7 +135,7 @@ class _Matcher:
         self._matching = Matching()
         self._ids = self._matching.ids
         self._taken: set[TicketId] = set()
-        self._was: dict[TicketId, list[TicketId]] = {_TOP: [_TOP]}  # a section's old sections
+        self._was: dict[TicketId, set[TicketId]] = {_TOP: {_TOP}}  # a section's old sections
         self._titles = {task.title for task in new.values()}
         self._digests = {"", *(title_digest(task.written) for task in new.values())}
         self._emptied = set(map(plain_title, headings)) - self._titles
@@ -177,7 +178,7 @@ class _Matcher:
         self._ids[new.id] = old.id
         self._taken.add(old.id)
         if new.holds:
-            self._was.setdefault(new.id, []).append(old.id)
+            self._was.setdefault(new.id, set()).add(old.id)
 
     def _pair_sections(self, olds: list[_Task]) -> None:
         by_title = _grouped(olds, attrgetter("title"))
@@ -198,18 +199,23 @@ class _Matcher:
             came[_TOP] = new_top
         for old, new in _renamings(gone, came):
             if _TOP in (old, new) or old in self._taken or new in self._ids:
-                self._was.setdefault(new, []).append(old)
+                self._was.setdefault(new, set()).add(old)
             else:
                 self._join(self._old[old], self._new[new])
             if _TOP not in (old, new):
                 self._matching.renamed.append((old, new))
 
     def _pair_in_place(self, olds: list[_Task]) -> None:
-        place = attrgetter("section", "title")
-        by_place = _grouped(self._free(olds), place)
-        for (section, title), news in _grouped(self._unpaired(), place).items():
-            sections = self._was.get(section, ())
-            self._pair([old for was in sections for old in by_place.get((was, title), ())], news)
+        by_place = _by_section(self._free(olds), attrgetter("title"))
+        places = _grouped(self._unpaired(), attrgetter("section", "title"))
+        for (section, title), news in places.items():
+            self._pair(list(chain(*self._once_in(section, by_place.get(title, {})))), news)
+
+    def _once_in(self, section: TicketId, olds: dict[TicketId, list[_Task]]) -> list[list[_Task]]:
+        """Of `olds`, by their sections, those that stood in what is now `section`."""
+        were = self._was.get(section, set())
+        fewer, more = (were, olds) if len(were) < len(olds) else (olds.keys(), were)
+        return [olds[was] for was in sorted(fewer) if was in more]
 
     def _pair_moved(self, olds: list[_Task]) -> None:
         """A task may leave a section that is still there. One that nobody began loses nothing."""
@@ -250,16 +256,13 @@ class _Matcher:
         if len(olds) <= wanted:
             return olds
         unfinished = [old for old in olds if not self._is_finished(old)]
-        adrift = {old.text for old in unfinished if not self._can_be_placed(old, olds)}
+        # A twin has a place if the task above it is still in the plan, and is above no other.
+        above = Counter(old.follows for old in olds)
+        placed = {follows for follows, twins in above.items() if twins == 1} & self._digests
+        adrift = {old.text for old in unfinished if old.follows not in placed}
         doubtful = [old.id for old in olds if self._is_finished(old) and old.text in adrift]
         deleted = set(doubtful[: len(olds) - wanted])
         return [old for old in olds if old.id not in deleted]
-
-    def _can_be_placed(self, old: _Task, twins: list[_Task]) -> bool:
-        """Whether the task above it is still in the plan, and is above none of its twins."""
-        return old.follows in self._digests and not any(
-            twin.follows == old.follows and twin is not old for twin in twins
-        )
 
     def _favour_ticked(self, present: list[_Task]) -> None:
         """A ticked task that is one too many for its title is the finished one, wherever it is."""
@@ -285,15 +288,13 @@ class _Matcher:
 
     def _find_replaced(self, present: list[_Task]) -> None:
         dropped = (old for old in self._free(present) if not old.holds)
-        by_place = _grouped(dropped, attrgetter("section", "follows"))
+        by_place = _by_section(dropped, attrgetter("follows"))
         above: dict[TicketId, str] = {}  # in each section, as the queue knows the last task so far
         for new in self._new.values() if by_place else ():
             old = self._old.get(self._ids.get(new.id, _TOP))
             if old is None and not new.holds:
-                places = (
-                    (was, above.get(new.section, "")) for was in self._was.get(new.section, ())
-                )
-                old = next((by_place[at].pop(0) for at in places if by_place.get(at)), None)
+                there = self._once_in(new.section, by_place.get(above.get(new.section, ""), {}))
+                old = next((group.pop(0) for group in there if group), None)
                 if old and self._is_finished(old) and not new.ticked:
                     self._matching.replaces[new.id] = old.id
             above[new.section] = title_digest((old or new).written)
@@ -352,6 +353,13 @@ def _grouped(tasks: Iterable[_Task], key: Callable[[_Task], _Key]) -> dict[_Key,
     for task in tasks:
         groups.setdefault(key(task), []).append(task)
     return groups
+
+
+def _by_section(
+    tasks: Iterable[_Task], key: Callable[[_Task], str]
+) -> dict[str, dict[TicketId, list[_Task]]]:
+    groups = _grouped(tasks, key).items()
+    return {each: _grouped(group, attrgetter("section")) for each, group in groups}
 
 
 def _pairs(olds: list[_Task], news: list[_Task], evidence: _Evidence) -> list[tuple[_Task, _Task]]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import lru_cache
 
 from projections.fold.source import digest
 
@@ -15,6 +16,7 @@ _BOX = re.compile(r"\[[ xX]\]")
 _SHARED_PROSE = re.compile(r"^## From the plan$", re.MULTILINE)
 
 
+@lru_cache(maxsize=1 << 16)  # an import asks about each title four times
 def plain_title(title: str) -> str:
     """Without case, repeated spaces, emphasis marks, a leading number or a final full stop."""
     plain = " ".join(_CODE_OR_EMPHASIS.sub(r"\1", title).casefold().split())

@@ -49,7 +49,8 @@ def small_change(url: str, file: Path, count: int) -> None:
     rig.flush(url)
     file.write_text(text := table(count, lambda n: n - 1))
     with rig.projector(url, "bench"), Client(url, "bench") as client:
-        importer, server = Importer(client, file), redis.Redis.from_url(url)
+        importer = Importer(client, file, sleep=lambda _: None)  # nothing else writes the file
+        server = redis.Redis.from_url(url)
         importer.sync()
         rig.heading(f"one of {count:,} rows changed", "reading, s", "importing, s", "Redis, bytes")
         for change in range(1, 4):

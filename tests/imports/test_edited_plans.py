@@ -34,6 +34,11 @@ def spec_kit(*titles):
     return "## Phase 1: Bread\n" + "".join(f"- [ ] T00{n} {t}\n" for n, t in enumerate(titles, 1))
 
 
+def gsd(objective):
+    front = "---\nphase: 01-shop\nplan: 01\n---\n"
+    return f'{front}<objective>{objective}</objective>\n<task type="auto">Do it.</task>\n'
+
+
 BREAD = markdown(Bread="Mix, Bake, Wash up")
 SECOND_NIGHTS = {
     "longer titles": (BREAD, markdown(Bread="Mix rye, Bake slowly"), "Bake slowly, Mix rye"),
@@ -81,6 +86,17 @@ SECOND_NIGHTS = {
         task_master("Weigh", "Ice", about=" for cakes"),
         "Ice, Weigh",
     ),
+    "Task Master, like titles": (
+        task_master("Weigh the rye", "Bake the rye"),
+        task_master("Weigh the spelt", "Bake the spelt", "Sell"),
+        "Bake the spelt, Sell, Weigh the spelt",
+    ),
+    "a new title on a flat plan": (
+        "# Bread\n1. [ ] Mix\n2. [ ] Bake\n3. [ ] Wash up\n",
+        "# Cakes\n1. [ ] Whisk\n2. [ ] Bake\n3. [ ] Wash up\n",
+        "Bake, Wash up, Whisk",
+    ),
+    "GSD": (gsd("Bake bread"), gsd("Ice cakes"), "Ice cakes"),
     "Ralph": (ralph("bread", "Mix", "Test"), ralph("cakes", "Ice", "Test"), "Ice, Test"),
     "Spec Kit": (spec_kit("Mix", "Bake"), spec_kit("Mix", "Prove", "Bake"), "Prove"),
 }
