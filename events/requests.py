@@ -220,7 +220,7 @@ class RemarkOnPlan(Operation, frozen=True):
 
 
 class Dismiss(Operation, frozen=True):
-    """Take the remark on the ticket or the plan of this name off what needs a person."""
+    """Take the remark on the ticket of this id, or the plan at this path, off what needs you."""
 
     name: str
     caller: Caller | None = None

@@ -111,6 +111,11 @@ class Origin(Value, frozen=True):
     exported: bool = False
 
 
+def path_of(plan: str) -> str:
+    """A plan's name is its path, with more lines if the file holds several plans."""
+    return plan.partition("\n")[0]
+
+
 class SourceTicket(Value, frozen=True):
     """A ticket as its tracker describes it.
 

@@ -20,9 +20,9 @@ WAITING = "u"
 RESTING = "r"
 FILED_BY_AGENTS = "f"
 LANDED = "l"
-"""Finished, and standing on a commit that runs look for."""
+"""With a commit that runs look for."""
 MISSING = "m"
-"""Those of `LANDED` whose work was not found."""
+"""Finished, but its work was not found."""
 REJECTED = "x"
 TO_UNDO = "y"
 """Those of `REJECTED` whose work a run or an agent has yet to undo."""
@@ -60,10 +60,10 @@ def _held_up(ticket: Ticket) -> str:
 def _of_landings(landings: tuple[LandedWork, ...]) -> str:
     last = landings[-1]
     return (
-        LANDED * last.watched
+        LANDED * last.is_sought
         + MISSING * last.is_missed
         + REJECTED * any(each.rejection for each in landings)
-        + TO_UNDO * (last.stage in ("pending", "left_to_agent"))
+        + TO_UNDO * last.is_to_undo
     )
 
 
@@ -78,7 +78,7 @@ def of(ticket: Ticket, at: Shelf) -> list[str]:
     if parent is not None:
         names.append(CHILDREN + parent)
     if status in LISTED_STATUSES:
-        names.append("s" + status)
+        names.append(with_status(status))
     names += held_up
     if after:
         names += [WAITERS + blocker for blocker in after]

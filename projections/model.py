@@ -153,6 +153,15 @@ class LandedWork(Value, frozen=True, omit_defaults=False):
     def is_missed(self) -> bool:
         return self.watched and self.state in NOT_THERE
 
+    @property
+    def is_sought(self) -> bool:
+        """Whether runs look for it: the ticket stands on it, or the report says it is there."""
+        return self.state != "accepted" and (self.watched or self.state not in NOT_THERE)
+
+    @property
+    def is_to_undo(self) -> bool:
+        return self.stage in ("pending", "left_to_agent")
+
 
 class Ticket(Struct, omit_defaults=True, gc=False):
     """A ticket without its body. `seq` is the number of the event that added it."""

@@ -9,7 +9,7 @@ from projections.model import Family, LandedWork, Ticket
 
 Tickets = Mapping[TicketId, Ticket]
 
-_BLOCKERS_NAMED = 5
+BLOCKERS_NAMED = 5
 
 
 class Obstacle(Value, frozen=True):
@@ -99,7 +99,7 @@ def obstacle(
 
 
 def blocked_by_blockers(tickets: Tickets, unfinished: Sequence[TicketId]) -> Obstacle:
-    names = [_blocker_name(tickets, each) for each in unfinished[:_BLOCKERS_NAMED]]
+    names = [_blocker_name(tickets, each) for each in unfinished[:BLOCKERS_NAMED]]
     if not names:
         return Obstacle("blocked", "is about to open, as its blockers have just finished")
     more = len(unfinished) - len(names)
@@ -118,7 +118,7 @@ def _blocker_name(tickets: Tickets, blocker: TicketId) -> str:
 
 def work_trouble(work: LandedWork) -> str:
     """Why landed work cannot be built on, as the end of a sentence that starts "its work"."""
-    if work.stage in ("pending", "left_to_agent"):
+    if work.is_to_undo:
         return f"was rejected, and is not yet undone on {work.branch}"
     if work.state == "reverted":
         return f"was reverted on {work.branch}"

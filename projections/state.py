@@ -169,6 +169,9 @@ class State:
 
     # What a query reads; see `queries.source.Source`.
 
+    def check_whole(self) -> None:
+        pass
+
     def fetch_tickets(self, ids: Iterable[TicketId]) -> dict[TicketId, Ticket]:
         return {id: self.tickets[id] for id in ids if id in self.tickets}
 
@@ -184,6 +187,9 @@ class State:
     def fetch_totals(self, blocks: Iterable[int]) -> list[Group]:
         spans = (self.attempts[(block - 1) * BLOCK : block * BLOCK] for block in blocks)
         return [group for span in spans for group in grouped(span)]
+
+    def fetch_waiters(self, blockers: Iterable[TicketId]) -> dict[TicketId, list[TicketId]]:
+        return {id: list(self.waiters[id]) for id in blockers if id in self.waiters}
 
     def fetch_remarks(self, numbers: Iterable[int]) -> list[PlanRemark]:
         return [self.remarks[number - 1] for number in numbers]

@@ -62,7 +62,7 @@ class _Attempts:
     """A ticket's reports, that of any attempt under way last."""
 
     def __init__(self, source: Source, ticket_id: str) -> None:
-        _ = source.summary  # refuses projections that it does not vouch for
+        source.check_whole()
         self._ticket = ticket = known_ticket(source.tickets, ticket_id)
         self.reports: list[Report] = [*attempts_of(source, [ticket]).get(ticket_id, ())]
         if ticket.claim is not None:

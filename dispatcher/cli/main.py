@@ -39,6 +39,7 @@ COMMANDS = {
         "edit": "tickets",
         "close": "tickets",
         "reopen": "tickets",
+        "dismiss": "tickets",
         "show": "tickets",
         "list": "tickets",
         "kept": "kept",

@@ -11,13 +11,16 @@ from dispatcher.cli.kept import where_kept
 from dispatcher.cli.options import command, with_client
 from dispatcher.cli.output import answer
 from dispatcher.client.sync_client import Client
-from dispatcher.explain.describing import spending
+from dispatcher.explain.describing import short_ref, spending
 from dispatcher.presenting import clock, quoted
 from events.attempts import Attempt, Outcome
 from events.errors import BadInput
 from events.limits import BODY_BYTES
+from events.requests import Dismiss
 from events.values import GivenStatus, Note, Status
+from projections.model import NOT_THERE, LandedWork
 from projections.queries.tickets import TicketView
+from projections.readiness import work_trouble
 
 _id = click.argument("ticket", metavar="ID", envvar="WARP_TICKET")
 
@@ -125,6 +128,15 @@ def reopen(client: Client, as_json: bool, ticket: str, note: str) -> None:
     _show(client.edit(ticket, status="open", note=note), as_json)
 
 
+@command("dismiss", "warp dismiss warp-12\nwarp dismiss plan.md")
+@click.argument("name", metavar="ID|PLAN")
+@with_client
+def dismiss(client: Client, as_json: bool, name: str) -> None:
+    """Take an edit to a plan off what needs you."""
+    client.send(Dismiss(name, client.session.identity.optional_caller))
+    answer({"dismissed": name}, as_json, lambda: f"The remark on {name} no longer needs you.")
+
+
 @command("show", "warp show warp-12")
 @_id
 @with_client
@@ -162,10 +174,29 @@ def _attempt(attempt: Attempt) -> Iterator[str]:
         [f"{line}:", *quoted(said)] if "\n" in said else [f"{line}: {said}".removesuffix(": ")]
     )
     yield from quoted(attempt.output)[-_OUTPUT_LINES:]
+    if attempt.stopped_by:
+        yield f"  Stopped by --{attempt.stopped_by.replace('_', '-')}."
+    yield from (f"  Flaky: {line}" for line in attempt.flakes)
+    if attempt.kept_both:
+        yield f"  Kept both sides of a conflict in {', '.join(attempt.kept_both)}."
     if attempt.kept:
         yield f"  {where_kept(attempt.kept)}"
     if attempt.on_done_failure:
         yield f"  {attempt.on_done_failure}"
+
+
+def _landed(work: LandedWork) -> Iterator[str]:
+    commit = short_ref(work.commit)
+    if work.stage == "reverted" and work.rejection:
+        yield f"Its work, {commit}, was rejected, and undone by {short_ref(work.rejection.revert)}."
+    elif work.state in NOT_THERE or work.is_to_undo:
+        yield f"Its work, {commit}, {work_trouble(work)}."
+    else:
+        how = "is taken to be" if work.state == "accepted" else "is"
+        yield f"Its work, {commit}, {how} on {work.branch}."
+    if work.rejection and work.stage == "left_to_agent":
+        yield "A run could not revert it, so undoing it is the next agent's first job:"
+        yield from quoted(work.rejection.reason)
 
 
 def _show(ticket: TicketView, as_json: bool) -> None:
@@ -182,6 +213,8 @@ def _line(ticket: TicketView, width: int = 0) -> str:
         notes.append(f"waits for {ticket.waits_for[0]}{' and more' * (len(ticket.waits_for) > 1)}")
     if ticket.not_ready == "parent_closed":
         notes.append("withheld: parent_closed")
+    if ticket.landed and (ticket.landed.is_missed or ticket.landed.is_to_undo):
+        notes.append(f"its work {work_trouble(ticket.landed)}")
     suffix = f"  ({', '.join(notes)})" if notes else ""
     return f"{ticket.id:<{width}}  P{ticket.priority}  {ticket.status:<7}  {ticket.title}{suffix}"
 
@@ -189,6 +222,8 @@ def _line(ticket: TicketView, width: int = 0) -> str:
 def _details(ticket: TicketView) -> Iterator[str]:
     yield _line(ticket)
     yield from quoted(ticket.body)
+    if ticket.plan:
+        yield f"Plan: {ticket.plan}"
     if ticket.labels:
         yield f"Labels: {', '.join(ticket.labels)}"
     if ticket.after:
@@ -196,6 +231,10 @@ def _details(ticket: TicketView) -> Iterator[str]:
     yield from attempt_lines(ticket.attempts, ticket.notes)
     if ticket.ref:
         yield f"Ref: {ticket.ref}"
+    if ticket.landed:
+        yield from _landed(ticket.landed)
+    if ticket.remark:
+        yield ticket.remark
     if ticket.note:
         yield "Note:"
         yield from quoted(ticket.note)

@@ -69,6 +69,7 @@ class AsyncClient:
     hand_back = _awaited(calls.hand_back)
     add = _awaited(calls.add)
     edit = _awaited(calls.edit)
+    reject = _awaited(calls.reject)
     show = _awaited(calls.show)
     tickets = _awaited(calls.tickets)
     affinities = _awaited(calls.affinities)

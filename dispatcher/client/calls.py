@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, UnsetType, ValidationError, convert
 
 from dispatcher.client import views
 from dispatcher.client.arguments import report_fields
@@ -16,7 +16,7 @@ from events import requests
 from events.checks import check_filters
 from events.errors import BadInput, Unreachable
 from events.limits import check_name
-from events.replies import Claim, Completion, Renewal, Standing, Warmth
+from events.replies import Claim, Completion, Rejecting, Renewal, Standing, Warmth
 from events.values import (
     NO_FILTERS,
     Caller,
@@ -42,6 +42,8 @@ _OFFER_TIMEOUT = 2.0
 
 def send(session: Session, ask: requests.Ask) -> Call[Any]:
     """Send any request of the wire protocol, and return its answer."""
+    if not isinstance(ask, requests.Operation):
+        raise BadInput("bad_input", f"`ask` must be a request, not {type(ask).__name__}.")
     return session.send(ask)
 
 
@@ -199,9 +201,9 @@ def add(
         body=body,
         parent=parent,
         priority=priority,
-        labels=_names("label", labels),
+        labels=_names("labels", labels),
         epic=epic,
-        after=_names("blocker", after),
+        after=_names("after", after),
         caller=session.identity.optional_caller,
     )
     added: Standing = yield from session.send(request)
@@ -233,15 +235,35 @@ def edit(
             body=body,
             parent=parent,
             priority=priority,
-            labels=UNSET if labels is UNSET else _names("label", labels),
+            labels=UNSET if labels is UNSET else _names("labels", labels),
             status=status,
             reason=reason,
-            after=UNSET if after is UNSET else _names("blocker", after),
+            after=UNSET if after is UNSET else _names("after", after),
             note=note,
             caller=session.identity.optional_caller,
         )
     )
     return (yield from show(session, ticket))
+
+
+def reject(
+    session: Session,
+    tickets: Labels,
+    *,
+    note: str = "",
+    close: bool = False,
+    with_dependants: bool = False,
+) -> Call[tuple[TicketId, ...]]:
+    """Ask a run to revert these tickets' commits, and then to reopen or `close` the tickets.
+
+    Returns all that will be reverted. If landed tickets wait for them, it is refused with their
+    ids, unless `with_dependants` takes those too.
+    """
+    ids, caller = _names("tickets", tickets), session.identity.optional_caller
+    asked: Rejecting = yield from session.send(
+        requests.Reject(ids, note, close, with_dependants, caller)
+    )
+    return asked.tickets
 
 
 def show(session: Session, ticket: TicketId) -> Call[TicketView]:
@@ -280,9 +302,9 @@ def why(
 
 
 def filters_of(labels: Labels, without_labels: Labels, parent: TicketId | None) -> Filters:
-    if not (labels or without_labels) and parent is None:
+    if labels == without_labels == () and parent is None:
         return NO_FILTERS
-    filters = Filters(_names("label", labels), _names("label", without_labels), parent)
+    filters = Filters(_names("labels", labels), _names("without_labels", without_labels), parent)
     check_filters(filters)
     return filters
 
@@ -293,12 +315,12 @@ def in_millis(seconds: float) -> Millis:
     return round(seconds * 1000)
 
 
-def _names(what: str, names: Labels) -> tuple[str, ...]:
-    each = (names,) if isinstance(names, str) else tuple(names)
-    for name in each:
-        if not isinstance(name, str):
-            raise BadInput("bad_input", f"A {what} must be str, not {type(name).__name__}.")
-    return each
+def _names(argument: str, names: Labels) -> tuple[str, ...]:
+    is_many = isinstance(names, Iterable) and not isinstance(names, str)
+    try:
+        return convert(tuple(names) if is_many else (names,), tuple[str, ...])
+    except ValidationError as error:
+        raise BadInput("bad_input", f"`{argument}` must be names: {error}.") from None
 
 
 def _named(ticket: Claim | TicketId, token: str | None) -> tuple[TicketId, str | None]:

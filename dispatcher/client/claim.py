@@ -102,7 +102,7 @@ class Keeper:
         """
 
         def look(source: Source, _: object) -> tuple[Outcome | None, Report]:
-            _ = source.summary  # refuses projections that it does not vouch for
+            source.check_whole()
             ticket = source.tickets.get(self.ticket)
             if ticket is None or (claim := ticket.claim) is None or claim.token != self.token:
                 return Outcome.RETURNED, NO_REPORT

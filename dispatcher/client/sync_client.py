@@ -64,6 +64,7 @@ class Client:
     hand_back = _blocking(calls.hand_back)
     add = _blocking(calls.add)
     edit = _blocking(calls.edit)
+    reject = _blocking(calls.reject)
     show = _blocking(calls.show)
     tickets = _blocking(calls.tickets)
     affinities = _blocking(calls.affinities)

@@ -11,7 +11,7 @@ from events import facts
 from events.attempts import Report, reported
 from events.facts import Cause, Record
 from events.times import roughly, spell_duration
-from events.values import Filters
+from events.values import Filters, path_of
 
 _COMMIT = re.compile("[0-9a-f]{40,64}")
 _CAUSES: dict[Cause, str] = {
@@ -40,7 +40,7 @@ def short_ref(ref: str) -> str:
 def spell_filters(filters: Filters) -> str:
     words = [f"--label {label}" for label in filters.labels]
     words += [f"--without-label {label}" for label in filters.without_labels]
-    words += [f"--backlog {plan}" for plan in filters.plans]
+    words += [f"--backlog {path_of(plan)}" for plan in filters.plans]
     return " ".join([*words, f"--parent {filters.parent}"] if filters.parent else words)
 
 
@@ -165,7 +165,7 @@ def _setting_changed(event: facts.SettingChanged, record: Record) -> str:
 
 def _plan_remarked(event: facts.PlanRemarked, record: Record) -> str:
     notes = _aside(event.kind.replace("_", " "), event.ticket)
-    return f"an import remarked on {event.plan}{notes}{_saying(event.text)}"
+    return f"an import remarked on {path_of(event.plan)}{notes}{_saying(event.text)}"
 
 
 def _work_sighted(event: facts.WorkSighted, record: Record) -> str:
@@ -229,7 +229,7 @@ _LINES: dict[type, Callable[[Any, Record], str]] = {
     facts.Resumed: lambda _, record: f"{_who(record)} resumed the queue",
     facts.PlanRemarked: _plan_remarked,
     facts.RemarkCleared: lambda e, record: (
-        f"{_who(record)} cleared the remark on {e.ticket or e.plan}"
+        f"{_who(record)} cleared the remark on {e.ticket or path_of(e.plan)}"
     ),
     facts.WorkSighted: _work_sighted,
     facts.Rejected: _rejected,

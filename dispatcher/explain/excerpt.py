@@ -109,13 +109,14 @@ class _Excerpt:
 
     def _needed_by(self, records: list[Record]) -> set[TicketId]:
         """The tickets that these are about or link to. Of a blocker it is enough to know whether
-        it is finished, unless it is an epic that only needs closing."""
+        it is finished, unless it is an epic that only needs closing, or has work in doubt."""
         events = [record.event for record in records]
         named = {getattr(each, field, None) for each in events for field in _LINKS}
         after = {id for each in events for id in getattr(each, "after", None) or ()}
         blockers = self._stored.fetch_tickets(after)
         self._blockers |= blockers
         named |= {id for id, each in blockers.items() if each.settled_below and not each.finished}
+        named |= {id for id, each in blockers.items() if each.doubts}
         return {id for id in named if isinstance(id, str)}
 
     def _awaited(self) -> list[TicketId]:

@@ -1,6 +1,7 @@
 """What a stretch of time produced: what needs a person, what was done, and what it cost."""
 
 from itertools import islice, takewhile
+from typing import Literal
 
 from msgspec import Struct
 
@@ -9,8 +10,9 @@ from dispatcher.explain.stats import Stats, stats
 from events.attempts import CONSEQUENCES, Attempt, Outcome, Spent
 from events.values import Millis, RunStatus, Status, TicketId
 from projections import lists
-from projections.model import Ticket
+from projections.model import NOT_THERE, LandedWork, PlanRemark, Ticket, Undoing
 from projections.queries.attempts import IN_A_CLAIM, attempts_in, attempts_of, numbers_between
+from projections.queries.remarks import remarks_since
 from projections.queries.source import Source
 from projections.queries.tickets import listed, stopped
 
@@ -18,7 +20,10 @@ DEFAULT_SPAN: Millis = 24 * 3_600_000
 
 
 class Done(Struct, frozen=True, kw_only=True):
-    """A ticket that was finished, and still is. With a `branch`, `ref` is its commit there."""
+    """A ticket that was finished and still is, or whose commit is still on the branch.
+
+    With a `branch`, `ref` is its commit as it now is there. `status` is the ticket's now.
+    """
 
     id: TicketId
     title: str
@@ -33,6 +38,30 @@ class Done(Struct, frozen=True, kw_only=True):
     tokens_used: int | None
     cost_usd: float | None
     log_file: str
+    status: Status
+    flakes: tuple[str, ...]
+    kept_both: tuple[str, ...]
+
+
+class Rejected(Struct, frozen=True, kw_only=True):
+    """A commit that a person rejected, and the commit that undid it. `at` is its latest news."""
+
+    id: TicketId
+    title: str
+    at: Millis
+    note: str
+    ref: str
+    stage: Undoing
+    revert: str
+    status: Status
+
+
+class LookFirst(Struct, frozen=True, kw_only=True):
+    """Something that stopped no ticket, but deserves a person's eye."""
+
+    id: TicketId
+    kind: Literal["kept_both", "flake"]
+    text: str
 
 
 class Failed(Struct, frozen=True, kw_only=True):
@@ -85,7 +114,10 @@ class NightReport(Struct, frozen=True, kw_only=True):
     since: Millis
     needs_you: list[Need]
     needs_count: int
+    look_first: list[LookFirst]
     done: list[Done]
+    rejected: list[Rejected]
+    plan_changes: list[PlanRemark]
     epics: list[Epic]
     added: list[Filed]
     failed: list[Failed]
@@ -107,20 +139,24 @@ def report(
     summary, numbers = source.summary, numbers_between(source, since)
     attempts = list(attempts_in(source, numbers if most is None else numbers[-most:]))
     tickets = source.fetch_tickets({attempt.ticket for attempt in attempts})
-    done = [_done(each, tickets[each.ticket]) for each in attempts if _stands(each, tickets)]
+    standing = [each for each in attempts if _stands(each, tickets[each.ticket])]
+    done = [_done(each, tickets[each.ticket]) for each in standing]
     failed = (each for each in attempts if CONSEQUENCES[each.outcome].counts)
     halted = [each for each in reversed(stopped(source, most)) if each.stopped_at >= since]
     halted.sort(key=lambda ticket: ticket.blocked_at_source)
     tried = attempts_of(source, halted, most=IN_A_CLAIM)
     filed = listed(source, lists.FILED_BY_AGENTS, newest_first=True)
     added = list(islice(takewhile(lambda ticket: ticket.created_at >= since, filed), most))
-    needs, needs_count = needs_you(source, None if most is None else most // 20)
+    needs, needs_count = needs_you(source, now, None if most is None else most // 20)
     figures = stats(source, since, now)
     return NightReport(
         since=since,
         needs_you=needs,
         needs_count=needs_count,
+        look_first=_look_first(attempts, standing),
         done=done,
+        rejected=_rejected(source, since),
+        plan_changes=_plan_changes(source, since),
         epics=_epics(source, done),
         added=[_filed(ticket) for ticket in reversed(added)],
         failed=[_failed(each, tickets[each.ticket]) for each in failed],
@@ -135,13 +171,20 @@ def report(
     )
 
 
-def _stands(attempt: Attempt, tickets: dict[TicketId, Ticket]) -> bool:
-    ticket = tickets[attempt.ticket]
+def _work_of(attempt: Attempt, ticket: Ticket) -> LandedWork | None:
+    work = ticket.landed
+    return work if work and work.attempt == attempt.number else None
+
+
+def _stands(attempt: Attempt, ticket: Ticket) -> bool:
+    if work := _work_of(attempt, ticket):
+        return work.state not in NOT_THERE
     latest = attempt.outcome is Outcome.DONE and ticket.last_attempt == attempt.number
     return latest and ticket.status in ("done", "closed", "archived")
 
 
 def _done(attempt: Attempt, ticket: Ticket) -> Done:
+    work = _work_of(attempt, ticket)
     return Done(
         id=ticket.id,
         title=ticket.title,
@@ -149,14 +192,55 @@ def _done(attempt: Attempt, ticket: Ticket) -> Done:
         agent=attempt.who,
         at=attempt.ended_at,
         note=attempt.note,
-        ref=attempt.ref,
-        branch=attempt.branch,
+        ref=work.commit if work else attempt.ref,
+        branch=work.branch if work else attempt.branch,
         no_change=attempt.no_change,
         on_done_failure=attempt.on_done_failure,
         tokens_used=attempt.tokens,
         cost_usd=attempt.cost_usd,
         log_file=attempt.log_file,
+        status=ticket.status,
+        flakes=attempt.flakes,
+        kept_both=attempt.kept_both,
     )
+
+
+def _look_first(attempts: list[Attempt], standing: list[Attempt]) -> list[LookFirst]:
+    found = [
+        LookFirst(id=each.ticket, kind="kept_both", text=", ".join(each.kept_both))
+        for each in standing
+        if each.kept_both_in_code
+    ]
+    flakes: dict[str, TicketId] = {}
+    for attempt in attempts:
+        for line in attempt.flakes:
+            flakes.setdefault(line, attempt.ticket)
+    return found + [LookFirst(id=id, kind="flake", text=line) for line, id in flakes.items()]
+
+
+def _rejected(source: Source, since: Millis) -> list[Rejected]:
+    found = [
+        Rejected(
+            id=ticket.id,
+            title=ticket.title,
+            at=rejection.at,
+            note=rejection.note,
+            ref=work.commit,
+            stage=rejection.stage,
+            revert=rejection.revert,
+            status=ticket.status,
+        )
+        for ticket in listed(source, lists.REJECTED)
+        for work in ticket.landings
+        if (rejection := work.rejection) and rejection.at >= since
+    ]
+    return sorted(found, key=lambda each: each.at)
+
+
+def _plan_changes(source: Source, since: Millis) -> list[PlanRemark]:
+    """The other kinds of remark are needs."""
+    remarks = remarks_since(source, since)
+    return [each for each in remarks if each.kind in ("moved", "renamed", "cancelled")]
 
 
 def _failed(attempt: Attempt, ticket: Ticket) -> Failed:

@@ -10,10 +10,11 @@ from events import facts
 from events.facts import Record
 from events.values import NO_FILTERS, Holder, Millis
 from projections.model import Ticket
+from projections.queries.landings import in_doubt_under
 from projections.ranking.rank import deciding_term, rank
 from projections.readiness import obstacle, terminal_at_or_above, waits_for
 
-_ASIDES = (facts.Edited, facts.Noted, facts.Reported)
+_ASIDES = (facts.Edited, facts.Noted, facts.Reported, facts.PlanRemarked, facts.RemarkCleared)
 _BLOCKERS_TRACED = 5
 _PLACES = 50  # how far down a ready list a ticket is looked for
 
@@ -67,7 +68,14 @@ def _behind(history: History, ticket: Ticket, reason: str) -> list[Record]:
         blockers = islice(waits_for(history.stored.tickets, ticket), _BLOCKERS_TRACED)
         queued = history.stored.fetch_tickets(blockers).values()
         return [record for each in queued for record in _behind(history, each, "unfinished")]
+    if ticket.doubts and (ticket.finished or reason == "work_in_doubt"):
+        doubted = in_doubt_under(history.stored, ticket)[:_BLOCKERS_TRACED]
+        return [record for each in doubted for record in _last_change(history, each)]
     if reason == "parent_closed":
         ticket = terminal_at_or_above(history.stored.tickets, ticket.parent) or ticket
+    return _last_change(history, ticket)
+
+
+def _last_change(history: History, ticket: Ticket) -> list[Record]:
     records = history.of_ticket(ticket.id)
     return [record for record in records if not isinstance(record.event, _ASIDES)][-1:]

@@ -25,7 +25,7 @@ from dispatcher.imports.titles import plain_title, short_digest, title_digest
 from dispatcher.imports.words import slug
 from dispatcher.rules.importing import last_said
 from events.errors import BadInput
-from events.values import TERMINAL, Origin, SourceTicket, TicketId
+from events.values import TERMINAL, Origin, SourceTicket, TicketId, path_of
 from projections import lists
 from projections.model import Ticket
 from projections.queries.source import Source
@@ -57,10 +57,6 @@ def plan_name(backlog: Backlog, prefix: str) -> str:
     source = backlog.source
     variant = f"\n{backlog.part}\n{prefix}" if backlog.part or prefix else ""
     return (source.plan_name or PIPED + short_digest(source.contents[""])) + variant
-
-
-def path_of(plan: str) -> str:
-    return plan.partition("\n")[0]
 
 
 def identify(

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from dispatcher.imports.changes import Changes
 from dispatcher.imports.files import Input
-from dispatcher.imports.identity import PIPED, Identified, path_of
+from dispatcher.imports.identity import PIPED, Identified
 from dispatcher.imports.links import Tree
 from dispatcher.imports.messages import quoted
 from dispatcher.imports.titles import plain_title, same_text
 from dispatcher.rules.importing import status_changes
 from events.limits import BATCH
 from events.requests import RemarkOnPlan
-from events.values import TERMINAL, Remark, RemarkKind, SourceTicket
+from events.values import TERMINAL, Remark, RemarkKind, SourceTicket, path_of
 from projections.model import Ticket
 
 _NOTES_OF_A_KIND = 10

@@ -7,6 +7,7 @@ from events.errors import WarpError
 
 # The server keeps the token and the lease, and a model has no clock to compare a time with.
 _UNSAID = {"claim", "lease_expires_at", "expires_at", "held_until", "created_at", "at"}
+_UNSAID.add("spent")  # only a run acts on it
 _OF_AN_ATTEMPT = ("outcome", "agent", "note", "reason", "output", "question", "kept")
 
 _TAKE_ANOTHER = "Call next for another ticket."

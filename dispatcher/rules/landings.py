@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from dispatcher.rules import Emit
 from dispatcher.rules.identity import check_is_a_person
-from dispatcher.rules.tickets import change_status
+from dispatcher.rules.tickets import change_status, reopen_above
 from events import facts, requests
 from events.errors import Refused
 from events.limits import NOTE_BYTES
@@ -22,7 +22,7 @@ def report_sightings(state: State, ask: requests.ReportSightings, now: Millis, e
     tickets = [known_ticket(state.tickets, each.ticket) for each in ask.sightings]
     for ticket, seen in zip(tickets, ask.sightings, strict=True):
         work = ticket.landed
-        if work and work.watched and work.attempt == seen.attempt and work.state != "accepted":
+        if work and work.is_sought and work.attempt == seen.attempt:
             found = (seen.state, seen.commit or work.commit, seen.branch or work.branch)
             if found != (work.state, work.commit, work.branch):
                 emit(facts.WorkSighted(ticket.id, *found))
@@ -76,7 +76,7 @@ def settle_rejection(
         if work.rejection.note.strip():
             emit(facts.Noted(ticket.id, work.rejection.note))
         change_status(state, ticket, "open", "", now, emit)
-        _reopen_above(state, ticket, now, emit)
+        reopen_above(state, ticket, now, emit)
     emit(facts.RevertEnded(ticket.id, ask.reverted, ask.commit, ask.reason))
     return Standing(ticket.id, ticket.status)
 
@@ -137,13 +137,3 @@ def _latest_first(tickets: Iterable[Ticket]) -> list[Ticket]:
 def _note_for_dependants(ask: requests.Reject) -> str:
     note = f"This ticket was built on rejected work ({', '.join(ask.tickets)}). {ask.note}"
     return note.strip().encode()[:NOTE_BYTES].decode(errors="ignore")
-
-
-def _reopen_above(state: State, ticket: Ticket, now: Millis, emit: Emit) -> None:
-    """Under a finished parent, a ticket would never be offered. But a parent that was closed on
-    other unfinished work stays closed, or that work would start too."""
-    for above in lineage(state.tickets, ticket.parent):
-        if above.status in TERMINAL:
-            if state.families[above.id].unfinished > 1:
-                return
-            change_status(state, above, "open", "", now, emit)

@@ -5,7 +5,7 @@ from dispatcher.rules.identity import check_is_a_person
 from events import facts, requests
 from events.errors import Refused
 from events.replies import Done
-from events.values import Millis, Remark
+from events.values import Millis, Remark, path_of
 from projections.queries.tickets import known_ticket
 from projections.state import State
 
@@ -26,8 +26,9 @@ def dismiss(state: State, ask: requests.Dismiss, now: Millis, emit: Emit) -> Don
     check_is_a_person(state, ask.caller, "dismiss a remark")
     if ask.name in state.tickets and state.tickets[ask.name].remark:
         emit(facts.RemarkCleared(ticket=ask.name))
-    elif ask.name in state.refusals:
-        emit(facts.RemarkCleared(ask.name))
+    elif refused := [plan for plan in state.refusals if path_of(plan) == ask.name]:
+        for plan in refused:
+            emit(facts.RemarkCleared(plan))
     else:
         message = f"No ticket or plan called {ask.name} has a remark to dismiss."
         raise Refused("no_remark", message, "See `warp report`.")

@@ -116,7 +116,10 @@ def edit(state: State, ask: requests.Edit, now: Millis, emit: Emit) -> Standing:
         (ask.status, ask.reason or ticket.reason) != (ticket.given_status, ticket.reason)
         or ticket.rest_until is not None
     ):
+        is_redone = ask.status == "open" and ticket.in_doubt
         change_status(state, ticket, ask.status, ask.reason, now, emit)
+        if is_redone:
+            reopen_above(state, ticket, now, emit)
     return Standing(ticket.id, ticket.status)
 
 
@@ -149,6 +152,16 @@ def change_status(
     emit(facts.StatusChanged(ticket.id, status, reason, status if imported else None, ousted))
     if status in TERMINAL and ticket.id in state.families:
         affinity.cascade(state, ticket.id, now, emit)
+
+
+def reopen_above(state: State, ticket: Ticket, now: Millis, emit: Emit) -> None:
+    """Under a finished parent, a ticket would never be offered. But a parent that was closed on
+    other unfinished work stays closed, or that work would start too."""
+    for above in lineage(state.tickets, ticket.parent):
+        if above.status in TERMINAL:
+            if state.families[above.id].unfinished > 1:
+                return
+            change_status(state, above, "open", "", now, emit)
 
 
 def check_parent(state: State, ticket_id: TicketId, parent: TicketId | None) -> None:

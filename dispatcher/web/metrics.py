@@ -111,7 +111,7 @@ def _standing(snapshot: Snapshot) -> Samples:
         "paused": summary.paused,
         "ready_tickets": counts.pop("ready"),
         "withheld_tickets": counts.pop("withheld"),
-        "needs_you": needs_you(source, 0)[1],
+        "needs_you": needs_you(source, snapshot.now, 0)[1],
         "affinities": len(source.live_affinities(snapshot.now)),
         "holds": len(live_holds(source, snapshot.now)),
         "waiting_runs": sum(

@@ -15,7 +15,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     """`spent` includes what the attempts under way have reported so far."""
 
     head: int
-    needs: list[tuple[Need, Status]]
+    needs: list[tuple[Need, Status | None]]
     need_count: int
     most_counted: int
     progress: Progress
@@ -26,14 +26,14 @@ class Overview(Struct, frozen=True, kw_only=True):
 
 def overview(snapshot: Snapshot, query: Query) -> Overview:
     source, summary = snapshot.source, snapshot.source.summary
-    needs, count = needs_you(source, query.rows("needs"))
-    source.preload(need.id for need in needs)
+    needs, count = needs_you(source, snapshot.now, query.rows("needs"))
+    source.preload(need.id for need in needs if need.id)
     spent = summary.spent
     for work in live_work(source):
         spent = spent.plus(work.report)
     return Overview(
         head=summary.seq,
-        needs=[(need, source.tickets[need.id].status) for need in needs],
+        needs=[(need, source.tickets[need.id].status if need.id else None) for need in needs],
         need_count=count,
         most_counted=MOST_COUNTED,
         progress=progress(source, snapshot.now, query.rows("epics")),

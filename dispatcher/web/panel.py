@@ -75,7 +75,7 @@ def panel(snapshot: Snapshot, query: Query, replayer: Replayer) -> Panel:
     if view.ready and not replayed:
         standing = waiting(snapshot.history, present, None, snapshot.now).text
     return Panel(
-        ticket=replace(view, attempts=()),
+        ticket=replace(view, attempts=(), landed=None),  # an excerpt numbers attempts anew
         replayed=replayed,
         at=at,
         standing=standing,

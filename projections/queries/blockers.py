@@ -46,11 +46,12 @@ class WaitingBehind:
             held_up = [] if ticket.parent is None else [self._source.tickets[ticket.parent]]
             if ticket is stuck and stuck.epic and stuck.waits:
                 held_up += islice(unfinished_under(self._source, stuck.id), 2 * self._most)
-            for each in (*held_up, *self._directly_behind(ticket)):
-                if each.id not in seen and not each.finished:
+            held_up += (each for each in self._directly_behind(ticket) if not each.finished)
+            for each in held_up:
+                if each.id not in seen and not each.unblocks:
                     seen.add(each.id)
                     ahead.append(each)
-                    if not each.epic:
+                    if not (each.epic or each.finished):
                         yield each
 
     def _directly_behind(self, blocker: Ticket) -> list[Ticket]:

@@ -14,9 +14,8 @@ from projections.queries.attempts import attempts_of, last_attempts
 from projections.queries.source import Source
 from projections.queries.tickets import claimed, listed, stopped
 from projections.ranking.rank import rank
-from projections.readiness import obstacle, waits_for
+from projections.readiness import BLOCKERS_NAMED, obstacle, waits_for
 
-_BLOCKERS_NAMED = 5
 _READ_WHOLE = 2000
 _LINES_PER_EPIC = 25  # in a queue with more tickets than that
 
@@ -140,8 +139,8 @@ def _lines(source: Source, found: Iterable[Ticket], now: Millis) -> list[Line]:
             finished=ticket.status in TERMINAL or ticket.settled_below,
             stopped=lists.STOPPED in lists.of(ticket, lists.shelf(ticket)),
             not_ready=kept_by.reason if kept_by else None,
-            waits_for=blockers[:_BLOCKERS_NAMED],
-            more_blockers=len(blockers[_BLOCKERS_NAMED:]),
+            waits_for=blockers[:BLOCKERS_NAMED],
+            more_blockers=len(blockers[BLOCKERS_NAMED:]),
             agent=claim.caller.agent if claim else None,
             stage=claim.report.stages[-1].name if claim and claim.report.stages else None,
             ref=ticket.ref if ticket.status == "done" else "",

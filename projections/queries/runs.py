@@ -1,5 +1,6 @@
 """What a queue holds for a run: work worth waiting for, and what is left when there is none."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 
@@ -15,6 +16,9 @@ from projections.readiness import terminal_at_or_above
 Pair = tuple[Holder, TicketId | None]
 
 PARENTS = "open but not on offer: epics, parents of unfinished work, or resting"
+OTHER_PLANS = "in other plans"
+LONGEST_WAIT: Millis = 8 * 24 * 3_600_000
+"""Longer than a weekly usage limit lasts. A wait beyond it needs a person."""
 _EXAMPLES = 5
 _HORIZON = 50  # with more tickets than this ahead, the end of a run is too far off to plan for
 _SEARCHED = 1000
@@ -42,10 +46,17 @@ def awaited(
     orphans = [
         each
         for each in claimed(source)
-        if each.claim and each.claim.supervised and is_own(each.claim.caller.agent)
+        if each.claim
+        and each.claim.supervised
+        and is_own(each.claim.caller.agent)
+        and any(filters.admit_plan(each.plan) for filters in wanted)
     ]
     rests = [
-        each for each in resting(source) if not terminal_at_or_above(source.tickets, each.parent)
+        each
+        for each in resting(source)
+        if not (
+            is_too_far(each.rest_until, now) or terminal_at_or_above(source.tickets, each.parent)
+        )
     ]
     for filters in wanted:
         for ranked in islice(rank(source, None, filters, now), 1):
@@ -58,6 +69,10 @@ def awaited(
     for ticket in orphans:
         return f"Waiting for {ticket.id}, which an earlier run claimed, until its lease lapses."
     return None
+
+
+def is_too_far(until: Millis | None, now: Millis) -> bool:
+    return until is not None and until - now > LONGEST_WAIT
 
 
 def untried_ticket(
@@ -84,29 +99,44 @@ def count_ready(source: Source, wanted: Iterable[Filters], now: Millis) -> dict[
     }
 
 
-def leftovers(source: Source, now: Millis) -> list[Leftover]:
-    """The queue's unfinished tickets, for a run that has none left to take."""
-    counts = source.summary.counts
-    ready, withheld = counts.get("ready", 0), counts.get("withheld", 0)
+def leftovers(source: Source, now: Millis, plans: tuple[str, ...] = ()) -> list[Leftover]:
+    """The queue's unfinished tickets, for a run of these plans that has none left to take."""
+    run = Filters(plans=plans)
+    foreign = _of_other_plans(source, run)
+    counts = Counter(source.summary.counts)
+    counts.subtract(foreign)
+    ready, withheld = counts["ready"], counts["withheld"]
     found = [
-        Leftover(reason, counts.get(status, 0), list(_examples(source, status, now)))
+        Leftover(reason, counts[status], list(_examples(source, status, run, now)))
         for status, reason in _LISTED.items()
     ]
     found += [
         Leftover("ready, but not for this run's agents", ready, []),
         Leftover("withheld under a closed parent", withheld, []),
-        Leftover(
-            PARENTS,
-            counts.get("open", 0) - ready - withheld,
-            [],
-        ),
+        Leftover(PARENTS, counts["open"] - ready - withheld, []),
+        Leftover(OTHER_PLANS, foreign["work"], []),
     ]
     return [leftover for leftover in found if leftover.count > 0]
 
 
-def _examples(source: Source, status: Status, now: Millis) -> Iterator[str]:
-    tickets = list(islice(listed(source, lists.with_status(status)), _EXAMPLES))
-    for view in ticket_views(source, tickets, now):
+def _of_other_plans(source: Source, run: Filters) -> Counter[str]:
+    """The counts of the unfinished tickets that the run may not take. `work` leaves epics out."""
+    counts, found = source.summary.counts, Counter[str]()
+    left = sum(counts.get(status, 0) for status in ("open", *_LISTED)) if run.plans else 0
+    every = listed(source, lists.EVERY_TICKET, newest_first=True)
+    for ticket in islice((each for each in every if each.status not in TERMINAL), left):
+        if not run.admit_plan(ticket.plan):
+            found[ticket.status] += 1
+            found["work"] += not ticket.epic
+            if ticket.ready_since is not None:
+                is_withheld = terminal_at_or_above(source.tickets, ticket.parent)
+                found["withheld" if is_withheld else "ready"] += 1
+    return found
+
+
+def _examples(source: Source, status: Status, run: Filters, now: Millis) -> Iterator[str]:
+    own = (each for each in listed(source, lists.with_status(status)) if run.admit_plan(each.plan))
+    for view in ticket_views(source, list(islice(own, _EXAMPLES)), now):
         cause = view.attempts[-1].reason if status == "parked" and view.attempts else ""
         yield f"{view.reason}: {cause}".removesuffix(": ")
 
@@ -117,7 +147,7 @@ def live_pairs(source: Source, now: Millis) -> list[Pair]:
     def warm() -> list[Pair]:
         return [(each.agent_id, each.parent_id) for each in source.live_affinities(now)]
 
-    _ = source.summary  # refuses projections that it does not vouch for
+    source.check_whole()
     # Read on both sides of the claims, since a claim turns into an affinity and back.
     pairs = warm()
     pairs += ((each.claim.caller.holder, each.parent) for each in claimed(source) if each.claim)

@@ -10,10 +10,11 @@ from events.attempts import Attempt
 from events.errors import Refused
 from events.limits import SUBTASKS
 from events.replies import Finished
-from events.values import Holder, Millis, Note, Status, TicketId
+from events.values import Holder, Millis, Note, Status, TicketId, path_of
 from projections import lists
-from projections.model import Ticket
+from projections.model import LandedWork, Ticket
 from projections.queries.attempts import attempts_of
+from projections.queries.remarks import remarks_on
 from projections.queries.source import Source
 from projections.readiness import blockers, obstacle, unfinished_among, waits_for
 
@@ -26,6 +27,7 @@ class TicketView(Struct, frozen=True, kw_only=True):
     """A ticket as `show` gives it. `not_ready` names what keeps it waiting, if anything.
 
     `after` is its own blockers, and `waits_for` the first unfinished ones, inherited or not.
+    `remark` is what an import noticed that needs a person, and `landed` its latest commit.
     """
 
     id: TicketId
@@ -49,6 +51,9 @@ class TicketView(Struct, frozen=True, kw_only=True):
     notes: tuple[Note, ...]
     note: str
     ref: str
+    plan: str
+    remark: str
+    landed: LandedWork | None
 
 
 def known_ticket(tickets: Mapping[TicketId, Ticket], ticket_id: TicketId) -> Ticket:
@@ -59,14 +64,14 @@ def known_ticket(tickets: Mapping[TicketId, Ticket], ticket_id: TicketId) -> Tic
 
 
 def ticket_view(source: Source, ticket_id: TicketId, now: Millis) -> TicketView:
-    _ = source.summary  # refuses projections that it does not vouch for
+    source.check_whole()
     return next(ticket_views(source, [known_ticket(source.tickets, ticket_id)], now))
 
 
 def ticket_views(source: Source, tickets: list[Ticket], now: Millis) -> Iterator[TicketView]:
     ids = [ticket.id for ticket in tickets]
     bodies, families = source.fetch_bodies(ids), source.fetch_families(ids)
-    attempts = attempts_of(source, tickets)
+    attempts, remarks = attempts_of(source, tickets), remarks_on(source, tickets)
     source.preload(ticket.parent for ticket in tickets if ticket.parent is not None)
     source.preload(id for each in tickets if each.waits for id in each.after)
 
@@ -105,6 +110,9 @@ def ticket_views(source: Source, tickets: list[Ticket], now: Millis) -> Iterator
             notes=ticket.notes,
             note=ticket.note,
             ref=ticket.ref,
+            plan=path_of(ticket.plan),
+            remark=remarks[ticket.id].text if ticket.remark else "",
+            landed=ticket.landed,
         )
 
 

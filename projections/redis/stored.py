@@ -18,6 +18,7 @@ from events.keys import Keys
 from events.log import Log
 from events.replies import Warmth
 from events.values import Filters, Holder, Millis, Settings, TicketId
+from projections import lists
 from projections.model import Affinity, Family, HoldMark, PlanRemark, Summary, Ticket
 from projections.ranking.index import family_order, id_at, stock_order
 from projections.ranking.orders import member
@@ -38,6 +39,7 @@ _decode_holder = Decoder(StoredHolder).decode
 
 _PAGE = 12
 _LARGEST_PAGE = 2000
+_ALL = -1  # as the count of a LIMIT
 _DETOURS_PER_CHECK = 32  # a check is itself a round trip
 
 T = TypeVar("T")
@@ -125,7 +127,6 @@ class Stored:
         self._first_pages: dict[str, list[bytes]] = {}
 
     def check_whole(self) -> None:
-        """Refuse projections that no summary vouches for: an empty answer could be a lie."""
         _ = self.summary
 
     @cached_property
@@ -226,6 +227,12 @@ class Stored:
 
     def fetch_totals(self, blocks: Iterable[int]) -> list[Group]:
         return list(chain.from_iterable(self._of_attempts(TOTALS, blocks, _decode_groups)))
+
+    def fetch_waiters(self, blockers: Iterable[TicketId]) -> dict[TicketId, list[TicketId]]:
+        ids = list(blockers)
+        ranges = (_range(self.keys.catalog, lists.WAITERS + id, None, _ALL) for id in ids)
+        found = zip(ids, run(self.redis, *ranges), strict=True)
+        return {id: [id_at(each.decode()) for each in entries] for id, entries in found if entries}
 
     def fetch_remarks(self, numbers: Iterable[int]) -> list[PlanRemark]:
         return self._of_attempts(REMARKS, numbers, _decode_remark)

@@ -140,7 +140,7 @@ DAMAGE = {
     "a missing first event": ("log_gap", lambda lines: lines[:1] + lines[2:]),
     "a cut at a line end": ("export_cut_off", lambda lines: lines[:-1]),
     "a cut within a line": ("export_cut_off", lambda lines: [*lines[:-1], lines[-1][:30]]),
-    "a newer event": ("newer_format", changed(9, b'"v":2', b'"v":3')),
+    "a newer event": ("newer_format", changed(9, b'"v":', b'"v":9')),
     "a newer export": ("newer_format", changed(0, b'"warp_export":1', b'"warp_export":2')),
     "a garbled line": ("log_corrupt", changed(3, b"{", b"\xff")),
     "a comma at the end": ("log_corrupt", changed(-1, b"\n", b",")),
@@ -181,7 +181,7 @@ def test_an_export_survives_being_saved_by_an_editor(export):
 def spoil_log(redis, keys, damage):
     last = redis.xlen(keys.events)
     if damage == "newer":
-        newer = f'{{"v":3,"seq":{last + 1},"event":{{"type":"teleported"}}}}'
+        newer = f'{{"v":99,"seq":{last + 1},"event":{{"type":"teleported"}}}}'
         redis.xadd(keys.events, {"e": newer}, id=f"{last + 1}-0")
     else:
         redis.xdel(keys.events, f"{ {'first': 1, 'middle': 2, 'last': last}[damage] }-0")

@@ -7,24 +7,10 @@ import pytest
 from dispatcher import BadInput, Refused
 from dispatcher.client.claim import Keeper
 from events import requests
-from events.attempts import NewTicket, Outcome, Report
+from events.attempts import NewTicket, Report
 from events.limits import SUBTASKS
-from events.values import Caller, SourceTicket
-
-RUN = Caller("run")
-
-
-def supervised(queue, ticket):
-    return queue.operator.send(requests.Take(RUN, ticket, supervised=True))
-
-
-def settle(queue, claim, outcome="done", **fields):
-    ask = requests.Settle(RUN, claim.id, claim.claim, Outcome(outcome), **fields)
-    return queue.operator.send(ask)
-
-
-def imported(queue, *tickets):
-    queue.operator.send(requests.Import(tickets))
+from events.values import SourceTicket
+from tests.behaviour.runs import RUN, imported, settle, supervised
 
 
 @pytest.mark.parametrize(

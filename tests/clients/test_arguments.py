@@ -13,6 +13,8 @@ SLIPS = [
     ("priority", lambda warp: warp.add("T", priority=True)),
     ("labels", lambda warp: warp.add("T", labels=None)),
     ("label", lambda warp: warp.next(labels=[1])),
+    ("tickets", lambda warp: warp.reject(7)),
+    ("close", lambda warp: warp.reject("t", close="yes")),
     ("wait", lambda warp: warp.next(wait="30s")),
     ("wait", lambda warp: warp.next(float("nan"))),
     ("lease", lambda warp: warp.claim("t", lease=datetime.timedelta(1))),

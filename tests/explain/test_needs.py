@@ -4,13 +4,9 @@ import pytest
 
 from dispatcher.explain.needs import MOST_COUNTED, needs_you
 from dispatcher.explain.report import report
-from events import requests
 from events.values import SourceTicket
 from projections.queries.tickets import list_tickets
-
-
-def imported(queue, *tickets):
-    queue.operator.send(requests.Import(tickets))
+from tests.behaviour.runs import imported
 
 
 def ticket(id, **fields):
@@ -18,8 +14,8 @@ def ticket(id, **fields):
 
 
 def needs(queue, limit=None):
-    stored = queue.operator.read(lambda source, _: needs_you(source, limit))
-    assert stored == needs_you(queue.state, limit)
+    stored, now = queue.operator.read(lambda at, seen: (needs_you(at, seen.now, limit), seen.now))
+    assert stored == needs_you(queue.state, now, limit)
     return stored[0]
 
 

@@ -78,7 +78,7 @@ def test_check_reports_each_next_that_would_now_go_differently(night):
     [
         ("log_gap", lambda lines: lines[:6] + lines[7:]),
         ("export_cut_off", lambda lines: lines[:-1]),
-        ("newer_format", lambda lines: [*lines[:-1], lines[-1].replace(b'"v":2', b'"v":3')]),
+        ("newer_format", lambda lines: [*lines[:-1], lines[-1].replace(b'"v":', b'"v":9')]),
     ],
 )
 def test_a_fault_is_refused_even_when_it_lies_beyond_the_moment(night, code, damage):

@@ -8,6 +8,8 @@ from collections import Counter
 from tests.faults.checker import Violation, judge, outcomes
 from tests.faults.simulation import Simulation
 
+AFTER_LANDING = ("work_sighted", "rejected", "revert_ended", "plan_remarked", "remark_cleared")
+
 
 def verdict(seed, tally=None):
     """What the history with this seed breaks. An error in warp itself counts."""
@@ -19,6 +21,8 @@ def verdict(seed, tally=None):
     if tally is not None:
         tally.update(simulation.weather.struck, calls=len(history.calls), events=len(history.log))
         tally.update(outcomes(history))
+        kinds = (record["event"]["type"] for record in history.log)
+        tally.update(kind for kind in kinds if kind in AFTER_LANDING)
     errors = [line for line in simulation.said if line["log_level"] == "error"]
     return judge(history) + [Violation("no crash", str(line)) for line in errors]
 

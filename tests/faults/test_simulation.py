@@ -1,7 +1,7 @@
 from collections import Counter
 
 from events.attempts import Outcome
-from tests.faults.campaign import account, verdict
+from tests.faults.campaign import AFTER_LANDING, account, verdict
 from tests.faults.simulation import Simulation
 from tests.faults.weather import CHANCES
 
@@ -10,7 +10,7 @@ def test_no_history_breaks_a_promise_and_every_fault_and_outcome_comes_up():
     tally = Counter()
     failures = [account(seed, found) for seed in range(60) if (found := verdict(seed, tally))]
     assert not failures, "\n".join(failures)
-    assert [fault for fault in (*CHANCES, *Outcome) if not tally[fault]] == []
+    assert [fault for fault in (*CHANCES, *Outcome, *AFTER_LANDING) if not tally[fault]] == []
 
 
 def test_a_seed_gives_the_same_history_again():

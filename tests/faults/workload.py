@@ -14,12 +14,13 @@ from events import requests
 from events.attempts import NewTicket, Outcome, Report
 from events.facts import FORMAT
 from events.replies import Claim
-from events.values import SourceTicket
+from events.values import Filters, Origin, Remark, Sighting, SourceTicket
 
 AGENTS = ("night/sub-1", "night/sub-2", "day/sub-3", "ada", "bob")
 LABELS = ("api", "ui")
 PARENTS = {"e0": None, "e1": None, "e2": "e0", "e3": "e2"}
 TICKETS = [f"t{number}" for number in range(24)]
+PLANS = ("a.md", "b.md")
 LONGEST_LEASE = 4.0
 _PARTS = (NewTicket("Second", after=("First",)), NewTicket("First"))
 
@@ -127,7 +128,10 @@ def _work(session, claim, draw, pace):
 
 def _run(session, draw, pace):
     """As `warp run` does: its command says what it likes, and then the claim is settled once."""
-    claim = yield from session.send(requests.Next(session.identity.caller, supervised=True))
+    filters = Filters(plans=draw.choice([(), PLANS[:1], PLANS[1:]]))
+    claim = yield from session.send(
+        requests.Next(session.identity.caller, filters, supervised=True)
+    )
     if type(claim) is not Claim:
         return
     keeper = Keeper(claim.id, claim.claim, LONGEST_LEASE)
@@ -144,8 +148,25 @@ def _run(session, draw, pace):
     yield Sleep(draw.random() * (3 if draw.random() < 0.2 * pace else pace))
     outcome = draw.choice([Outcome.DONE] * 5 + [each for each in Outcome if each != "lost"])
     report = Report(tokens_used=draw.randrange(1, 1000), question="Which way?")
+    if outcome is Outcome.DONE:
+        report = Report(tokens_used=report.tokens_used, ref=claim.claim, branch="night")
     new = {draw.choice(["subtasks", "follow_ups"]): _PARTS} if draw.random() < 0.1 else {}
-    yield from keeper.settle(session, outcome, report, **new)
+    settled = yield from keeper.settle(session, outcome, report, **new)
+    if outcome is Outcome.DONE:
+        yield from _afterwards(session, draw, settled.attempt, pace)
+
+
+def _afterwards(session, draw, attempt, pace):
+    """Landed work goes missing and comes back, or is rejected. A run may say a thing twice."""
+    ticket, number = attempt.ticket, attempt.number
+    states = draw.sample(["missing", "unsure", "reverted", "there", "there", "accepted"], 2)
+    asks = [requests.ReportSightings((Sighting(ticket, number, each),)) for each in states]
+    if draw.random() < 0.5:
+        ending = requests.SettleRejection(ticket, number, draw.random() < 0.6, reason="conflict")
+        asks = [requests.Reject((ticket,), "No", draw.random() < 0.3, True), ending, ending]
+    for ask in asks[: draw.randrange(4)]:
+        yield Sleep(draw.random() * pace / 2)
+        yield from session.send(ask)
 
 
 def _meddling(draw):
@@ -165,6 +186,14 @@ def _meddling(draw):
         (1, requests.ClearAffinity("night", epic)),
         (1, requests.ExpireAffinity("night", epic, 500)),
         (1, requests.Import(tuple(_row(id, draw) for id in draw.sample(TICKETS, 3)))),
+        (1, requests.Reject((ticket,), mark)),
+        (
+            1,
+            requests.RemarkOnPlan(
+                "a.md", (Remark("body_changed", mark, ticket), Remark("refused", mark))
+            ),
+        ),
+        (1, requests.Dismiss(draw.choice([ticket, "a.md", "a.md"]))),
         (0.3, requests.Rebuild(mark, FORMAT)),
         (0.2, requests.Pause()),
         (2, requests.Resume()),
@@ -176,4 +205,7 @@ def _row(id, draw):
     labels = tuple(label for label in LABELS if draw.random() < 0.4)
     after = tuple(draw.sample([*TICKETS, "e3"], draw.choice([0, 0, 0, 1])))
     parent, priority = draw.choice([*PARENTS, None]), draw.randrange(5)
-    return SourceTicket(id, id, parent=parent, priority=priority, labels=labels, after=after)
+    origin = draw.choice([None, *map(Origin, PLANS)])
+    return SourceTicket(
+        id, id, parent=parent, priority=priority, labels=labels, after=after, origin=origin
+    )

@@ -12,7 +12,7 @@ from events.attempts import NewTicket, Outcome
 from events.encoding import encode
 from events.keys import Keys
 from events.log import FIELD
-from events.values import TERMINAL, Caller
+from events.values import TERMINAL, Caller, Filters, Origin, Remark, Sighting, SourceTicket
 from projections.redis import layout
 
 CALLERS = [Caller("ada"), Caller("bob"), Caller("cy"), Caller("dee"), Caller("eve")]
@@ -55,7 +55,8 @@ class History:
 
 
 class RandomHistory(History):
-    """Every outcome, with blockers across epics, moves, closings, holds and pauses."""
+    """Every outcome, with blockers across epics, moves, closings, holds, pauses and plans.
+    Landed work goes missing or is rejected."""
 
     def __init__(self, seed, steps):
         super().__init__()
@@ -64,6 +65,7 @@ class RandomHistory(History):
             self.send(requests.Configure(key, value))
         acts = {self.add: 9, self.work: 22, self.edit: 4, self.peek: 2, self.override: 1}
         acts |= {self.pause: 0.3, self.report_late: 1}
+        acts |= {self.plan: 2, self.sight: 2, self.reject: 1, self.revert: 1.5}
         for act in self.chance.choices(list(acts), acts.values(), k=steps):
             self.now += self.chance.randint(0, 6000)
             with contextlib.suppress(WarpError):
@@ -84,12 +86,14 @@ class RandomHistory(History):
     def work(self):
         caller = self.chance.choice(CALLERS)
         if (claim := self.working.pop(caller, None)) is None:
-            if hasattr(claim := self.send(requests.Next(caller)), "claim"):
+            filters = Filters(plans=self.chance.choice([(), (), ("a.md",)]))
+            if hasattr(claim := self.send(requests.Next(caller, filters)), "claim"):
                 self.working[caller] = claim
             return
         outcome = self.chance.choice([*Outcome, *[Outcome.DONE] * 8, Outcome.FAILED])
         if outcome is not Outcome.LOST:
             more = {
+                Outcome.DONE: {"ref": claim.claim, "branch": "night"},
                 Outcome.SPLIT: {"subtasks": (NewTicket("Part"),)},
                 Outcome.ASKED: {"question": "Which?"},
             }.get(outcome, {})
@@ -104,6 +108,35 @@ class RandomHistory(History):
         changes += [{"parent": self.some(epic=True)}, {"priority": 1}, {"note": "Try this"}]
         changes += [{"after": ()}, {"after": (self.some() or "none",)}]
         self.send(requests.Edit(ticket or "none", **self.chance.choice(changes)))
+
+    def plan(self):
+        id, plan = f"p{self.chance.randrange(60)}", self.chance.choice(["a.md", "b.md"])
+        self.send(requests.Import((SourceTicket(id, "T", origin=Origin(plan)),)))
+        kind = self.chance.choice(["moved", "body_changed", "refused"])
+        self.send(requests.RemarkOnPlan(plan, (Remark(kind, f"At {self.now}", id),)))
+        self.send(requests.Dismiss(self.chance.choice([id, plan, "none"])))
+
+    def landed(self, wanted=lambda ticket: True):
+        found = [each for each in self.state.tickets.values() if each.landed and wanted(each)]
+        return self.chance.sample(found, min(1, len(found)))
+
+    def sight(self):
+        state = self.chance.choice(["missing", "unsure", "reverted", "there", "there", "accepted"])
+        for ticket in self.landed(lambda each: each.needed or each.doubts):
+            sighting = Sighting(ticket.id, ticket.landed.attempt, state, f"at-{self.now}")
+            self.send(requests.ReportSightings((sighting,)))
+
+    def reject(self):
+        for ticket in self.landed():
+            close, everything = self.chance.random() < 0.3, self.chance.random() < 0.7
+            self.send(requests.Reject((ticket.id,), "No", close, everything))
+
+    def revert(self):
+        for ticket in self.landed(lambda each: each.landed.stage == "pending"):
+            reverted = self.chance.random() < 0.6
+            self.send(
+                requests.SettleRejection(ticket.id, ticket.landed.attempt, reverted, reason="x")
+            )
 
     def peek(self):
         self.send(requests.Offer(self.chance.choice(CALLERS)))

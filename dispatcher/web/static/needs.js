@@ -15,7 +15,14 @@ export const KINDS = {
   stuck: { name: "cannot open", tone: "bad", counted: (n) => `${number(n)} stuck` },
   blocked: { name: "blocked", tone: "plain", counted: (n) => `${number(n)} blocked` },
   follow_up: { name: "follow-up", tone: "plain", counted: (n) => counted(n, "follow-up") },
+  branch: { name: "failing branch", tone: "bad", counted: (n) => `${number(n)} failing` },
+  run: { name: "run", tone: "bad", counted: (n) => counted(n, "run problem") },
+  budget: { name: "budget spent", tone: "plain", counted: (n) => counted(n, "spent budget") },
+  missing: { name: "missing", tone: "bad", counted: (n) => `${number(n)} missing` },
+  rejected: { name: "rejected", tone: "plain", counted: (n) => `${number(n)} to undo` },
+  plan: { name: "plan edited", tone: "plain", counted: (n) => counted(n, "plan edit") },
 };
+const WITHOUT_FORM = ["branch", "run", "budget", "missing", "rejected", "plan"];
 
 export function drawNeeds({ needs, need_count: count, most_counted: most }) {
   byId("needs-section").hidden = count === 0;
@@ -32,16 +39,17 @@ function needCard(
   most,
 ) {
   const { name, tone } = KINDS[kind];
+  const hasForm = !WITHOUT_FORM.includes(kind);
   const behind = `${waiting < most ? "" : "at least "}${counted(waiting, "ticket")}`;
   const lines = kind === "parked" && output.trimEnd().split("\n").slice(-LINES).join("\n");
   const warning = waiting ? `That frees ${behind} to start without it.` : "";
   return make(
     `li.card.need.${tone}`,
-    { "data-key": id },
-    make("h3", {}, tag(name, tone), ticketLink(id), make("span", {}, title)),
+    { "data-key": hasForm ? id : `${kind} ${id ?? title} ${text}` },
+    make("h3", {}, tag(name, tone), id && ticketLink(id), make("span", {}, title)),
     make("p.cause", {}, kind === "question" ? text : sentence(text)),
     lines && make("pre", {}, lines),
-    kind === "stuck" && make("pre", {}, command),
+    (kind === "stuck" || !hasForm) && command && make("pre", {}, command),
     make(
       "p.quiet",
       {},
@@ -49,6 +57,6 @@ function needCard(
       `since ${clock(at)}`,
       log && [" · ", logLink(id)],
     ),
-    actionForm("need", { id, status }, kind, warning),
+    hasForm && actionForm("need", { id, status }, kind, warning),
   );
 }

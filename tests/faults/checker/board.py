@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 FINISHED = {"done", "closed", "archived", "cancelled"}
+GONE = {"missing", "unsure", "reverted"}
 
 
 @dataclass
@@ -20,6 +21,12 @@ class Card:
     attempts: int = 0  # those that count toward parking
     after: tuple = ()
     finished_here: bool = False  # by warp, and not by its source
+    origin: dict | None = None
+    filed_from: str | None = None
+    work: str | None = None  # what is known of its latest commit
+    stands_on_work: bool = False
+    undoing: str | None = None  # who has yet to undo that commit: the run or an agent
+    closing: bool = False  # it was rejected for good
 
 
 def holder_of(caller):
@@ -47,7 +54,20 @@ class Board:
 
     def is_workable(self, card):
         waits = card.epic or card.awaiting or card.resting or self.unfinished_children[card.id]
-        return card.status == "open" and not waits and not self.is_waiting(card)
+        held_up = self.is_waiting(card) or self._is_in_doubt(card)
+        return card.status == "open" and not waits and not held_up
+
+    def plan(self, card):
+        if card.origin:
+            return card.origin["plan"]
+        sources = (self.plan(self.cards[id]) for id in (card.parent, card.filed_from) if id)
+        return next(filter(None, sources), None)
+
+    def _is_in_doubt(self, card):
+        missed = card.stands_on_work and card.work in GONE
+        unwanted = card.undoing == "run" or (card.undoing and card.status in FINISHED)
+        children = (self.cards[id] for id in self.children[card.id])
+        return missed or unwanted or any(map(self._is_in_doubt, children))
 
     def blockers(self, card):
         """Its own and its ancestors'."""
@@ -61,9 +81,9 @@ class Board:
 
     def _lets_others_go(self, ticket):
         card = self.cards.get(ticket)
-        if card is None or card.status in FINISHED:
-            return card is not None
-        return self._has_no_work(card) and self._was_worked(card)
+        if card is None or self._is_in_doubt(card):
+            return False
+        return card.status in FINISHED or (self._has_no_work(card) and self._was_worked(card))
 
     def _has_no_work(self, card):
         children = [self.cards[id] for id in self.children[card.id]]
@@ -115,6 +135,7 @@ class Board:
         if "parent" in event:
             self.holds.pop(event["ticket"], None)
         names = ("parent", "priority", "labels", "epic", "status", "awaiting", "after")
+        names += ("origin", "filed_from")
         self._set(event["ticket"], **{name: event[name] for name in names if name in event})
 
     def _status_changed(self, event):
@@ -124,6 +145,10 @@ class Board:
         if card.claim:
             self._end(event, "returned")
         here = event["status"] in FINISHED and "source_status" not in event
+        if event["status"] not in FINISHED or (here and card.work in GONE):
+            card.stands_on_work = False
+        if here and card.undoing == "agent":
+            card.undoing = None
         self._set(card.id, status=event["status"], resting=False, finished_here=here)
 
     def _children_awaited(self, event):
@@ -145,6 +170,25 @@ class Board:
 
     def _completed(self, event):
         self._end(event, "done", "done")
+        card = self.cards[event["ticket"]]
+        only_undoes = card.undoing and card.closing
+        if card.undoing:
+            card.work, card.undoing = "reverted", None
+        if "branch" in event and not only_undoes:
+            card.work = "there"
+        card.stands_on_work = card.work not in GONE
+
+    def _work_sighted(self, event):
+        self._set(event["ticket"], work=event["state"])
+
+    def _rejected(self, event):
+        self._set(event["ticket"], undoing="run", closing=event.get("close", False))
+
+    def _revert_ended(self, event):
+        if event["reverted"]:
+            self._set(event["ticket"], work="reverted", stands_on_work=False, undoing=None)
+        else:
+            self._set(event["ticket"], undoing="agent")
 
     def _released(self, event):
         self._end(event, "failed" if event.get("failed") else "released")

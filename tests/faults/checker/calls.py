@@ -69,6 +69,8 @@ def _acknowledged(call):
     elif op in ("release", "return", "ask"):
         kind = {"return": {"type": "returned"}, "ask": {"type": "asked"}}.get(op, {})
         yield kind | {"ticket": answer["id"]} | _only(call.ask, "tokens_used", "retry_at")
+    elif op == "remark_on_plan":
+        yield {"type": "plan_remarked", "text": call.ask["remarks"][0]["text"]}
     elif op == "clear_affinity":
         yield {"type": "affinity_cleared", "parent": call.ask["parent"]}
 

@@ -29,7 +29,9 @@ def judge_projections(history, board):
         "index": (Counter(_indexed(stored["ready"], "b")), Counter(workable)),
         "offer": (
             Counter(_parent(tickets, id) for id in _indexed(stored["ready"], "k")),
-            Counter(parent for parent, _ in {_kind(card) for card in board.ready()} if parent),
+            Counter(
+                parent for parent, _ in {_kind(board, card) for card in board.ready()} if parent
+            ),
         ),
         "hold": (
             {id: hold["holder"] for id, hold in holds.items() if hold["until"] > board.now},
@@ -56,8 +58,8 @@ def judge_progress(history, board):
 
 
 def _indexed(members, level):
-    """Each ticket on offer stands at level b. At level k stands one ready ticket of each parent
-    and set of labels."""
+    """Each ticket on offer stands at level b. At level k stands one ready ticket of each parent,
+    plan and set of labels."""
     return (member.rpartition("\0")[2] for member in members if member.startswith(level))
 
 
@@ -65,8 +67,8 @@ def _parent(tickets, id):
     return tickets.get(id, {}).get("parent")
 
 
-def _kind(card):
-    return card.parent, frozenset(card.labels)
+def _kind(board, card):
+    return card.parent, (frozenset(card.labels), board.plan(card))
 
 
 def _stored_ticket(ticket):

@@ -46,6 +46,8 @@ class Referee:
             return self._to_ending(event, record["by"])
         if event["type"] == "held":
             return self._to_hold(event)
+        if event["type"] == "revert_ended" and self.board.cards[event["ticket"]].undoing != "run":
+            return [("acts once", "no rejection was waiting for it")]
         return ()
 
     def _to_claim(self, event):
@@ -68,7 +70,7 @@ class Referee:
 
     def _misrouted(self, taken, holder, event):
         board, filters = self.board, event.get("filters", {})
-        if not _passes(taken, filters):
+        if not _passes(board, taken, filters):
             return "it does not pass the filters"
         if event["term"] == "urgent":
             return "only a P0 is urgent" if taken.priority else None
@@ -78,7 +80,7 @@ class Referee:
             return not warm, card.priority
 
         for card in board.ready():
-            free = _passes(card, filters) and not board.is_kept_from(holder, card.id)
+            free = _passes(board, card, filters) and not board.is_kept_from(holder, card.id)
             behind = self._sliced and (card.parent or card.after)
             if free and order(card) < order(taken) and not behind:
                 return f"{card.id} was better"
@@ -140,6 +142,7 @@ def _steps(log):
     for place, record in enumerate(log, 1):
         event = record["event"]
         follows = event["type"] in CONSEQUENCES or event.get("status") == "parked"
+        follows = follows or (event.get("status") == "closed" and _completes(step, event))
         if step and not (follows and record["request"] == step[0]["request"]):
             yield step
             step = []
@@ -148,9 +151,18 @@ def _steps(log):
         yield step
 
 
-def _passes(card, filters):
+def _completes(step, event):
+    return any(
+        (each["event"]["type"], each["event"].get("ticket")) == ("completed", event["ticket"])
+        for each in step[:1]
+    )
+
+
+def _passes(board, card, filters):
+    plan = board.plan(card)
     return (
-        filters.get("parent", card.parent) == card.parent
+        (plan is None or plan in filters.get("plans", [plan]))
+        and filters.get("parent", card.parent) == card.parent
         and set(filters.get("labels", ())) <= set(card.labels)
         and not set(filters.get("without_labels", ())) & set(card.labels)
     )
