@@ -7,7 +7,11 @@ import re
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Generic, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
 
 
 def file_name(*names: str) -> str:
@@ -35,3 +39,22 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[IO[bytes]]:
 def write_whole(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+class JsonFile(Generic[T]):
+    """A small file that is always whole. One that is missing or damaged holds None."""
+
+    def __init__(self, path: Path, kind: type[T]) -> None:
+        self._path, self._kind = path, kind
+
+    def read(self) -> T | None:
+        with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
+            return msgspec.json.decode(self._path.read_bytes(), type=self._kind)
+        return None
+
+    def write(self, value: T) -> None:
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_whole(self._path, msgspec.json.encode(value))
+
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)

@@ -34,6 +34,12 @@ run_options = options(
     click.option("--setup", metavar="CMD", help="With --land: run once in each new worktree."),
     click.option("--review", metavar="CMD", help="With --land: must pass before --verify runs."),
     click.option("--verify-jobs", type=int, metavar="N", help="With --land: checks at once."),
+    click.option(
+        "--retries",
+        type=int,
+        metavar="N",
+        help="With --land: how often a failed check is run again. [1, and 2 after a flake]",
+    ),
     click.option("--allow-red", is_flag=True, help="With --land: start though the branch fails."),
     click.option(
         "--repairs",
@@ -52,9 +58,19 @@ run_options = options(
     click.option(
         "--worker-dir", metavar="DIR", help="Without --land, where jobs run: 'wt/{worker}'."
     ),
-    click.option("--timeout", type=SECONDS, default="4h", help="The limit on one attempt. [4h]"),
+    click.option(
+        "--timeout", type=SECONDS, default="4h", help="The agent's time for a ticket. [4h]"
+    ),
+    click.option(
+        "--verify-timeout",
+        type=SECONDS,
+        help="The limit on one check. [10 times its slowest pass, and at least 5m]",
+    ),
     click.option("--max-cost", type=float, metavar="USD", help="Stop before spending more."),
     click.option("--max-tokens", type=int, metavar="N", help="Stop before using more."),
+    click.option(
+        "--max-ticket-cost", type=float, metavar="USD", help="Park a ticket that has cost this."
+    ),
     click.option("--max-tickets", type=int, metavar="N", help="Take at most N."),
     click.option("--for", "duration", type=SECONDS, help="Take no more after this long."),
     click.option("--until-empty", is_flag=True, help="Exit when there is nothing to wait for."),

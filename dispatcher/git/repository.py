@@ -81,6 +81,9 @@ class Repository:
         """Newest first. Merges are left out, since git words those."""
         return trailers.log(self.git, "%s", "--no-merges", f"--max-count={count}", tip)
 
+    def changed_between(self, old: str, new: str) -> list[str]:
+        return self.git("diff-tree", "-r", "-z", "--name-only", old, new).split("\0")[:-1]
+
     def refs(self) -> str:
         """Its branches, tags and kept work, a line each: the object, a space and the name."""
         kinds = ("refs/heads", "refs/remotes", "refs/tags", kept.PREFIX)

@@ -48,7 +48,7 @@ class Work:
         self._has_merged = False
         self._files_are: str | None = None
         self._both_in_work: set[str] = set()
-        self._both_in_stacking: list[str] = []
+        self.both_in_stacking: list[str] = []
         self._staged_files: dict[str, str] = {}
         # What `stage` has to report, and could not find again once it has replaced the files:
         self._plan_edits: dict[str, PlanEdit] = {}
@@ -62,7 +62,7 @@ class Work:
         Those of `stack_on` last until it is stacked or laid out again. Those of `put_on` and
         `go_on_from` have become part of the work, and stay.
         """
-        return sorted({*self._both_in_work, *self._both_in_stacking})
+        return sorted({*self._both_in_work, *self.both_in_stacking})
 
     def begin(self, base: str) -> None:
         """The worktree has been reset to this commit."""
@@ -180,14 +180,14 @@ class Work:
         Only here is it signed, so work that cannot be signed is kept as finished.
         """
         assert self.commit is not None
-        self.conflicts, self._both_in_stacking = [], []
+        self.conflicts, self.both_in_stacking = [], []
         if onto == self.base:
             self.check_out(self.commit)
         else:
             self._files_are = None
             merge = self.worktree.rebase(self.commit, onto, keep_both)
             self.conflicts = [each.path for each in merge.conflicts]
-            self._both_in_stacking = merge.kept_both
+            self.both_in_stacking = merge.kept_both
             if self.conflicts:
                 return None
         self.worktree.sign()
@@ -214,7 +214,7 @@ class Work:
         self._slot.occupant.remove()
 
     def _lay_out(self, onto: str, keep_both: bool = False) -> list[str]:
-        self._files_are, self._both_in_stacking = None, []
+        self._files_are, self.both_in_stacking = None, []
         merge = Merge()
         if self.commit is None:
             self.worktree.reset(onto)

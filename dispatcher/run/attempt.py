@@ -11,6 +11,7 @@ from dispatcher.presenting import jsonable, to_json
 from dispatcher.run import policy
 from dispatcher.run.agents.answer import ask
 from dispatcher.run.agents.driver import Conversation, Request
+from dispatcher.run.checks import unless_disk_is_full
 from dispatcher.run.journal import Journal
 from dispatcher.run.process.command import Command
 from dispatcher.run.verdict import Passed, Rejected, Verdict
@@ -21,13 +22,17 @@ _UNSET_IF_EMPTY = ("WARP_LOOP", "WARP_AFFINITY_SCOPE", "WARP_REPAIR", "WARP_BASE
 
 
 class Files(Struct, frozen=True, kw_only=True):
-    """What an agent finds in its directory. Work that is `finished` needs only its checks."""
+    """What an agent finds in its directory. Work that is `finished` needs only its checks.
+
+    `subjects` are those of the latest commits, if a hook will judge the commit's message.
+    """
 
     directory: Path
     base: str = ""
     repair: Repair | None = None
     earlier_work: bool = False
     finished: bool = False
+    subjects: list[str] | None = None
 
 
 class Checkout(Protocol):
@@ -52,6 +57,9 @@ class Checkout(Protocol):
 class Workplace(Protocol):
     """The checkouts of a run: warp's own worktrees with `--land`, and else plain folders."""
 
+    folders: list[Path]
+    """Where its checkouts are, or will be."""
+
     async def start(self) -> None:
         """Before anything is claimed. A `WarpError` ends the run."""
 
@@ -68,7 +76,6 @@ class Terms(Struct, frozen=True, kw_only=True):
     timeout: float
     environment: dict[str, str]
     context_dir: Path
-    result_file: Path
 
 
 async def work(
@@ -81,10 +88,14 @@ async def work(
         journal.record(repair=files.repair)
         request = _request(journal, files, terms)
         if not files.finished:
+            if halt := journal.halt():
+                return halt
             journal.enter("command")
             began = clock.now()
             answer = await unless(clock.sleep(time_left), ask(agent, request, journal))
             time_left -= clock.now() - began
+            if isinstance(answer, Rejected):
+                return unless_disk_is_full(answer, request.command)
             if not isinstance(answer, Passed):
                 return answer or _timed_out(journal, terms.timeout)
         journal.record(repair=None)
@@ -92,6 +103,9 @@ async def work(
         repair = policy.repair_after(verdict, terms.repairs - len(journal.report.repairs))
         if repair is None or not isinstance(verdict, Rejected):
             return verdict
+        if halt := await journal.turn_to_spend():
+            journal.record(repair=repair)  # for the attempt that goes on from here
+            return halt
         await journal.begin_repair(repair, verdict.reason, terms.repairs)
         files = await checkout.lay_out(repair)
     return files
@@ -114,7 +128,8 @@ def _request(journal: Journal, files: Files, terms: Terms) -> Request:
         "WARP_PREVIOUS_TICKET": claim.previous.id if claim.previous else "",
         "WARP_WORKER": str(journal.worker),
         "WARP_CONTEXT_DIR": str(terms.context_dir),
-        "WARP_RESULT": str(terms.result_file),
+        "WARP_RESULT": str(journal.receipt.result_file),
+        "WARP_EARLIER_WORK": "1" if files.earlier_work else "0",
         "WARP_REPAIR": repair.cause if repair else "",
         "WARP_BASE": files.base,
     }
@@ -128,7 +143,7 @@ def _request(journal: Journal, files: Files, terms: Terms) -> Request:
     )
     return Request(
         command=command,
-        result_file=terms.result_file,
         repair=repair,
         earlier_work=files.earlier_work,
+        subjects=files.subjects,
     )

@@ -35,6 +35,7 @@ class Config(Struct, frozen=True, kw_only=True):
 
     timeout: float = 4 * 3600.0
     verify: str | None = None
+    verify_timeout: float | None = None
     repairs: int | None = None
     on_done: str | None = None
 
@@ -42,6 +43,7 @@ class Config(Struct, frozen=True, kw_only=True):
     setup: str | None = None
     review: str | None = None
     verify_jobs: int | None = None
+    retries: int | None = None
     allow_red: bool = False
 
     driver: str | None = None  # --with
@@ -53,6 +55,7 @@ class Config(Struct, frozen=True, kw_only=True):
     max_tickets: int | None = None
     max_cost: float | None = None
     max_tokens: int | None = None
+    max_ticket_cost: float | None = None
 
     def __post_init__(self) -> None:
         self._check_numbers()
@@ -85,11 +88,12 @@ class Config(Struct, frozen=True, kw_only=True):
             raise _bad(f"{flag} means nothing to a plain command.", "Name a driver with --with.")
 
     def _check_numbers(self) -> None:
-        least = {"repairs": 0, "verify_jobs": 1, "max_tickets": 0, "max_cost": 0, "max_tokens": 0}
-        for name, bound in least.items():
+        limits = ("repairs", "retries", "max_tickets", "max_cost", "max_tokens", "max_ticket_cost")
+        for name, bound in (dict.fromkeys(limits, 0) | {"verify_jobs": 1}).items():
             if (value := getattr(self, name)) is not None and not bound <= value < math.inf:
                 raise _bad(f"{flag(name)} must be {bound} or more.")
         check_seconds("timeout", self.timeout, least=1)
+        check_seconds("--verify-timeout", self.verify_timeout, least=1)
         check_seconds("lease", self.lease, least=SHORTEST_LEASE)
         check_seconds("length of the run", self.duration)
 
@@ -118,7 +122,7 @@ class Config(Struct, frozen=True, kw_only=True):
                 "--land needs --verify: the branch only moves to a commit that passed.",
                 "Name your tests, as in --verify 'make test'. To check nothing, use --verify true.",
             )
-        for name in ("setup", "review", "verify_jobs", "allow_red"):
+        for name in ("setup", "review", "verify_jobs", "retries", "allow_red"):
             if getattr(self, name) and not self.land:
                 raise _bad(f"{flag(name)} is part of landing.", "Add --land BRANCH.")
 

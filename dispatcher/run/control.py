@@ -18,6 +18,7 @@ class Control:
         self.pauses: list[str] = []  # what it is waiting for
         self.at_once: int | None = None  # the most attempts under way, if fewer than the workers
         self.problems: list[str] = []
+        self.branch_failure = ""  # how the tip fails its check, while it does
         self.ending: str | None = None
         self.error: BaseException | None = None
         self.changed = asyncio.Event()  # the run is stopping, or an agent may now be let claim

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 from dispatcher.git.program import Git
@@ -10,16 +11,19 @@ from dispatcher.git.worktree import pattern_for
 from dispatcher.run.attempt import Files
 from dispatcher.run.checks import Checks
 from dispatcher.run.config import Config
+from dispatcher.run.control import Control
 from dispatcher.run.journal import Journal
 from dispatcher.run.process.command import Command
 from dispatcher.run.verdict import Passed, Verdict
+from dispatcher.run.waiting import wait_out
 from events.attempts import Repair
 from events.errors import BadInput
 
 
 class Folders:
-    def __init__(self, config: Config, checks: Checks) -> None:
-        self._config, self._checks = config, checks
+    def __init__(self, config: Config, checks: Checks, control: Control) -> None:
+        self.folders = list({config.directory(worker) for worker in range(config.workers)})
+        self._config, self._checks, self._control = config, checks, control
 
     async def start(self) -> None:
         """Make each a checkout of its own, or refuse: in a plain folder, git acts on the user's.
@@ -34,7 +38,7 @@ class Folders:
 
     def checkout(self, journal: Journal) -> "Folder":
         directory = self._config.directory(journal.worker)
-        return Folder(directory, self._config.verify, self._checks, journal)
+        return Folder(directory, self._config.verify, self._checks, self._control, journal)
 
     async def close(self) -> None:
         """The folders are the user's to keep."""
@@ -44,10 +48,15 @@ class Folder:
     """The work stays where it was made, so nothing has to be laid out, kept or cleared away."""
 
     def __init__(
-        self, directory: Path, verify: str | None, checks: Checks, journal: Journal
+        self,
+        directory: Path,
+        verify: str | None,
+        checks: Checks,
+        control: Control,
+        journal: Journal,
     ) -> None:
         self._directory, self._verify = directory, verify
-        self._checks, self._journal = checks, journal
+        self._checks, self._control, self._journal = checks, control, journal
 
     async def open(self) -> Files:
         self._directory.mkdir(parents=True, exist_ok=True)
@@ -58,7 +67,10 @@ class Folder:
             return Passed()
         self._journal.enter("verify")
         command.log.say("running --verify")
-        return await self._checks.run("--verify", command.in_shell(self._verify), "verify")
+        verifying = partial(
+            self._checks.check, "--verify", command.in_shell(self._verify), "verify"
+        )
+        return await wait_out(verifying, self._control)
 
     async def lay_out(self, repair: Repair) -> Files:
         self._directory.mkdir(parents=True, exist_ok=True)

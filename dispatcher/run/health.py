@@ -100,7 +100,7 @@ class Gate:
     def __init__(
         self, config: Config, agents: Sequence[Agent], control: Control, is_fleet: bool
     ) -> None:
-        self.budget = Budget(config.max_cost, config.max_tokens)
+        self.budget = Budget(config.max_cost, config.max_tokens, config.max_ticket_cost)
         self.tickets_left = math.inf if config.max_tickets is None else config.max_tickets
         self.workers = set(range(config.workers))  # less those that have turned out broken
         self._agents, self._control, self._is_fleet = agents, control, is_fleet

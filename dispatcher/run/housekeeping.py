@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from dispatcher.client.async_client import AsyncClient
 from dispatcher.doctor import low_disk
 from dispatcher.presenting import clock
+from dispatcher.run.attempt import Workplace
 from dispatcher.run.backlog import Backlog
 from dispatcher.run.config import Config
 from dispatcher.run.control import SHUTDOWN_TIMEOUT, Control
 from dispatcher.run.health import Gate, Wait
+from dispatcher.run.result_file import clipped
 from dispatcher.run.scheduler import Workload
 from dispatcher.run.workspace import Workspace
 from events.errors import Unreachable, WarpError
@@ -20,6 +22,7 @@ from events.requests import Announce
 from events.values import RUN_REPEATS, RunStatus
 from projections.queries import runs
 
+_MOST_PROBLEMS = 20
 _LOOK_EVERY = 2.0
 _ANNOUNCE_EVERY = 0.5
 _SPENDING_EVERY = 5.0  # each announcement is an event, and spending may change all the time
@@ -36,11 +39,13 @@ class Housekeeping:
         gate: Gate,
         backlog: Backlog,
         workspace: Workspace,
+        workplace: Workplace,
         client: AsyncClient,
         control: Control,
     ) -> None:
         self._name, self._config, self._gate, self._backlog = name, config, gate, backlog
         self._workspace, self._client, self._control = workspace, client, control
+        self._workplace = workplace
         self._announced: RunStatus | None = None
         self._announced_at = 0.0
         self._started_at = 0
@@ -74,6 +79,7 @@ class Housekeeping:
     async def finish(self) -> None:
         ended_at = round(self._control.clock.now() * 1000)
         status = replace(self._status(), ended_at=ended_at, waiting_for="", waiting_until=None)
+        status = replace(status, ended=self._control.ending or "")
         with contextlib.suppress(TimeoutError, WarpError, OSError):
             async with asyncio.timeout(SHUTDOWN_TIMEOUT):
                 await self._client.send(Announce(status))
@@ -108,6 +114,9 @@ class Housekeeping:
             max_tokens=self._config.max_tokens,
             cost_usd=round(self._gate.budget.dollars.spent, 9),
             tokens_used=round(self._gate.budget.tokens.spent),
+            unpriced_tokens=self._gate.budget.unpriced_tokens,
+            problems=tuple(map(clipped, self._control.problems[:_MOST_PROBLEMS])),
+            branch_failure=clipped(self._control.branch_failure),
             waiting_for=wait.reason if wait else "",
             waiting_until=round(wait.until * 1000) if wait and wait.until else None,
         )
@@ -136,7 +145,8 @@ class Housekeeping:
 
     def check_disk(self) -> None:
         """Also after each attempt: if it has filled the disk, the next could not start."""
-        reason = low_disk(self._workspace.root)
+        folders = (self._workspace.root, *self._workplace.folders)
+        reason = next(filter(None, map(low_disk, folders)), None)
         if reason and not self._low_disk:
             self._disk_pause.enter_context(self._control.paused("room on the disk"))
             self._control.notice(f"{reason} The run claims nothing until there is room.")

@@ -14,10 +14,12 @@ from dispatcher.run.agent import Agent
 from dispatcher.run.budget import Spending
 from dispatcher.run.control import Control
 from dispatcher.run.health import Gate
-from dispatcher.run.policy import Ending
+from dispatcher.run.policy import Ending, stop_for
 from dispatcher.run.process.log import Log, masked
+from dispatcher.run.receipts import Receipt
 from dispatcher.run.result_file import clipped
 from dispatcher.run.results import Progress
+from dispatcher.run.verdict import Stopped
 from events.attempts import NO_REPORT, NewTicket, Outcome, Repair, Report, StageTime, reported
 from events.checks import MOST_STAGES
 from events.errors import BadInput, Refused, Unreachable, WarpError
@@ -26,6 +28,7 @@ from events.replies import Claim, Settled
 
 _PUBLISH_DELAY = 0.25  # so that a quick attempt publishes nothing
 _PUBLISH_EVERY = 1.0
+_BUDGET_POLL = 0.05
 _UNTIL_THE_END = ("no_change", "kept", "repair")  # the queue cannot take a field back
 
 
@@ -39,6 +42,7 @@ class Journal:
         client: AsyncClient,
         lease: float,
         log: Log,
+        receipt: Receipt,
         gate: Gate,
         control: Control,
     ) -> None:
@@ -46,7 +50,7 @@ class Journal:
         self.claim, self.agent, self.worker, self.log = claim, agent, agent.worker, log
         self.began = agent.began
         self.report = Report(log_file=clipped(str(log.path)))
-        self.tab = gate.budget.open()
+        self.tab, self.receipt = gate.budget.open(claim.spent.cost_usd), receipt
         self.has_worked = False
         self.lost = asyncio.Event()
         self._client, self._gate, self._control = client, gate, control
@@ -76,8 +80,28 @@ class Journal:
 
     def spend(self, so_far: Spending) -> None:
         """What the latest step has spent. The report holds the sum over all steps."""
-        self.tab.step = self.tab.step.corrected_by(so_far)
-        self.record(**asdict(self.tab.total))
+        if (step := self.tab.step.corrected_by(so_far)) != self.tab.step:
+            self.tab.step = step
+            self.receipt.note(self.tab.earlier, step)
+            self.record(**asdict(self.tab.total))
+
+    def next_step(self) -> None:
+        """The result file is the next command's from now on."""
+        with contextlib.suppress(OSError):
+            self.receipt.result_file.unlink()
+        self.tab.next_step()
+        self.receipt.note(self.tab.earlier, self.tab.step)
+
+    def halt(self) -> Stopped | None:
+        """How the attempt ends, if it may spend no more."""
+        limit = self._gate.budget.reached(self.tab)
+        return stop_for(limit) if limit else None
+
+    async def turn_to_spend(self) -> Stopped | None:
+        """The same, once the agents under way can no longer use up what is left."""
+        while not self.halt() and self._gate.budget.is_spoken_for(self.tab):
+            await asyncio.sleep(_BUDGET_POLL)
+        return self.halt()
 
     def follow_up(self, tickets: Iterable[NewTicket]) -> None:
         self._follow_ups |= {each.title: each for each in tickets}

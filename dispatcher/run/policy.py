@@ -8,13 +8,15 @@
 | broken      | the ticket is handed back, and the part that is broken is not used    |
 """
 
+import math
 from collections.abc import Mapping
 
 from msgspec import Struct
 
 from dispatcher.clock import delay
+from dispatcher.run.config import flag
 from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Stopped, Unavailable, Verdict
-from events.attempts import NewTicket, Outcome, Repair, Report
+from events.attempts import BudgetLimit, NewTicket, Outcome, Repair, Report
 
 LONGEST_OUTAGE = 6 * 3600.0
 _LAST_CHANCE = 3.0  # for a run that is ending: a lock that git holds is soon let go
@@ -75,11 +77,15 @@ def pause_after(
     patience = WAITS[verdict.away]
     if now - began >= (_LAST_CHANCE if is_ending else patience.seconds):
         return None
+    told = verdict.retry_at - now if verdict.retry_at and verdict.retry_at > now else None
     if patience.is_cheap or is_ending:
-        return delay(tries, first=0.25, longest=10.0)
-    if verdict.retry_at is not None and verdict.retry_at > now:
-        return min(verdict.retry_at - now, patience.seconds)
-    return delay(tries)
+        return min(delay(tries, first=0.25, longest=10.0), told or math.inf)
+    return min(told or delay(tries), patience.seconds)
+
+
+def stop_for(limit: BudgetLimit) -> Stopped:
+    """No failure is counted, and the ticket's next attempt goes on from the work."""
+    return Stopped(Outcome.RETURNED, Report(reason=f"{flag(limit)} was reached", stopped_by=limit))
 
 
 def refusal(outcomes: Mapping[str, int]) -> Stopped | None:

@@ -1,5 +1,6 @@
 """Reading the JSON that a command may write to the file in WARP_RESULT."""
 
+import json
 import os
 import stat
 from collections.abc import Callable
@@ -28,22 +29,30 @@ class ResultFile(msgspec.Struct, kw_only=True):
     follow_ups: tuple[NewTicket, ...] = ()
     faults: dict[str, str] = {}
     text: str = ""
+    is_unreadable: bool = False
 
 
 def read_result(path: Path) -> ResultFile:
     try:
-        return parse_result(_read(path).decode("utf-8-sig", errors="replace"))
+        if not stat.S_ISREG(path.stat().st_mode):
+            return ResultFile(faults={"the file": "it is not a regular file"})
+        data = _read(path)
+        return parse_result(data.decode(json.detect_encoding(data), errors="replace"))
     except FileNotFoundError:
         return ResultFile()
     except (OSError, ValueError) as error:
-        return ResultFile(faults={"the file": str(error)})
+        return ResultFile(faults={"the file": str(error)}, is_unreadable=True)
 
 
 def parse_result(text: str) -> ResultFile:
     try:
         written = msgspec.json.decode(text.strip() or "{}", type=dict[str, object])
     except (RecursionError, ValueError, msgspec.DecodeError) as error:
-        return ResultFile(faults={"the file": str(error)}, text=text)
+        return ResultFile(faults={"the file": str(error)}, text=text, is_unreadable=True)
+    return convert_result(written, text)
+
+
+def convert_result(written: dict[str, object], text: str) -> ResultFile:
     fields, faults = {}, {}
     for name, value in written.items():
         try:
@@ -68,11 +77,9 @@ def clipped(text: str) -> str:
 
 
 def _read(path: Path) -> bytes:
-    # Opening a named pipe in the usual way would wait for ever for a writer.
+    # If it has just become a named pipe, opening it in the usual way would wait for ever.
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-            raise ValueError("it is not a regular file")
-        data = file.read(RESULT_BYTES + 1)
+        data = file.read(RESULT_BYTES + 1) or b""
     if len(data) > RESULT_BYTES:
         raise ValueError(f"it passes the limit of {RESULT_BYTES} bytes")
     return data

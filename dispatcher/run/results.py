@@ -14,8 +14,8 @@ from projections.queries.runs import Leftover
 _ENDINGS = {
     "empty": "Nothing is left to take.",
     "max_tickets": "The limit on tickets was reached.",
-    "max_cost": "Another ticket would be likely to pass --max-cost.",
-    "max_tokens": "Another ticket would be likely to pass --max-tokens.",
+    "max_cost": "There is too little left of --max-cost to go on.",
+    "max_tokens": "There is too little left of --max-tokens to go on.",
     "time": "Time was up.",
     "stopped": "The run was stopped.",
     "interrupted": "The run was interrupted.",

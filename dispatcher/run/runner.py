@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import re
-import tempfile
 import traceback
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import cached_property
@@ -36,8 +35,10 @@ from dispatcher.run.health import Gate
 from dispatcher.run.housekeeping import Housekeeping
 from dispatcher.run.journal import Journal
 from dispatcher.run.process.launcher import Launcher
+from dispatcher.run.receipts import Receipts
 from dispatcher.run.results import Listener, Result, Summary
 from dispatcher.run.tally import Supervision, Tally
+from dispatcher.run.time_limits import TimeLimits
 from dispatcher.run.verdict import (
     CLAIM_ENDED,
     INTERRUPTED,
@@ -49,7 +50,7 @@ from dispatcher.run.verdict import (
 )
 from dispatcher.run.workspace import Workspace
 from events.attempts import Outcome
-from events.errors import Refused, Unreachable, WarpError
+from events.errors import BadInput, Refused, Unreachable, WarpError
 from events.replies import Claim, Settled
 from events.values import Filters
 from projections.queries import runs
@@ -112,6 +113,12 @@ class Runner:
                     held.enter_context(workspace.working_in(directory, shared))
             client = held.enter_context(Client(config.url, self._queue, "", "", ""))
             self._backlog.open(client)
+            self._receipts = held.enter_context(
+                contextlib.closing(Receipts(workspace.root / "receipts"))
+            )
+            for receipt in self._receipts.abandoned():
+                with contextlib.suppress(BadInput, Refused):  # the queue no longer knows the claim
+                    client.send(receipt.as_request())
             self._lease = client.run(kept_lease(client.session, config.lease))
             self._held = held.pop_all()
 
@@ -167,11 +174,12 @@ class Runner:
 
     def _assemble(self) -> None:
         config, control, workspace = self.config, self.control, self._workspace
-        client, self._checks = self._client, Checks(config, self.launcher, control)
+        limits = TimeLimits(workspace.root / "checks", config.verify_timeout)
+        client, self._checks = self._client, Checks(config, limits, self.launcher, control)
         setting = Setting(config=config, launcher=self.launcher, workspace=workspace, client=client)
         programs = dict.fromkeys(agent.program for agent in self.agents)
         self._drivers = {program: self._driver_for(setting, *program) for program in programs}
-        self._workplace: Workplace = Folders(config, self._checks)
+        self._workplace: Workplace = Folders(config, self._checks, control)
         if config.land:
             from dispatcher.run.landing.landing import Landing  # few other runs need git
 
@@ -183,7 +191,7 @@ class Runner:
             folder = workspace.root / "on-done"
             self._on_done = OnDone(folder, client, self._run_on_done, control.notice, control.clock)
         self._housekeeping = Housekeeping(
-            self.name, config, self.gate, self._backlog, workspace, client, control
+            self.name, config, self.gate, self._backlog, workspace, self._workplace, client, control
         )
 
     async def _start(self) -> None:
@@ -253,7 +261,8 @@ class Runner:
     async def _attempt(self, agent: Agent, claim: Claim) -> None:
         control, client = self.control, self._clients[agent]
         log = self._workspace.open_log(f"{readable(claim.id)}.{claim.claim}")
-        journal = Journal(claim, agent, client, self._lease, log, self.gate, control)
+        receipt = self._receipts.open(agent.caller, claim.id, claim.claim)
+        journal = Journal(claim, agent, client, self._lease, log, receipt, self.gate, control)
         self.attempts[agent] = journal
         self._check_limits()
         control.tell(results.started(agent, claim))
@@ -283,6 +292,8 @@ class Runner:
                     self._despite_faults(journal, self._before_settling(journal, verdict))
                 )
             settled = await self._unless_interrupted(journal.settle(policy.ending_after(verdict)))
+        if settled is not None or not interrupted.is_set():
+            journal.receipt.remove()
         if settled is not None:
             checkout.vacate()
             if self._on_done is not None:
@@ -296,14 +307,11 @@ class Runner:
         if refusal := policy.refusal(self.tally.outcomes.get(claim.id, {})):
             return refusal
         try:
-            # Not beside the log, which may be inside .git: Codex lets nothing be written there.
-            scratch = tempfile.TemporaryDirectory(prefix="warp-", ignore_cleanup_errors=True)
             terms = Terms(
                 repairs=self.config.repair_limit(agent.driver),
                 timeout=agent.timeout or self.config.timeout,
                 environment=self._workspace.environment,
                 context_dir=held.enter_context(self._workspace.context(agent.caller.holder, claim)),
-                result_file=Path(held.enter_context(scratch), "result.json"),
             )
             journal.log.write(b"")
             with self._drivers[agent.program].conversation(journal) as conversation:
@@ -334,7 +342,7 @@ class Runner:
     async def _run_on_done(self, variables: dict[str, str], stdin: bytes, log: str) -> str | None:
         assert self.config.on_done is not None
         command = replace(self._workspace.command(Path.cwd(), log), stdin=stdin)
-        verdict = await self._checks.run(
+        verdict = await self._checks.chore(
             "--on-done", command.in_shell(self.config.on_done, **variables)
         )
         return None if isinstance(verdict, Passed) else f"{verdict.reason} (see {command.log.path})"

@@ -15,6 +15,11 @@ from dispatcher.run.verdict import Broken, Rejected, Verdict
 from events.values import TicketId
 
 _NAMED = 5
+_UNKNOWN_COST = (
+    "What {agent} spent on {ticket} is not known, so --max-cost cannot be kept, and its program "
+    "gets no more tickets. A command can give cost_usd in its result file. For a model with no "
+    "known price, add --max-tokens."
+)
 
 
 class Supervision(Protocol):
@@ -50,7 +55,11 @@ class Tally:
         elif result.outcome == "done":
             self.failed.pop(result.id, None)
         is_whole = journal.has_worked and result.outcome in ("done", "failed")
-        if blind := self._gate.budget.close(journal.tab, is_whole):
+        blind = self._gate.budget.close(journal.tab, is_whole)
+        if blind == "max_cost" and not agent.down:
+            self._control.complain(_UNKNOWN_COST.format(agent=agent.name, ticket=result.id))
+            self._put_down_all_like(agent)
+        elif blind not in (None, "max_cost"):
             text = f"{flag(blind)} cannot be kept until the command reports what it spends."
             self._control.notice(text, blind)
 

@@ -15,11 +15,15 @@ class Passed(Struct, frozen=True):
 
 
 class Rejected(Struct, frozen=True):
-    """The work is to blame. With no `cause` the agent itself failed, which no repair mends."""
+    """The work is to blame. With no `cause` the agent itself failed, which no repair mends.
+
+    `status` is that of a check which ran to its end.
+    """
 
     reason: str
     output: str = ""
     cause: RepairCause | None = None
+    status: int | None = None
 
 
 class Away(Enum):

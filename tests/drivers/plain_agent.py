@@ -4,6 +4,9 @@ import json
 import sys
 from pathlib import Path
 
+BLOCK = '\n```warp\n{"status": "done"}\n```'
+FORGETS = "forgets" in sys.argv
+
 
 def send(**message):
     print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
@@ -19,8 +22,13 @@ for line in sys.stdin:
     elif method == "session/new":
         result = {"sessionId": "s1"}
     elif method == "session/prompt":
-        Path("work").write_text("right" if "To repair" in given["prompt"][0]["text"] else "wrong")
-        for text in ("It is ", "done."):
+        prompt = given["prompt"][0]["text"]
+        Path("work").write_text("right" if "To repair" in prompt else "wrong")
+        if "# Your ticket" in prompt:
+            Path("script").write_text(prompt)
+        is_reminded = "did not end with" in prompt
+        has_block = "@silent" not in Path("script").read_text() and (is_reminded or not FORGETS)
+        for text in ("It is ", "done.", BLOCK * has_block):
             update = {"sessionUpdate": "agent_message_chunk"}
             update["content"] = {"type": "text", "text": text}
             send(method="session/update", params={"sessionId": "s1", "update": update})

@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from dispatcher.run.agents.claude import Claude, ClaudeEvents
+from dispatcher.run.agents.claude import Claude
+from dispatcher.run.agents.claude_events import ClaudeEvents
 from dispatcher.run.agents.program import Start, take_line
 from dispatcher.run.agents.trouble import Cause
 from events.attempts import Usage
@@ -25,7 +26,7 @@ def turn(name, tool, given, read=0, written=1000, output=100):
     message = {"id": name, "model": "claude-opus-5", "usage": usage}
     blocks = [
         {"type": "text", "text": "Looking."},
-        {"type": "tool_use", "name": tool, "input": given},
+        {"type": "tool_use", "id": "t", "name": tool, "input": given},
     ]
     return [
         {"type": "stream_event", "event": {"type": "message_start", "message": message}},

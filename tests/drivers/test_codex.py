@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from dispatcher.run.agents.bookmarks import Bookmarks
-from dispatcher.run.agents.codex import Codex, CodexEvents
+from dispatcher.run.agents.codex import Codex
+from dispatcher.run.agents.codex_events import CodexEvents
 from dispatcher.run.agents.codex_sessions import SessionFile, codex_home, cut_short, find
 from dispatcher.run.agents.program import Start
 from dispatcher.run.agents.trouble import Cause

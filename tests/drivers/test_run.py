@@ -42,3 +42,23 @@ def test_a_missing_program_is_found_before_any_claim(project):
 
     assert "nonesuch" in ended.stderr
     assert not project.queue.show("t").attempts
+
+
+def test_an_agent_that_forgets_its_block_is_asked_once_in_the_same_session(project):
+    project.shell.run("run", "--until-empty", "--with", "acp", "--", *PLAIN_AGENT, "forgets")
+
+    [attempt] = project.queue.show("t").attempts
+    assert (attempt.outcome, attempt.note, attempt.repairs) == ("done", "It is done.", ())
+    assert project.lines("requests").count("session/prompt s1") == 2
+
+
+def test_prose_is_a_deferral_until_the_program_has_finished_another_ticket(project):
+    project.queue.operator.edit("t", body="@silent")
+    project.queue.add("u")
+
+    project.shell.run("run", "--until-empty", "--with", "acp", "--", *PLAIN_AGENT)
+
+    attempts = project.queue.show("t").attempts
+    assert {each.outcome for each in attempts[:-1]} == {"deferred"}
+    assert (attempts[-1].outcome, attempts[-1].question) == ("asked", "It is done.")
+    assert project.queue.show("u").status == "done"

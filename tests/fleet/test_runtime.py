@@ -112,6 +112,9 @@ def test_a_worker_on_which_every_command_fails_puts_no_elastic_agent_down(projec
 @pytest.mark.parametrize(("broken", "done"), [({0}, 4), ({0, 1}, 0)])
 def test_an_elastic_agent_stays_down_only_if_it_can_start_on_no_worker(project, broken, done):
     class Choosy(CommandDriver):
+        def conversation(self, journal):
+            return contextlib.nullcontext(self)
+
         async def reply(self, request):
             worker = int(request.command.environment["WARP_WORKER"])
             return Reply(Broken("agent", "no") if worker in broken else Passed())

@@ -136,7 +136,14 @@ def test_words_after_the_dashes_grant_more(project):
 
 @pytest.mark.parametrize("program", ["claude", "codex"])
 def test_a_question_waits_for_its_answer_and_the_conversation_goes_on(project, provider, program):
-    steps = ["@read README.md", "@say 'Red or blue?'", "@again", "@write a.txt a"]
+    steps = [
+        "@read README.md",
+        "@say 'Red or blue?'",
+        "@then",
+        "@say Well?",
+        "@again",
+        "@write a.txt a",
+    ]
     project.epic("e", {"a": steps})
     project.run(program, expect=None)
     assert project.attempts("a")[0]["question"] == "Red or blue?"
@@ -145,5 +152,5 @@ def test_a_question_waits_for_its_answer_and_the_conversation_goes_on(project, p
     project.run(program)
 
     assert [attempt["outcome"] for attempt in project.attempts("a")] == ["asked", "done"]
-    _, answer = asked_for(provider.meter[-1].request)
+    _, _, answer = asked_for(provider.meter[-1].request)
     assert "Blue." in answer

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from events.measures import Phase
 from tests.programs.project import Project
-from tests.standin.agent import heading
+from tests.standin.agent import BLOCK, heading
 from tests.standin.provider import Provider
 
 TICKETS = 12
@@ -97,7 +97,7 @@ def _epic(world, priming, works):
             *(own + shared if world.own_first else shared + own),
             f"@write made/{ticket}.txt {ticket}",
             *steps("@read", f"work/{ticket}-", work.turns - 2, work.tokens, work.output),
-            f"@say 'Made {ticket}. {_text(ticket, 40).replace(chr(10), ' ')}'",
+            f"@say 'Made {ticket}. {_text(ticket, 40).replace(chr(10), ' ')}\\n{BLOCK}'",
         ]
         scripts[ticket] = [_text(ticket, _PROMPT - len("".join(script)) // 4), *script]
     if world.instructions:

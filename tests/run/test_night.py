@@ -225,7 +225,10 @@ def test_a_cheap_failure_is_not_taken_for_the_price_of_a_ticket(project, night):
 def test_three_bad_tickets_do_not_end_a_run_whose_budget_held_the_fourth_job_back(project, night):
     project.queue.set(max_attempts=1)
     add(project, 8)
-    night("case $WARP_TICKET in t[123]) exit 1;; esac", workers=4, max_cost=5).end(step=1)
+    body = (
+        """case $WARP_TICKET in t[123]) exit 1;; esac; echo '{"cost_usd": 0}' > "$WARP_RESULT" """
+    )
+    night(body, workers=4, max_cost=5).end(step=1)
     assert statuses(project) == {"done": 5, "parked": 3}
 
 
@@ -252,9 +255,9 @@ def test_max_tokens_counts_usage(project, night):
 
 def test_a_budget_that_nothing_reports_against_says_so(project, night):
     add(project, 2)
-    run = night("true", max_cost=5)
+    run = night("true", max_tokens=5)
     run.end()
-    assert sum("--max-cost cannot be kept" in each.text for each in run.heard) == 1
+    assert sum("--max-tokens cannot be kept" in each.text for each in run.heard) == 1
 
 
 def test_a_nearly_full_disk_pauses_the_run(project, night, monkeypatch):

@@ -7,7 +7,7 @@ A ticket's body holds its script, one step a line, split as a shell would:
     @write FILE TEXT [TOKENS]
     @sh COMMAND
     @mcp TOOL JSON
-    @say TEXT                 the last message; without it, "Finished."
+    @say TEXT                 the last message; without it, "Finished." and a closing block
     @then                     the steps below answer the next prompt that has no script: a repair
     @again                    the steps below replace those above, once the prompt tells of
                               finished subtasks or of a person's note
@@ -21,6 +21,7 @@ import shlex
 
 from tests.standin.conversation import Answer
 
+BLOCK = '```warp\\n{"status": "done"}\\n```'
 _STEP = re.compile(r"^@(?:know|read|write|sh|mcp|say|then|again)\b.*", re.MULTILINE)
 _COMPACTION = re.compile("detailed summary|CHECKPOINT COMPACTION")
 _SECOND_TIME = re.compile("subtasks are finished|A note from a person")
@@ -50,7 +51,7 @@ def answer(request):
     before, since = blocks[: prompts[-1] + 1], blocks[prompts[-1] + 1 :]
     steps = [step for step in steps if step[0] != "know" or not _knows(before, step[1])]
     taken = sum(block.kind == "result" for block in since)
-    verb, *words = steps[taken] if taken < len(steps) else ("say", "Finished.")
+    verb, *words = steps[taken] if taken < len(steps) else ("say", f"Finished.\\n{BLOCK}")
     if verb == "say":
         return Answer(words[0].replace("\\n", "\n"))
     arguments, talk = words[: _ARGUMENTS[verb]], words[_ARGUMENTS[verb] :]

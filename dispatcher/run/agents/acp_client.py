@@ -11,6 +11,7 @@ from acp import schema
 from acp.client.connection import ClientSideConnection
 from msgspec.structs import replace
 
+from dispatcher.cancelling import unless
 from dispatcher.run.agents.program import Start, trouble_of_exit
 from dispatcher.run.agents.shell import granted_by
 from dispatcher.run.agents.transcript import Transcript
@@ -47,6 +48,7 @@ class AcpClient:
         self._edits = False
         self._earlier_cost = 0.0
         self._cost: float | None = None
+        self._takes_another_turn = asyncio.Event()
 
     async def converse(self, process: Process, prompt: str, start: Start | None) -> None:
         transcript = self._transcript
@@ -64,12 +66,12 @@ class AcpClient:
             await asyncio.wait([process.exited], timeout=_LAST_WORDS)
             transcript.trouble = Trouble(Cause.OTHER, "it does not answer in the protocol")
             if process.exited.done():
-                transcript.trouble = trouble_of_exit(Exit(process.exited.result(), process.output))
+                transcript.trouble = trouble_of_exit(
+                    Exit(process.exited.result(), process.output), transcript
+                )
         finally:
             self._flush_text()
             transcript.edited |= self._edits
-            if self._cost is not None:
-                transcript.cost_usd = max(0.0, self._cost - self._earlier_cost)
             with contextlib.suppress(ConnectionError):
                 await agent.close()
 
@@ -114,7 +116,14 @@ class AcpClient:
         text = schema.TextContentBlock(type="text", text=prompt)
         answer = asyncio.create_task(agent.prompt(session_id=transcript.session, prompt=[text]))
         try:
-            response = await asyncio.shield(answer)
+            if await unless(self._until_it_must_stop(), asyncio.shield(answer)) is None:
+                transcript.was_stopped = True
+                await agent.cancel(session_id=transcript.session)
+                await asyncio.wait([answer], timeout=_LAST_WORDS)
+                if not answer.done():
+                    answer.cancel()
+                    return
+            response = answer.result()
         except asyncio.CancelledError:
             with contextlib.suppress(TimeoutError, ConnectionError, acp.RequestError):
                 await agent.cancel(session_id=transcript.session)
@@ -129,6 +138,11 @@ class AcpClient:
         elif response.stop_reason != "end_turn":
             transcript.trouble = Trouble(Cause.OTHER, f"the agent stopped: {response.stop_reason}")
 
+    async def _until_it_must_stop(self) -> None:
+        """A tool's call shows that its turn is not the last."""
+        while await self._takes_another_turn.wait() and not self._transcript.must_stop():
+            self._takes_another_turn.clear()
+
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
         kind = update.session_update
         if kind == "usage_update" and update.cost and update.cost.currency == "USD":
@@ -141,7 +155,9 @@ class AcpClient:
             self._text.append(update.content.text)
         elif kind in ("tool_call", "tool_call_update"):
             self._follow_tool(update)
+            self._takes_another_turn.set()
         elif kind == "usage_update":
+            self._price()
             self._count(update.used)
 
     async def request_permission(
@@ -189,6 +205,11 @@ class AcpClient:
                     each.get("content", {}).get("text", "") for each in tool.get("content", ())
                 )
                 transcript.log_error("\n".join(output).replace("```", "") or "failed")
+
+    def _price(self) -> None:
+        if self._cost is not None:
+            self._transcript.cost_usd = max(0.0, self._cost - self._earlier_cost)
+            self._transcript.on_turn()
 
     def _count(self, used: int) -> None:
         """The protocol gives the context's size: after each turn, and from some agents before."""

@@ -5,7 +5,7 @@ result file. Where they differ the later of those counts, and any word counts fo
 the program ended.
 """
 
-import contextlib
+from msgspec.structs import replace
 
 from dispatcher.run.agents.driver import Conversation, Reply, Request
 from dispatcher.run.budget import Spending
@@ -29,22 +29,34 @@ _SPLIT = "split into subtasks; it is offered again when they are finished"
 async def ask(agent: Conversation, request: Request, journal: Journal) -> Verdict:
     """One try. It has passed if the work is ready for its checks."""
     journal.answered(has_worked=False)
-    journal.tab.next_step()
+    journal.next_step()
     journal.record(no_change="")
+    journal.tab.is_trying = True
+    try:
+        verdict, reply = await _hear(agent, request, journal)
+        if verdict is reply.if_unsaid:
+            journal.log.say("it did not say how the ticket stands, so it is asked")
+            verdict, _ = await _hear(agent, replace(request, is_reminder=True), journal)
+    finally:
+        journal.tab.end_try()
+    if verdict is not CLAIM_ENDED:
+        journal.answered(has_worked=isinstance(verdict, Passed | Stopped))
+    return verdict
+
+
+async def _hear(agent: Conversation, request: Request, journal: Journal) -> tuple[Verdict, Reply]:
     try:
         reply = await agent.reply(request)
-    finally:  # even one that is cut off may have said its cost
-        written = _take_result(request, journal)
-        _record(journal, written.report)
-    _record(journal, Report(**reported(reply.report, written.report)))
+    finally:  # even one that is cut off may have left a note
+        measured, written = journal.tab.step, _read_result(journal)
+        _record(journal, written.report, measured)
+    _record(journal, Report(**reported(reply.report, written.report)), measured)
     said, saying = await journal.said()
-    _record(journal, report := Report(**reported(reply.report, saying, written.report)))
+    _record(journal, report := Report(**reported(reply.report, saying, written.report)), measured)
     if said is Outcome.RETURNED:
-        return CLAIM_ENDED
+        return CLAIM_ENDED, reply
     journal.follow_up((*reply.follow_ups, *written.follow_ups))
-    verdict = meaning(reply, said, written, report)
-    journal.answered(has_worked=isinstance(verdict, Passed | Stopped))
-    return verdict
+    return meaning(reply, said, written, report), reply
 
 
 def meaning(reply: Reply, said: Outcome | None, written: ResultFile, report: Report) -> Verdict:
@@ -70,31 +82,29 @@ def meaning(reply: Reply, said: Outcome | None, written: ResultFile, report: Rep
         return Stopped(Outcome.SPLIT, Report(reason=report.reason or _SPLIT), subtasks)
     if fault := _essential_fault(written):
         return Rejected(f"its result file cannot be used: {fault}")
+    if reply.if_unsaid and said is not Outcome.DONE and not report.no_change:
+        return reply.if_unsaid
     return Passed()
 
 
-def _record(journal: Journal, report: Report) -> None:
-    """All of it but what depends on the verdict."""
-    journal.spend(Spending.of(report))
+def _record(journal: Journal, report: Report, measured: Spending) -> None:
+    """All of it but what depends on the verdict. No agent can unsay what its driver measured."""
+    journal.spend(Spending.of(report).corrected_by(measured))
     journal.record(**reported(Report(note=report.note, ref=report.ref, no_change=report.no_change)))
 
 
-def _take_result(request: Request, journal: Journal) -> ResultFile:
-    written = read_result(request.result_file)
+def _read_result(journal: Journal) -> ResultFile:
+    written = read_result(journal.receipt.result_file)
     if written.faults:
         faults = "; ".join(f"{name}: {fault}" for name, fault in written.faults.items())
-        journal.log.say(f"ignored in the result file: {faults}\n{written.text}".rstrip())
-        journal.warn(f"ignored in its result file: {faults}")
-    with contextlib.suppress(OSError):
-        request.result_file.unlink()
+        journal.log.say(f"not used from the result file: {faults}\n{written.text}".rstrip())
+        journal.warn(f"not used from its result file: {faults}")
     return written
 
 
 def _essential_fault(written: ResultFile) -> str | None:
-    """Work is not done if its agent tried to split it, or to ask, in words that were not read."""
-    for name in ("subtasks", "question", "retry_at"):
-        if name in written.faults:
-            return f"{name}: {written.faults[name]}"
-        if "the file" in written.faults and f'"{name}"' in written.text:
-            return written.faults["the file"]
-    return None
+    """Work is not done if its agent may have tried to split it, or to ask, and was not heard."""
+    if written.is_unreadable:
+        return written.faults["the file"]
+    names = (name for name in ("subtasks", "question", "retry_at") if name in written.faults)
+    return next((f"{name}: {written.faults[name]}" for name in names), None)

@@ -56,6 +56,12 @@ class SessionFile:
         self._offset = 0
         # A tool may end before its turn's usage is written, but its output comes after both.
         self._finished_tools: list[dict[str, Any]] = []
+        self._running: set[str] = set()
+        self._is_counted = False
+
+    @property
+    def is_between_turns(self) -> bool:
+        return bool(self._running) and self._is_counted
 
     def skip_to_end(self, session: str) -> None:
         self._path = find(session)
@@ -87,10 +93,15 @@ class SessionFile:
                 limits = [payload["rate_limits"][name] for name in ("primary", "secondary")]
                 ends = [it["resets_at"] * 1000 for it in limits if it and it["used_percent"] >= 100]
                 self.resets_at = max(ends, default=None)
-            case "response_item", "function_call" if "request_user_input" in payload["name"]:
-                asked = json.loads(payload["arguments"])["questions"]
-                transcript.question = "\n".join(it.get("question") or it["title"] for it in asked)
+            case "response_item", "function_call" | "custom_tool_call":
+                self._running.add(payload["call_id"])
+                self._is_counted = False
+                if "request_user_input" in payload["name"]:
+                    asked = json.loads(payload["arguments"])["questions"]
+                    questions = (it.get("question") or it["title"] for it in asked)
+                    transcript.question = "\n".join(questions)
             case "response_item", "function_call_output" | "custom_tool_call_output":
+                self._running.discard(payload.get("call_id", ""))
                 self._note_tools()
                 transcript.mark(str(self._offset))
 
@@ -100,6 +111,7 @@ class SessionFile:
         usage = Usage(
             input=sent - cached - written, output=output, cache_read=cached, cache_write=written
         )
+        self._is_counted = True
         self._transcript.spend(usage, model)
         self._transcript.turn(sent, cached, output)
 

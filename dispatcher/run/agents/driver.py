@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
@@ -12,7 +11,7 @@ from dispatcher.run.config import Config
 from dispatcher.run.journal import Journal
 from dispatcher.run.process.command import Command
 from dispatcher.run.process.launcher import Launcher
-from dispatcher.run.verdict import Verdict
+from dispatcher.run.verdict import Stopped, Unavailable, Verdict
 from dispatcher.run.workspace import Workspace
 from events.attempts import NO_REPORT, NewTicket, Repair, Report
 
@@ -21,18 +20,23 @@ class Request(Struct, frozen=True, kw_only=True):
     """One try at the work. `command` has the surroundings in which the program is to start."""
 
     command: Command
-    result_file: Path
     repair: Repair | None = None
     earlier_work: bool = False  # the files hold work on it that has not landed
+    subjects: list[str] | None = None  # of the latest commits, if a hook judges the message
+    is_reminder: bool = False  # it has answered, and is only to say how the ticket stands
 
 
 class Reply(Struct, frozen=True):
-    """How the program ended, and what it wrote. `report` has the spending of this try alone."""
+    """How the program ended, and what it wrote. `report` has the spending of this try alone.
+
+    If it did not say how the ticket stands, `if_unsaid` is what to make of that.
+    """
 
     verdict: Verdict
     report: Report = NO_REPORT
     subtasks: tuple[NewTicket, ...] = ()
     follow_ups: tuple[NewTicket, ...] = ()
+    if_unsaid: Stopped | Unavailable | None = None
 
 
 class Conversation(Protocol):

@@ -16,7 +16,7 @@ from events.attempts import Outcome
 from events.measures import Context
 from events.replies import Claim
 
-PAUSED = (Outcome.DEFERRED, Outcome.ASKED)
+PAUSED = (Outcome.DEFERRED, Outcome.ASKED, Outcome.RETURNED)
 
 
 class Found(Struct, frozen=True):

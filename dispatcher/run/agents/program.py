@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import json
+import math
 import shutil
+import signal
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -13,13 +15,15 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from dispatcher.run.agents.transcript import Transcript
-from dispatcher.run.agents.trouble import Trouble, cause_of
+from dispatcher.run.agents.trouble import Cause, Trouble, cause_of
 from dispatcher.run.process.command import Command, Exit
 from dispatcher.run.process.failing_line import failing_line
-from dispatcher.run.process.launcher import Launcher
+from dispatcher.run.process.launcher import Launcher, Process
 from events.errors import BadInput
 
-_POLL = 0.5
+_POLL = 0.02  # a quick tool leaves little time in which to stop its agent
+_LAST_LINES = 0.05
+_KILLED = 128  # a shell adds the signal's number to this
 _CHECK_SECONDS = 30
 
 
@@ -73,6 +77,10 @@ class Events(Protocol):
     finished: bool
     """Whether the program has said that its answer is complete."""
 
+    @property
+    def is_between_turns(self) -> bool:
+        """Whether every request so far has been counted, and a tool is holding up the next."""
+
     def take(self, event: dict[str, Any]) -> None: ...
 
     def poll(self, stderr: str) -> bool:
@@ -86,16 +94,43 @@ async def converse(
     async with launcher.spawn(command) as process:
         process.stdin.write(prompt.encode(errors="replace"))
         process.stdin.write_eof()
+        most_turns = math.inf
         while not process.stdout.at_eof():
-            with contextlib.suppress(TimeoutError, ValueError):  # a silence, or an endless line
-                async with asyncio.timeout(_POLL):
-                    line = await process.stdout.readline()
-                take_line(line, events, transcript)
+            await _read_line(process, events, transcript, _POLL)
             if events.poll(process.output):
                 return
+            if transcript.must_stop():
+                most_turns = min(most_turns, len(transcript.turns) + 1)
+                if await _stop(process, events, transcript, len(transcript.turns) > most_turns):
+                    return
         status = await process.wait()
     if transcript.trouble is None and (status or not events.finished):
-        transcript.trouble = trouble_of_exit(Exit(status, process.output))
+        transcript.trouble = trouble_of_exit(Exit(status, process.output), transcript)
+
+
+async def _stop(process: Process, events: Events, transcript: Transcript, overdue: bool) -> bool:
+    """Not while a request is out, whose cost would never be known, unless it is `overdue`."""
+    if not (events.is_between_turns or overdue):
+        return False
+    process.signal(signal.SIGSTOP)  # it may have got further than has been read
+    while await _read_line(process, events, transcript, _LAST_LINES):
+        pass
+    events.poll(process.output)
+    transcript.was_stopped = not events.finished and (events.is_between_turns or overdue)
+    # Given time to end by itself, it might begin another turn.
+    process.signal(signal.SIGKILL if transcript.was_stopped else signal.SIGCONT)
+    return transcript.was_stopped
+
+
+async def _read_line(
+    process: Process, events: Events, transcript: Transcript, seconds: float
+) -> bool:
+    with contextlib.suppress(TimeoutError, ValueError):  # a silence, or an endless line
+        async with asyncio.timeout(seconds):
+            line = await process.stdout.readline()
+        take_line(line, events, transcript)
+        return bool(line)
+    return False
 
 
 def take_line(line: bytes, events: Events, transcript: Transcript) -> None:
@@ -107,9 +142,13 @@ def take_line(line: bytes, events: Events, transcript: Transcript) -> None:
             transcript.log(line.decode(errors="replace"))
 
 
-def trouble_of_exit(ended: Exit) -> Trouble:
+def trouble_of_exit(ended: Exit, transcript: Transcript) -> Trouble:
+    """Its stderr is shared with MCP servers, so it names the cause only of a refusal to start."""
+    if not 0 <= ended.status <= _KILLED:
+        return Trouble(Cause.KILLED, f"it {ended.describe()}")
     line = failing_line(ended.output)
-    return Trouble(cause_of(line), f"it {ended.describe()}: {line or 'it gave no answer'}")
+    cause = Cause.OTHER if transcript.turns else cause_of(line)
+    return Trouble(cause, f"it {ended.describe()}: {line or 'it gave no answer'}")
 
 
 def locate(program: str, hint: str) -> str:

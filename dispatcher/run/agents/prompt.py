@@ -1,4 +1,4 @@
-"""The prompt for a ticket, and the block with which an answer to it may end."""
+"""The prompt for a ticket."""
 
 import json
 import re
@@ -12,14 +12,12 @@ import jinja2.meta
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from dispatcher.run.result_file import ResultFile, parse_result
 from events.attempts import Attempt, Outcome, Repair
 from events.errors import BadInput
 from events.replies import Claim, Finished
 
-Opening = Literal["fresh", "fork", "resume", "unfinished", "repair"]
+Opening = Literal["fresh", "fork", "resume", "unfinished", "repair", "reminder"]
 
-_BLOCK = re.compile(r"^ *```warp\s*?\n(.*?)```[ \t\r]*$", re.DOTALL | re.MULTILINE)
 _SIBLINGS = 3  # every turn pays for each note
 _LARGEST_TEMPLATE = 256 * 1024
 _JINJA = jinja2.Environment(trim_blocks=True, undefined=jinja2.ChainableUndefined)
@@ -36,6 +34,7 @@ class Situation(Struct, frozen=True, kw_only=True):
     changed: Sequence[str] = ()
     moved: bool = False
     earlier_work: bool = False
+    subjects: Sequence[str] | None = None
 
 
 class Prompts:
@@ -101,12 +100,3 @@ def siblings_of(claim: Claim, history: Sequence[Attempt]) -> list[Finished]:
         done[claim.previous.id] = claim.previous
     given = {claim.id, *(blocker.id for blocker in claim.blockers)}
     return [each for each in done.values() if each.note and each.id not in given][-_SIBLINGS:]
-
-
-def read_answer(message: str) -> tuple[str, ResultFile]:
-    """Its prose, and its last block, which is read as a result file is."""
-    blocks = list(_BLOCK.finditer(message))
-    if not blocks:
-        return message, ResultFile()
-    block = blocks[-1]
-    return (message[: block.start()] + message[block.end() :]).strip(), parse_result(block[1])

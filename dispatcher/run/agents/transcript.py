@@ -23,6 +23,9 @@ class Transcript:
     def __init__(self, write: Callable[[str], object], now: Callable[[], float]) -> None:
         self.on_turn: Callable[[], object] = lambda: None
         self.on_first_edit: Callable[[], object] = lambda: None
+        self.must_stop: Callable[[], object] = lambda: False
+        """Whether it may take no more turns."""
+        self.was_stopped = False
         self.session = ""
         self.can_fork = True
         self.model = ""
@@ -39,12 +42,16 @@ class Transcript:
         """What it read, among other words of its commands."""
         self.marks: dict[int, tuple[str, frozenset[str]]] = {}
         """Before its first edit, by the turns so far: where it can be forked, and `files` then."""
-        self._write, self._now, self._began = write, now, now()
+        self._write, self._now, self.began = write, now, now()
 
     @property
     def spending(self) -> Spending:
         tokens = self.usage.total if self.usage else sum(t.sent + t.output for t in self.turns)
         return Spending(self.cost_usd, tokens or None, self.usage)
+
+    @property
+    def has_counted_tokens(self) -> bool:
+        return bool(self.spending.tokens_used)
 
     @property
     def priming(self) -> Phase:
@@ -89,7 +96,7 @@ class Transcript:
         self.end_turn(output)
 
     def end_turn(self, output: int) -> None:
-        self.turns[-1] = replace(self.turns[-1], output=output, ended=self.after(-self._began))
+        self.turns[-1] = replace(self.turns[-1], output=output, ended=self.after(-self.began))
         self.on_turn()
 
     def spend(self, usage: Usage, model: str, written_for_an_hour: int = 0) -> None:

@@ -19,6 +19,7 @@ class Cause(Enum):
     BROKEN = auto()  # the program does not start, as with a flag or model that it does not know
     GONE = auto()  # the conversation to start from
     TOO_LONG = auto()
+    KILLED = auto()
     OTHER = auto()
 
 

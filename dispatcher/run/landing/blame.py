@@ -1,73 +1,146 @@
-"""Whose fault a failed check is: the work's, or the branch's."""
+"""Whose fault a failed check is: the work's, the branch's, or nobody's."""
 
-import asyncio
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from dispatcher.cancelling import in_thread
+from dispatcher.clock import delay
 from dispatcher.git.work import Work
-from dispatcher.run.checks import Checks
+from dispatcher.run.checks import Checked, Checks
 from dispatcher.run.config import Config
 from dispatcher.run.control import Control
+from dispatcher.run.landing import flakes
+from dispatcher.run.landing.check_slots import CheckSlots
 from dispatcher.run.landing.target import Target
-from dispatcher.run.verdict import Away, Passed, Unavailable
+from dispatcher.run.verdict import Away, Passed, Rejected, Unavailable
 from dispatcher.run.workspace import Workspace
-
-_CHECK_AGAIN = 300.0  # it may have failed by chance, or for want of a service that is back
+from events.attempts import Report
 
 
 class Blame:
+    """A check that decides blame runs alone, since another might hold a port that it needs."""
+
     def __init__(
         self, config: Config, target: Target, checks: Checks, workspace: Workspace, control: Control
     ) -> None:
+        self.slots = CheckSlots(config.verify_jobs or config.workers)
         self._config, self._target, self._checks = config, target, checks
         self._workspace, self._control = workspace, control
-        self._slots = asyncio.Semaphore(config.verify_jobs or config.workers)
+        self._has_seen_a_flake = False
         self._passed: set[str] = set()
-        self._failing: tuple[str, Unavailable, float] | None = None
-        self._one_tip_check = asyncio.Lock()
-
-    def checking(self) -> AbstractAsyncContextManager[None]:
-        return self._slots
+        self._allowed_to_fail: str | None = None  # a tip, under --allow-red
+        self._failing: tuple[str, Unavailable] | None = None  # the tip that holds up landing
+        self._rechecks = 0
 
     def note_pass(self, commit: str) -> None:
         self._passed.add(commit)
         self._control.work_singly(False)
 
-    async def excuse(self, work: Work, base: str) -> Unavailable | None:
+    async def judge(
+        self,
+        failure: Rejected,
+        work: Work,
+        commit: str,
+        tip: str,
+        again: Callable[[Path], Awaitable[Checked]],
+    ) -> Checked:
+        """For a commit that failed on this tip. If it passes after all, the report has `flakes`."""
+
+        async def retry() -> Checked:
+            return await again(await in_thread(work.check_out, commit))
+
+        async with self.slots.all():
+            if excuse := await self._excuse(work, tip):
+                return excuse
+            changed = await in_thread(work.worktree.repository.changed_between, tip, commit)
+            verdict = await self._retrying(failure, retry, changed)
+            if isinstance(verdict, Rejected) and flakes.line_of(verdict) != flakes.line_of(failure):
+                return await self._excuse(work, tip) or verdict  # an outage may have just begun
+            return verdict
+
+    async def excuse(self, work: Work, tip: str) -> Unavailable | None:
         """Why work that failed on this tip is not to blame."""
-        verdict = await self._shared_check(work, base)
-        if verdict and self._config.allow_red:
-            self._control.work_singly(True)
-            return None
-        return verdict
+        async with self.slots.all():
+            return await self._excuse(work, tip)
 
     async def failing_tip(self, work: Work) -> Unavailable | None:
         """Why nothing can land now, if a tip has failed and none has passed since."""
-        if self._failing is None or self._config.allow_red:
+        if self._failing is None:
             return None
-        return await self._shared_check(work, self._target.tip)
+        async with self.slots.all():
+            return self._failing and await self._excuse(work, self._target.tip)
 
-    async def check_tip(self, tip: str, directory: Path) -> Unavailable | None:
-        assert self._config.verify is not None
-        command = self._workspace.command(directory, f"tip.{tip[:12]}")
-        async with self._slots:
-            verifying = command.in_shell(self._config.verify, WARP_BASE=tip)
-            verdict = await self._checks.run("--verify", verifying)
+    async def check_first_tip(self, tip: str, directory: Path) -> Checked:
+        """Under --allow-red, one that fails has passed."""
+
+        async def here() -> Path:
+            return directory
+
+        return await self._check_tip(tip, here)
+
+    async def _excuse(self, work: Work, tip: str) -> Unavailable | None:
+        if tip == self._allowed_to_fail:
+            return None
+        if self._failing is not None and self._failing[0] == tip:
+            if self._control.clock.now() < (self._failing[1].retry_at or 0):
+                return self._failing[1]
+        else:
+            self._rechecks = 0
+        verdict = await self._check_tip(tip, lambda: in_thread(work.check_out, tip))
         if isinstance(verdict, Passed):
-            self.note_pass(tip)
             self._failing = None
             return None
-        reason = f"{self._target.describe(tip)} fails: {verdict.reason} (see {command.log.path})"
-        self._failing = tip, Unavailable(Away.PASSING_TIP, reason), self._control.clock.now()
+        self._rechecks += 1
+        if isinstance(verdict, Rejected):
+            verdict = Unavailable(Away.PASSING_TIP, verdict.reason)
+        retry_at = self._control.clock.now() + delay(self._rechecks)
+        self._failing = tip, replace(verdict, retry_at=retry_at)
         return self._failing[1]
 
-    async def _shared_check(self, work: Work, tip: str) -> Unavailable | None:
-        async with self._one_tip_check:
-            if tip in self._passed:
-                return None
-            if self._failing is not None:
-                failed, verdict, when = self._failing
-                if failed == tip and self._control.clock.now() - when < _CHECK_AGAIN:
+    async def _check_tip(self, tip: str, check_out: Callable[[], Awaitable[Path]]) -> Checked:
+        config, control, log = self._config, self._control, f"tip.{tip[:12]}"
+
+        async def check() -> Checked:
+            assert config.verify is not None
+            command = self._workspace.command(await check_out(), log)
+            return await self._checks.check(
+                "--verify", command.in_shell(config.verify, WARP_BASE=tip)
+            )
+
+        verdict = await check()
+        if isinstance(verdict, Rejected) and not self._rechecks:  # a recheck is itself a retry
+            verdict = await self._retrying(verdict, check, [])
+        control.branch_failure = ""
+        if isinstance(verdict, Passed):
+            self.note_pass(tip)
+        if not isinstance(verdict, Rejected):
+            return verdict
+        path = self._workspace.open_log(log).path
+        reason = f"{self._target.describe(tip)} fails: {verdict.reason} (see {path})"
+        control.branch_failure = reason
+        if not config.allow_red or tip in self._passed:  # no ticket can mend an outage
+            return replace(verdict, reason=reason)
+        self._allowed_to_fail = tip
+        control.work_singly(True)
+        control.notice(f"{reason}. One ticket is worked at a time until it passes.")
+        return Passed()
+
+    async def _retrying(
+        self, failure: Rejected, check: Callable[[], Awaitable[Checked]], changed: list[str]
+    ) -> Checked:
+        failures, passes = [failure], 0
+        retries = flakes.retries(self._config.retries, self._has_seen_a_flake)
+        while (is_flake := flakes.is_flake(failures, passes, retries, changed)) is None:
+            match verdict := await check():
+                case Passed():
+                    passes += 1
+                case Rejected():
+                    failures, passes = [*failures, verdict], 0
+                case Unavailable():
                     return verdict
-            return await self.check_tip(tip, await in_thread(work.check_out, tip))
+        if not is_flake:
+            return failures[-1]
+        self._has_seen_a_flake = True
+        return Passed(Report(flakes=tuple(dict.fromkeys(map(flakes.line_of, failures)))))

@@ -1,5 +1,6 @@
 """One attempt's worktree: from the branch's tip, through a commit, to what is kept afterwards."""
 
+import os
 import re
 from functools import partial
 from pathlib import Path
@@ -9,25 +10,27 @@ from msgspec.structs import replace
 
 from dispatcher.cancelling import in_thread
 from dispatcher.client.async_client import AsyncClient
-from dispatcher.git import kept, trailers
+from dispatcher.git import hook_trace, kept, trailers
 from dispatcher.git.repository import Repository
 from dispatcher.git.work import Staged, Work
 from dispatcher.run.attempt import Files
 from dispatcher.run.backlog import Backlog
-from dispatcher.run.checks import Checks
+from dispatcher.run.checks import Checked, Checks
 from dispatcher.run.claiming import patiently
 from dispatcher.run.journal import Journal
 from dispatcher.run.landing.blame import Blame
 from dispatcher.run.landing.history import History
 from dispatcher.run.landing.lander import Change, Lander, conflict
+from dispatcher.run.landing.review import Reviewer
 from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.worktrees import Worktrees
 from dispatcher.run.process.command import Command
-from dispatcher.run.verdict import Broken, Passed, Rejected, Verdict
+from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Unavailable, Verdict
 from events.attempts import Outcome, Repair
 from events.errors import WarpError
 
 _MOST_NAMED = 10
+_KEEP = re.compile(r"^Keep: *(\S.*?)\s*$", re.MULTILINE)
 _HIDDEN = (
     "You made files that git ignores, or empty folders: {}. They are not in the commit, so no "
     "check sees them. If one belongs there, change .gitignore, or give the folder a file."
@@ -51,7 +54,7 @@ class Shared(Struct, frozen=True, kw_only=True):
 
     queue: str
     verify: str
-    review: str | None
+    reviewer: Reviewer | None
     repository: Repository
     target: Target
     worktrees: Worktrees
@@ -98,7 +101,7 @@ class WorktreeCheckout:
         async def on_the_tip(work: Work) -> Files | Verdict:
             if isinstance(tip := await self._target.read(), Broken):
                 return tip
-            conflicts = await in_thread(work.put_on, tip)
+            conflicts = await in_thread(work.put_on, tip, keep_both=repair.cause != "conflict")
             return await self._hand_over(work, _with(conflicts, _with_hidden(work.hidden, repair)))
 
         assert self._work is not None
@@ -119,18 +122,23 @@ class WorktreeCheckout:
         journal.log.say(f"going on from {left.ref}")
         if left.finished:
             [self._message] = await in_thread(trailers.log, git, "%B", "-1", left.commit)
-        repair = _with(await in_thread(work.go_on_from, left.commit), last.repair)
+        keep_both = last.repair is None or last.repair.cause != "conflict"
+        repair = _with(await in_thread(work.go_on_from, left.commit, keep_both), last.repair)
         has_news = any(note.at > last.started_at for note in journal.claim.notes)
         files = await self._hand_over(work, repair)
         return replace(files, finished=left.finished and not (repair or has_news))
 
     async def _hand_over(self, work: Work, repair: Repair | None) -> Files:
         await in_thread(work.worktree.ignored.before_agent)
+        repository, subjects = self._shared.repository, None
+        if repository.has_hook("commit-msg"):
+            subjects = await in_thread(repository.recent_subjects, work.base)
         return Files(
             directory=work.worktree.directory(),
             base=work.base,
             repair=repair,
             earlier_work=work.commit is not None,
+            subjects=subjects,
         )
 
     # After the agent.
@@ -147,6 +155,7 @@ class WorktreeCheckout:
             verify=partial(self._verify, command),
             is_wanted=self._is_claimed,
             enter=self._journal.enter,
+            note_flakes=self._note_flakes,
             log=self._journal.log,
         )
         return await self._shared.lander.land(change)
@@ -161,11 +170,12 @@ class WorktreeCheckout:
             if failing := await blame.failing_tip(work):
                 return failing
             self._waits_for_the_tip = False
-            if conflicts := await in_thread(work.put_on, tip):
+            if conflicts := await in_thread(work.put_on, tip, keep_both=True):
                 return conflict(conflicts)
 
         no_change = bool(journal.report.no_change)
-        staged = await in_thread(work.stage, take_aside=not no_change)
+        as_they_stand = [path.strip("`") for path in _KEEP.findall(journal.report.note)]
+        staged = await in_thread(work.stage, not no_change, as_they_stand)
         if refusal := _refusal(staged, no_change):
             return refusal
         if staged.is_empty:
@@ -177,23 +187,32 @@ class WorktreeCheckout:
             await in_thread(work.commit_without_hooks, message)
             return Passed()
         verdict = await self._run_hooks(work, command, message)
+        if isinstance(verdict, Rejected) and await in_thread(work.restage):
+            journal.log.say("a hook changed files, so it runs again on its own result")
+            verdict = await self._run_hooks(work, command, message)
         # A hook that runs the tests fails on a failing tip too.
         if isinstance(verdict, Rejected) and (excuse := await blame.excuse(work, work.base)):
             self._waits_for_the_tip = True
             return excuse
         return verdict
 
-    async def _run_hooks(self, work: Work, command: Command, message: str) -> Verdict:
+    async def _run_hooks(self, work: Work, command: Command, message: str) -> Checked:
+        trace = self._journal.receipt.result_file.with_name("git-trace")
         committing = replace(
-            command.running(*work.commit_command()),
+            command.running(*work.commit_command(), **{hook_trace.VARIABLE: str(trace)}),
             directory=work.worktree.folder,
             stdin=message.encode(errors="replace"),
         )
-        verdict = await self._shared.checks.run("git commit", committing, "hook")
-        if isinstance(verdict, Rejected):
-            return replace(verdict, output=f"{verdict.output}\n{_OWN_SUBJECT}")
-        await in_thread(work.committed)
-        return verdict
+        async with self._shared.blame.slots.one():  # a hook may run the tests
+            verdict = await self._shared.checks.check("git commit", committing, "hook")
+        statuses = hook_trace.statuses(trace)
+        if isinstance(verdict, Passed):
+            await in_thread(work.committed)
+        if not isinstance(verdict, Rejected):
+            return verdict
+        if os.EX_TEMPFAIL in statuses:
+            return Unavailable(Away.SERVICE, verdict.reason, verdict.output)
+        return replace(verdict, output=f"{verdict.output}\n{_OWN_SUBJECT}")
 
     def _choose_message(self, work: Work, staged: Staged) -> str:
         """The ticket's title and the agent's note, unless the agent has had to word it itself."""
@@ -207,22 +226,23 @@ class WorktreeCheckout:
         return self._message or work.message(self._journal.claim.title, body)
 
     async def _review(self, work: Work, command: Command) -> Verdict:
-        if self._shared.review is None or work.commit is None:
+        if self._shared.reviewer is None or work.commit is None:
             return Passed()
         self._journal.enter("review")
-        directory = await in_thread(work.check_out, work.commit)
-        reviewing = command.in_shell(self._shared.review, WARP_BASE=work.base)
-        command.log.say("running --review")
-        return await self._shared.checks.run(
-            "--review", replace(reviewing, directory=directory), "review"
-        )
+        command = replace(command, directory=await in_thread(work.check_out, work.commit))
+        return await self._shared.reviewer.judge(command, work.base, self._journal)
 
-    async def _verify(self, command: Command, directory: Path, onto: str) -> Verdict:
+    async def _verify(self, command: Command, directory: Path, onto: str) -> Checked:
         verifying = command.in_shell(self._shared.verify, WARP_BASE=onto)
         command.log.say("running --verify")
-        return await self._shared.checks.run(
+        return await self._shared.checks.check(
             "--verify", replace(verifying, directory=directory), "verify"
         )
+
+    def _note_flakes(self, lines: tuple[str, ...]) -> None:
+        journal = self._journal
+        journal.record(flakes=tuple(dict.fromkeys((*journal.report.flakes, *lines))))
+        journal.warn(f"its check failed, and then passed when run again: {lines[0]}")
 
     async def _is_claimed(self) -> bool:
         """Even after a fresh look at the backlog."""
@@ -242,7 +262,7 @@ class WorktreeCheckout:
         except (WarpError, OSError) as error:
             journal.warn(f"its work stays in {work.worktree.folder}: {error}")
         else:
-            journal.record(kept=work.refs[0] if work.refs else "")
+            journal.record(kept=work.refs[0] if work.refs else "", kept_both=tuple(work.kept_both))
             for ref in work.refs:
                 journal.log.say(f"work that did not land is kept as {ref}")
         return landed

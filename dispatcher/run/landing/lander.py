@@ -5,10 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dispatcher.cancelling import in_thread, uninterrupted, unless
 from dispatcher.git.branches import Rejected as PushRefused
 from dispatcher.git.work import Work
+from dispatcher.run.checks import Checked
 from dispatcher.run.landing.blame import Blame
 from dispatcher.run.landing.merge_queue import Candidate
 from dispatcher.run.landing.target import Target
@@ -22,12 +24,13 @@ class Change(Struct, frozen=True, kw_only=True):
     """Committed work, which need not be an attempt's. Work with no commit is only verified."""
 
     work: Work
-    verify: Callable[[Path, str], Awaitable[Verdict]]
+    verify: Callable[[Path, str], Awaitable[Checked]]
     """Checks the files in a directory, given the commit under them."""
     is_wanted: Callable[[], Awaitable[bool]]
     """Asked just before the branch moves."""
     enter: Callable[[str], None]
     """Told of each stage."""
+    note_flakes: Callable[[tuple[str, ...]], None]
     log: Log
 
 
@@ -57,8 +60,8 @@ class Lander:
             return verdict
         if work.commit is None:
             await in_thread(work.check_out, tip)
-            return await self._judge(change, tip, await self._verify(change, tip))
-        onto, candidate = await target.stack(work.stack_on)
+            return await self._check(change, tip, tip)
+        onto, candidate = await target.stack(partial(work.stack_on, keep_both=True))
         if candidate is None:
             return conflict(work.conflicts) if await target.may_fail(onto) else None
         try:
@@ -67,27 +70,40 @@ class Lander:
             target.leave(candidate)
 
     async def _verify_and_move(self, change: Change, candidate: Candidate) -> Verdict | None:
-        target, onto = self._target, candidate.onto
-        verdict = await unless(target.until_stale(candidate), self._verify(change, onto))
-        if isinstance(verdict, Passed):
-            self._blame.note_pass(candidate.commit)
-            change.enter("land")
-            if not await target.may_land(candidate):
-                return None
-            verdict = await target.patiently(partial(self._move, change, candidate), Away.BRANCH)
-        target.leave(candidate)
-        return verdict and await self._judge(change, onto, verdict)
+        """It stays in line while blame is decided, so a flake costs those behind it nothing."""
+        target, kept_both = self._target, change.work.both_in_stacking
+        checking = self._check(change, candidate.commit, candidate.onto)
+        verdict = await unless(target.until_stale(candidate), checking)
+        if isinstance(verdict, Rejected) and kept_both:
+            both = conflict(kept_both)
+            tried = f"Keeping both sides whole was tried, and the check failed:\n{verdict.output}"
+            return replace(both, output=f"{both.output}\n\n{tried}")
+        if not isinstance(verdict, Passed):
+            return verdict
+        self._blame.note_pass(candidate.commit)
+        change.enter("land")
+        if not await target.may_land(candidate):
+            return None
+        return await target.patiently(partial(self._move, change, candidate), Away.BRANCH)
 
-    async def _verify(self, change: Change, onto: str) -> Verdict:
-        async with self._blame.checking():
-            return await change.verify(change.work.worktree.directory(), onto)
-
-    async def _judge(self, change: Change, onto: str, verdict: Verdict) -> Verdict | None:
+    async def _check(self, change: Change, commit: str, onto: str) -> Checked | None:
+        verdict = await self._verify(change, onto)
         if not isinstance(verdict, Rejected):
             return verdict
         if not await self._target.may_fail(onto):
             return None
-        return await self._blame.excuse(change.work, onto) or verdict
+        change.log.say("the check failed; finding out whether this work is to blame")
+        verdict = await self._blame.judge(
+            verdict, change.work, commit, onto, lambda directory: change.verify(directory, onto)
+        )
+        if isinstance(verdict, Passed):
+            change.note_flakes(verdict.report.flakes)
+            return Passed()
+        return verdict
+
+    async def _verify(self, change: Change, onto: str) -> Checked:
+        async with self._blame.slots.one():
+            return await change.verify(change.work.worktree.directory(), onto)
 
     async def _move(self, change: Change, candidate: Candidate) -> Verdict | None:
         key = change.work.occupant.key
@@ -107,6 +123,8 @@ def conflict(paths: list[str]) -> Rejected:
     output = (
         f"Your work is in conflict in:\n{files}"
         "Resolve each so that both sides' purposes hold, and leave no conflict markers. A file "
-        "without markers is binary, or was deleted or renamed on one side. You need not commit."
+        "without markers is binary, or was deleted or renamed on one side. It stays in conflict "
+        "until you change it, or write a line `Keep: PATH` in your note to say that it is right "
+        "as it stands. You need not commit."
     )
     return Rejected(f"a conflict in {', '.join(paths)}", output, "conflict")

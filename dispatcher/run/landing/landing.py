@@ -20,9 +20,10 @@ from dispatcher.run.journal import Journal
 from dispatcher.run.landing.blame import Blame
 from dispatcher.run.landing.checkout import Shared, WorktreeCheckout
 from dispatcher.run.landing.lander import Lander
+from dispatcher.run.landing.review import Reviewer
 from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.worktrees import Worktrees
-from dispatcher.run.verdict import Broken
+from dispatcher.run.verdict import Broken, Rejected
 from dispatcher.run.workspace import Workspace
 from events.errors import BadInput, WarpError
 
@@ -40,6 +41,7 @@ class Landing:
     ) -> None:
         self._config, self._agents, self._backlog, self._checks = config, agents, backlog, checks
         self._workspace, self._client, self._control = workspace, client, control
+        self.folders: list[Path] = []
         self._shared: Shared | None = None
 
     async def start(self) -> None:
@@ -47,6 +49,7 @@ class Landing:
             self._workspace.environment.pop(name, None)
         try:
             self._shared = shared = await in_thread(self._open)
+            self.folders.append(shared.worktrees.pool.folder)
             await shared.target.look()
             await shared.worktrees.rescue()
             await self._check_tip(shared)
@@ -80,7 +83,6 @@ class Landing:
         return Shared(
             queue=workspace.queue,
             verify=config.verify,
-            review=config.review,
             repository=repository,
             target=target,
             worktrees=Worktrees(
@@ -91,6 +93,7 @@ class Landing:
             checks=checks,
             backlog=self._backlog,
             client=client,
+            reviewer=Reviewer(config.review, checks) if config.review else None,
         )
 
     async def _check_tip(self, shared: Shared) -> None:
@@ -99,19 +102,19 @@ class Landing:
         if isinstance(slot, Broken):
             raise self._cannot_land(slot.reason)
         self._check_scripts(slot.worktree.directory())
-        fault = await shared.blame.check_tip(tip, slot.worktree.directory())
-        if fault is None:
-            return
-        if not self._config.allow_red:
+        verdict = await target.patiently(
+            lambda: shared.blame.check_first_tip(tip, slot.worktree.directory())
+        )
+        if isinstance(verdict, Broken):
+            raise self._cannot_land(verdict.reason)
+        if isinstance(verdict, Rejected):
             raise WarpError(
                 "red_tip",
-                f"{fault.reason}. Nothing was claimed.",
+                f"{verdict.reason}. Nothing was claimed.",
                 f"Is `{shared.verify}` how this project is tested? It ran in a new "
                 "checkout, with only what is committed: --setup CMD can add the rest. "
                 "Otherwise mend the branch, or let a ticket mend it with --allow-red.",
             )
-        self._control.work_singly(True)
-        self._control.notice(f"{fault.reason}. One ticket is worked at a time until it passes.")
 
     def _check_scripts(self, directory: Path) -> None:
         """A script that is not committed would fail every ticket, and a review's at some cost."""

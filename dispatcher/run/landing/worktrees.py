@@ -130,9 +130,10 @@ class Worktrees:
         script, worktree = self._config.setup, slot.worktree
         await in_thread(slot.empty)
         await in_thread(lambda: worktree.reset(commit, self._repository.refs()))
+        self._checks.limits.note_new(worktree.directory())
         if script is not None:
             command = self._workspace.command(worktree.directory(), f"setup.{worktree.folder.name}")
-            verdict = await self._checks.run(
+            verdict = await self._checks.chore(
                 "--setup", command.in_shell(script, WARP_CHECKOUT=str(self._repository.top))
             )
             if isinstance(verdict, Unavailable):

@@ -89,6 +89,7 @@ def _end(command: subprocess.Popen[bytes]) -> None:
 
 
 def _signal_all(group: int, *numbers: int) -> None:
+    signal_group(group, signal.SIGSTOP)  # or an agent could spend more while psutil loads
     import psutil  # slow to load, and most commands leave nothing behind
 
     descendants = psutil.Process().children(recursive=True)

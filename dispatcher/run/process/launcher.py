@@ -30,12 +30,17 @@ class Process:
     def __init__(self, log: Log) -> None:
         self.log = log
         self.exited: asyncio.Future[int]
+        self.group: int | None = None
         self._end_of_output = b""
 
     @property
     def output(self) -> str:
         """The end of what it has written to the log."""
         return self._end_of_output.decode(errors="replace")
+
+    def signal(self, number: int) -> None:
+        if self.group is not None:
+            guard.signal_group(self.group, number)
 
     async def wait(self) -> int:
         return await asyncio.shield(self.exited)
@@ -89,7 +94,7 @@ class Launcher:
             request = {"args": list(command.words), "cwd": directory, "env": variables}
             requests.write(json.dumps(request).encode() + b"\n")
             started = asyncio.get_running_loop().create_future()
-            process.exited = asyncio.create_task(self._follow(replies, started))
+            process.exited = asyncio.create_task(self._follow(process, replies, started))
             try:
                 if (error := await asyncio.shield(started)) is not None:
                     raise error
@@ -110,7 +115,10 @@ class Launcher:
         self._guard.wait()
 
     async def _follow(
-        self, replies: asyncio.StreamReader, started: "asyncio.Future[OSError | None]"
+        self,
+        process: Process,
+        replies: asyncio.StreamReader,
+        started: "asyncio.Future[OSError | None]",
     ) -> int:
         """The command's exit status, which comes once all of its processes have ended."""
         reply = await _reply(replies)
@@ -119,8 +127,10 @@ class Launcher:
             return 1
         started.set_result(None)
         self._groups.add(group := reply["pid"])
+        process.group = group
         status: int | None = (await _reply(replies)).get("status")
         self._groups.remove(group)
+        process.group = None
         if status is None:  # the guard itself was killed
             guard.signal_group(group, signal.SIGKILL)
             return -signal.SIGKILL
