@@ -121,11 +121,13 @@ def test_every_task_runs_once_and_in_order_whatever_is_edited(plan, seed, style)
         return False
 
     for _ in range(30):
+        before = STYLES[style](author.sections)
         author.edit()
         if chance.random() < 0.3:  # the next night
             plan.importer = Importer(queue.operator, plan.path)
-        plan.sync(STYLES[style](author.sections))
-        if chance.random() < 0.3:
+        plan.sync(text := STYLES[style](author.sections))
+        # A run passes over an unchanged file, where a new import drops blockers that have finished.
+        if chance.random() < 0.3 and text != before:
             again = plan.import_()
             assert (again.added, again.updated) == (0, 0)
         while chance.random() < 0.5 and finish_one():
