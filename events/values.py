@@ -100,6 +100,7 @@ class Origin(Value, frozen=True):
     `key` is the id that the plan wrote, and `follows` a digest of the title above it. `missed` is
     1 once the task has left the plan, and 2 once a run has started without it. `worktree` is the
     git worktree that holds the plan. `exported` marks a tracker's row, which is found by its id.
+    `reading` numbers the rules by which the plan was read.
     """
 
     plan: str
@@ -109,6 +110,7 @@ class Origin(Value, frozen=True):
     worktree: str = ""
     ticked: bool = False
     exported: bool = False
+    reading: int = 0
 
 
 def path_of(plan: str) -> str:

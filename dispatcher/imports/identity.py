@@ -33,6 +33,8 @@ from projections.queries.source import Source
 REMOVED = "removed from its plan"
 PIPED = "-"
 """The name of a plan that was piped in begins so."""
+READING = 1
+"""`Origin.reading` under today's rules. Under 0, only boxes were tickets."""
 
 _HEADING = re.compile(r"^ {0,3}#{1,6} +(.+)", re.MULTILINE)
 
@@ -77,7 +79,7 @@ def identify(
     aliases = {prefix + n: t.id for t in finished for n in (t.title, origin_of(t).key)}
     backlog = without_queued_blockers(backlog, queue, aliases)
     worktree = _worktree_of(queued) if source.is_stream else source.checkout.worktree
-    tasks = dict(_with_origins(backlog, Origin(name, worktree=worktree)))
+    tasks = dict(_with_origins(backlog, Origin(name, worktree=worktree, reading=READING)))
     matching = _match(backlog, tasks, said, queued) if said else Matching()
     for id, old in matching.replaces.items():
         tasks[id] = replace(tasks[id], note=_may_be_a_mended_typo(said[old]))

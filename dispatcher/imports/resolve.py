@@ -5,13 +5,13 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dispatcher.imports import order, tasks
+from dispatcher.imports import order, rereading, tasks
 from dispatcher.imports.backlog import Backlog, read_backlog
 from dispatcher.imports.cycles import check_cycles
 from dispatcher.imports.files import Input
 from dispatcher.imports.identity import Identified, identify, plan_name, withdrawn
 from dispatcher.imports.links import Tree, link
-from dispatcher.imports.messages import within_memory
+from dispatcher.imports.messages import listing, within_memory
 from dispatcher.imports.options import Options
 from dispatcher.imports.paths import Paths, inputs_at
 from dispatcher.imports.words import slug
@@ -100,6 +100,9 @@ def _apply_plan_rules(plan: Identified, tree: Tree, options: Options, forget: bo
     tickets = _own_tickets(plan.backlog, tree) | gone
     work_left = order.WorkLeft(tickets, plan.queued)
     tree.tickets |= {epic.id: epic for epic in tasks.as_epics(plan, tickets, work_left)}
+    doubtful = {t.id: t for t in rereading.in_doubt(plan, _own_tickets(plan.backlog, tree))}
+    tree.tickets |= doubtful
+    plan.backlog.notes += listing(f"These {rereading.IN_DOUBT}", doubtful, rereading.ADVICE)
     _add_order(plan.backlog, tree, options, work_left)
 
 

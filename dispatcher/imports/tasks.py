@@ -14,7 +14,12 @@ def as_epics(
 ) -> Iterator[SourceTicket]:
     """A task with subtasks is an epic. It is done if they all are, and never merely under way."""
     ticked: dict[TicketId | None, bool] = {}
-    dropped = {t.parent for t in tickets.values() if t.reason == REMOVED}
+    dropped: set[TicketId | None] = set()
+    for ticket in tickets.values():
+        above = ticket if ticket.reason == REMOVED and not ticket.epic else None
+        while above and above.id not in plan.backlog.tickets and above.parent not in dropped:
+            dropped.add(above.parent)
+            above = tickets.get(above.parent or "")
     for id, ticket in reversed(tickets.items()):
         if id in ticked and id in plan.backlog.tickets:
             if ticket.status not in TERMINAL and (ticked[id] or id not in plan.backlog.deferred):

@@ -9,7 +9,8 @@ from projections.fold.source import digest
 _CODE_OR_EMPHASIS = re.compile(r"(`[^`]*`)|(?<![\w*~])[*_~]++(?=\S)|(?<=[^\s*_~])[*_~]++(?!\w)")
 # A bare number belongs to the title: "404 page" is not "500 page".
 _LEADING_NUMBER = re.compile(
-    r"(?:(?:phase|stage|step|task) \d+(?:\.\d+)*|\d+(?:\.\d+)+|\d+(?=[.):]| [-\u2013\u2014] ))"
+    r"(?:(?:phase|stage|step|(?:sub-?)?task) \d+(?:\.\d+[a-z]?)*|\d+(?:\.\d+[a-z]?)+"
+    r"|\d+(?=[.):]| [-\u2013\u2014] ))"
     r"(?:[.):]| [-\u2013\u2014])? "
 )
 _BOX = re.compile(r"\[[ xX]\]")

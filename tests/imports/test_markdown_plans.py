@@ -297,7 +297,7 @@ FARES = """\
 
 def test_a_task_whose_subtasks_are_all_tests_has_work_of_its_own(plan):
     plan.import_(FARES)
-    assert plan.queue.show("2.1").body == "These are the tests of: Print passes"
+    assert plan.queue.show("2.1").body.endswith("These are the tests of: Print passes")
     titles = ["Work out fares", "Print passes", "Test the passes", "Test by day"]
     assert plan.work() == [[title] for title in titles]
 

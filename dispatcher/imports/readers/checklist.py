@@ -123,7 +123,9 @@ def _row(node: Node, title: str, body: str) -> Row:
     if node.status == "cancelled":
         title = re.sub(r"~~(.+)~~.*", r"\1", title)
     if node.tests_of:
-        body = f"{body}\n\nThese are the tests of: {node.tests_of.title}".lstrip("\n")
+        body = with_sections(
+            body, {"From the plan": f"These are the tests of: {node.tests_of.title}"}
+        )
     title, body = shortened(title, body)
     return Row(
         line=node.line + 1,
