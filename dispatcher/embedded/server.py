@@ -24,6 +24,7 @@ from dispatcher.redis.causes import Unfit
 from dispatcher.redis.fitness import diagnose
 from dispatcher.version import __version__
 from events.errors import Unreachable
+from events.facts import FORMAT
 from events.keys import Keys
 
 _POLL = 0.01
@@ -117,7 +118,7 @@ class EmbeddedServer(Server):
         And only once: what is installed now may be older than this running process.
         """
         older = leader.version != self._version and _order(leader.version) < _order(self._version)
-        return leader.embedded and older and not self._upgraded
+        return leader.embedded and (older or leader.format < FORMAT) and not self._upgraded
 
     def _replace(self, leader: Leader, lock: Path, start: Callable[[], None]) -> None:
         # Holding the users' lock keeps the old projector from taking Redis with it.

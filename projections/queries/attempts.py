@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, takewhile
+from itertools import chain, takewhile
 
 from events.attempts import Attempt, Outcome, Spent
 from events.replies import RejectedWork
@@ -26,7 +26,7 @@ def newest_first(source: Source, ticket: Ticket) -> Iterator[Attempt]:
 
 def latest_attempts(source: Source, ticket: Ticket) -> tuple[Attempt, ...]:
     """Oldest first."""
-    return tuple(islice(newest_first(source, ticket), IN_A_CLAIM))[::-1]
+    return tuple(attempts_of(source, [ticket], IN_A_CLAIM).get(ticket.id, ()))
 
 
 def spent_since_reopened(source: Source, ticket: Ticket) -> Spent:

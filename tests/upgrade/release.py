@@ -26,9 +26,9 @@ def lay_out(redis, keys):
     redis.hset(keys.progress, "offset", clock - millis(redis.time()))
 
 
-def lead(redis, keys, pid, embedded):
+def lead(redis, keys, pid, embedded, version="0.1.0"):
     """Take the lease as the release's projector does."""
-    leader = {"nonce": "0", "host": "old", "pid": pid, "version": "0.1.0", "embedded": embedded}
+    leader = {"nonce": "0", "host": "old", "pid": pid, "version": version, "embedded": embedded}
     redis.set(keys.leader, token := json.dumps(leader))
     redis.hset(keys.progress, "leader", token)
 

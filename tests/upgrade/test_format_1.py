@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from dispatcher import WarpError, locks
+from dispatcher import WarpError, __version__, locks
 from dispatcher.embedded.server import EmbeddedServer
 from events import requests
 from events.keys import Keys
@@ -44,13 +44,14 @@ def test_a_store_that_was_stopped(embedded, old_store):
     goes_on_working(embedded)
 
 
-def test_a_store_whose_old_projector_still_runs(embedded, old_store):
+@pytest.mark.parametrize("version", ["0.1.0", __version__])
+def test_a_store_whose_old_projector_still_runs(embedded, old_store, version):
     lock = locks.take(folder_of(embedded).projector_lock("default"), fcntl.LOCK_EX)
     with subprocess.Popen(["sleep", "600"], pass_fds=[lock]) as old:
         try:
             locks.sign(lock, old.pid)
             os.close(lock)
-            release.lead(old_store, KEYS, old.pid, embedded=True)
+            release.lead(old_store, KEYS, old.pid, embedded=True, version=version)
             assert embedded.json("drift")["findings"] == []
             assert old.poll() is not None
         finally:
