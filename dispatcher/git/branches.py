@@ -9,6 +9,7 @@ from pathlib import Path
 from dispatcher import locks
 from dispatcher.git import trailers
 from dispatcher.git.graph import is_ancestor
+from dispatcher.git.pre_push import Hook, Push
 from dispatcher.git.program import Answer, Git
 from dispatcher.git.program import Obstructed as Obstructed
 from dispatcher.git.repository import Repository
@@ -34,8 +35,15 @@ class Branch(ABC):
         """The commit that it points to now, or None if there is no such branch."""
 
     @abstractmethod
-    def move(self, old: str | None, new: str) -> None:
-        """Move it to `new`, a descendant of `old`, if that is still its tip. Raises Obstructed."""
+    def move(self, old: str | None, new: str, hook_has_run: bool = False) -> None:
+        """Move it to `new`, a descendant of `old`, if that is still its tip. Raises Obstructed.
+
+        Unless `pre_push` has been run, git runs that hook in the user's checkout.
+        """
+
+    def pre_push(self, old: str | None, new: str) -> Hook | None:
+        """The hook that must pass before that move, in a worktree that holds `new`."""
+        return None
 
     @abstractmethod
     def check_movable(self, commit: str) -> None:
@@ -91,7 +99,7 @@ class LocalBranch(Branch):
     def tip(self) -> str | None:
         return self._look()[0]
 
-    def move(self, old: str | None, new: str) -> None:
+    def move(self, old: str | None, new: str, hook_has_run: bool = False) -> None:
         # Two fast-forwards at once would leave the loser's files in the checkout.
         with locks.exclusively(self._repository.common):
             tip, checkout = self._look()
@@ -194,12 +202,18 @@ class RemoteBranch(Branch):
             self._fetch(tip)
         return tip
 
-    def move(self, old: str | None, new: str) -> None:
+    def pre_push(self, old: str | None, new: str) -> Hook | None:
+        return Push(self._repository, self._remote, self._ref, old, new).hook()
+
+    def move(self, old: str | None, new: str, hook_has_run: bool = False) -> None:
         # A push without force is refused unless it only adds. It would still bring back commits
         # that somebody has just taken off, so look first.
         if self.tip() != old:
             raise Obstructed(f"{self.name} has moved")
-        pushed = self._push(new)
+        if hook_has_run:
+            push = Push(self._repository, self._remote, self._ref, old, new)
+            push.upload_lfs_objects(_TRANSFER_TIMEOUT)
+        pushed = self._push(new, *["--no-verify"] * hook_has_run)
         said = f"{pushed.out}\n{pushed.error}".strip()
         by_pre_push = pushed.status == 1 and "\n!\t" not in said and "fatal:" not in said
         # Hosts refuse a protected branch through a hook too, and no repair can help with that.

@@ -1,15 +1,15 @@
 """Finding what an agent changed, whatever it did with git on the way."""
 
+import contextlib
 import re
 
 from msgspec import Struct
 
-from dispatcher.git import submodules, trailers
+from dispatcher.git import links, submodules, trailers
 from dispatcher.git.git_folder import remove
-from dispatcher.git.program import Git
+from dispatcher.git.program import Git, GitError
 from dispatcher.git.worktree import Worktree
 
-_SUBMODULE = "160000"
 _MARKER = "^(<{7,}|>{7,})( |$)"
 _MOST_REBASE_STEPS = 200
 
@@ -41,8 +41,9 @@ class Changes:
     """A worktree in which no process is left. `base` is the commit that it was given.
 
     Everything is staged, but for the pointers of edited submodules. `files` has the mode and the
-    object of each changed path. It leaves out the files and folders of `backlog`, which must be
-    put back before the rest is used.
+    object of each changed path. It leaves out the files and folders of `backlog`, and
+    `refused_links`. Those must be put back before the rest is used. `touched` has every path that
+    may have been written to, if that is known.
     """
 
     def __init__(self, worktree: Worktree, base: str, backlog: list[str]) -> None:
@@ -50,17 +51,20 @@ class Changes:
         self._git, self._git_folder = worktree.git, worktree.git_folder
         if not self._git_folder.is_whole():
             self._git_folder.renew(base)
-        self._git_folder.mend()
+        worktree.mend()
         self.used_git = self._git_folder.was_used(base)
         self._finish_rebase()
         self.origin = self._origin_of("HEAD") if self.used_git else base
-        staged = self._stage()
-        self._in_plan = [path for path in staged if self._is_backlog(path)]
+        self.touched = None if self.used_git else self._stage_touched()
+        staged = self._stage() if self.touched is None else self._staged_entries()
+        self._in_plan = [path for path in staged if _is_in(path, backlog)]
+        new_links = {path: entry for path, entry in staged.items() if entry.startswith(links.LINK)}
+        self.refused_links = links.refused(worktree, new_links)
         self.in_submodules = self._find_in_submodules()
         if edited := [each.path for each in self.in_submodules if each.is_edited]:
             self._git("reset", "--quiet", self.origin, "--", *map(_literally, edited))
-        left_out = {*self._in_plan, *edited}
-        self.files = {path: entry for path, entry in staged.items() if path not in left_out}
+        left_out = [*backlog, *self.refused_links, *edited]
+        self.files = {path: entry for path, entry in staged.items() if not _is_in(path, left_out)}
 
     def plan_edits(self) -> list[PlanEdit]:
         return [
@@ -68,10 +72,10 @@ class Changes:
             for path in self._in_plan
         ]
 
-    def put_plan_back(self) -> None:
-        if self._in_plan:
+    def put_back(self) -> None:
+        if paths := [*self._in_plan, *self.refused_links]:
             put_back = ("restore", f"--source={self.origin}", "--staged", "--worktree")
-            self._git(*put_back, "--", *map(_literally, self._in_plan))
+            self._git(*put_back, "--", *map(_literally, paths))
 
     def staged(self) -> Change | None:
         """The files as they stand."""
@@ -111,12 +115,29 @@ class Changes:
         found = self._find(f"{commit}:./{path}")
         return self._git.blob(found) if found else None
 
+    def _stage_touched(self) -> list[str] | None:
+        """Stage plain edits with one look at the files, which also serves to make them fresh.
+
+        Returns None if it takes `git add`: the index was used, or a repository is among the paths.
+        """
+        if not self._worktree.fresh.has_same_index():
+            return None
+        new = self._git.fields("ls-files", "-z", "--others", "--exclude-standard")
+        paths = [*self._worktree.fresh.touched(), *new]
+        if any((self._worktree.folder / path).is_dir() for path in paths):
+            return None
+        words = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        staged = self._git.ask(*words, stdin="".join(f"{path}\0" for path in paths))
+        return None if staged.status else paths
+
     def _stage(self) -> dict[str, str]:
-        if self._git.ask("add", "--all").status:
+        try:
+            self._worktree.add_all()
+        except GitError:
             self._start_index_again()
         staged = self._staged_entries()
         declared = submodules.listed(self._worktree.folder).values() if staged else ()
-        pointers = (path for path, entry in staged.items() if entry.startswith(_SUBMODULE))
+        pointers = (path for path, entry in staged.items() if entry.startswith(submodules.POINTER))
         if nested := [path for path in pointers if path not in declared]:
             self._git("update-index", "--force-remove", "--", *nested)
             self._add_nested_repositories()
@@ -144,7 +165,7 @@ class Changes:
         ]:
             for path in nested:
                 remove(self._worktree.folder / path / ".git")
-        self._git("add", "--all")
+        self._worktree.add_all()
 
     def _find_in_submodules(self) -> list[InSubmodule]:
         found = []
@@ -157,15 +178,15 @@ class Changes:
                     found.append(InSubmodule(path=path, is_edited=edited, as_plain_files=files))
         return found
 
-    def _is_backlog(self, path: str) -> bool:
-        return any(f"{path}/".startswith(f"{each}/") for each in self._backlog)
-
     def _finish_rebase(self) -> None:
         """Its later commits are part of the work. Conflicts stay in the files, to be found."""
+        if self._git_folder.is_rebasing():
+            self._worktree.mend_all_repositories()  # a later commit may point to any of them
         for _ in range(_MOST_REBASE_STEPS):
             if not self._git_folder.is_rebasing():
                 return
-            self._git.ask("add", "--all")
+            with contextlib.suppress(GitError):
+                self._worktree.add_all()
             self._git.ask("commit", "--no-gpg-sign", "--allow-empty-message", "--message=")
             self._git.ask("rebase", "--continue")
 
@@ -215,6 +236,10 @@ class Changes:
         git = self._worktree.git_on_spare_index(**variables)
         git("read-tree", holding)
         return git
+
+
+def _is_in(path: str, places: list[str]) -> bool:
+    return any(f"{path}/".startswith(f"{each}/") for each in places)
 
 
 def _literally(path: str) -> str:

@@ -9,14 +9,19 @@ rubbish.
 git makes the folder and its configuration, and moves the objects. HEAD and the copied refs change
 with every ticket, and are written as gitrepository-layout(5) describes: `git update-ref` would add
 a tenth of what all the git commands of a ticket take.
+
+Agents and checks can write here, and warp's git runs outside their sandbox. So after each of them,
+`mend` or `renew` takes out whatever would make git run a program or write somewhere else.
 """
 
 import os
+import re
 import shutil
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from dispatcher.files import write_whole
-from dispatcher.git import kept
+from dispatcher.git import kept, lfs
 from dispatcher.git.program import Git, needs_space
 from dispatcher.git.repository import Repository
 
@@ -24,13 +29,21 @@ Settings = list[tuple[str, str]]
 
 _GIVEN_REFS = "warp-refs"
 _ALTERNATES = "objects/info/alternates"
-_LASTING = (_GIVEN_REFS, "config", "index", "sharedindex.*", "modules", "objects")
+_LASTING = (_GIVEN_REFS, "config", "index", "sharedindex.*", "modules", "objects", "refs", "info")
 _COPIED = ("shallow", "info/attributes")
+_STEERING = ("hooks", "info/attributes", "commondir", "config.worktree", "*.lock")
+_REBASE_PROGRAMS = ("strategy", "strategy_opts", "gpg_sign_opt")
+_REBASE_COMMAND = re.compile(r"^[ \t\r]*(x|exec)\b.*", re.MULTILINE)
 _MERGING = ("MERGE_MSG", "rebase-apply")
 _TRACES = ("logs", *_MERGING)
 # Moving a commit about is not making one, so no hook is told of it and no reflog is begun.
 _SILENT = ("-c", "core.hooksPath=/dev/null", "-c", "core.logAllRefUpdates=false")
-_PLAIN = ("-c", "submodule.recurse=false", "-c", "rerere.enabled=false")
+_PLAIN = (
+    *("-c", "submodule.recurse=false"),
+    *("-c", "diff.ignoreSubmodules=dirty"),
+    *("-c", "rerere.enabled=false"),
+    "--no-replace-objects",
+)
 
 
 class GitFolder:
@@ -47,7 +60,16 @@ class GitFolder:
     def git_with(self, variables: dict[str, str]) -> Git:
         """It names this folder, so that a damaged worktree cannot lead git to another."""
         ours = {"GIT_DIR": str(self.path)}
-        return Git(self._worktree, *_SILENT, *_PLAIN, variables=ours | variables)
+        store = ("-c", f"lfs.storage={self._repository.lfs_store}")
+        return Git(self._worktree, *_SILENT, *_PLAIN, *store, variables=ours | variables)
+
+    def borrowed(self) -> list[Path]:
+        """What of the user's git reads here, besides their global settings. It writes to none."""
+        repository = self._repository
+        included = (Path(value) for key, value in self._settings if key == "include.path")
+        hooks = (repository.common / "hooks", repository.hooks)
+        stores = (repository.common / "objects", repository.lfs_store / "objects")
+        return [path for path in dict.fromkeys((*stores, *hooks, *included)) if path.exists()]
 
     def exists(self) -> bool:
         return (self.path / "index").exists() and not self._earlier.exists()
@@ -70,18 +92,18 @@ class GitFolder:
         A new attempt gives the `refs` that are to be copied, and needs no earlier objects either.
         """
         self.path.mkdir(parents=True, exist_ok=True)
-        for entry in self.path.iterdir():
-            if not any(entry.match(pattern) for pattern in _LASTING):
-                remove(entry)
+        empty(self.path, but=_LASTING)
+        empty(self.path / "refs")
+        empty(self.path / "info", but=("exclude",))
         if refs is not None:
             self._write(_GIVEN_REFS, refs)
-            for folder in (*self.path.glob("objects/??"), self.path / "objects/pack"):
-                remove(folder)
-        (self.path / "refs").mkdir()
+            empty(self.path / "objects", but=("info",))
+            empty(self.path / "objects/info", but=("alternates",))
         self._write("packed-refs", self._given_refs())
         self.move_head(head)
-        self._copy_users_files()
         self.mend()
+        users = _read((self._repository.common / "info/exclude").resolve())
+        self._write("info/exclude", "\n".join([users, *self.excluded]))
 
     def head(self) -> str:
         """A commit, unless an agent has checked out a branch."""
@@ -91,11 +113,17 @@ class GitFolder:
         self._write("HEAD", commit)
 
     def mend(self) -> None:
-        """Undo what would stop git, and leave what an agent did with it. No process may be here."""
-        for lock in self.path.glob("*.lock"):
-            lock.unlink()
+        """Put back the settings and hooks, and leave an agent's work. No process may be here."""
+        remove_steering(self.path)
+        self._copy_users_files()
         if self._as_made != self._read_setup():
             self._init()
+        if self.is_rebasing():
+            for name in _REBASE_PROGRAMS:
+                remove(self.path / "rebase-merge" / name)
+            steps = "rebase-merge/git-rebase-todo"
+            self._write(steps, _REBASE_COMMAND.sub("", _read(self.path / steps)))
+        lfs.share(self.path / "lfs", self._repository.lfs_store)
 
     def share_objects(self, commit: str, base: str) -> None:
         """Copy to the repository what a commit adds to one that it has. A ref must then name it."""
@@ -140,9 +168,6 @@ class GitFolder:
         self._as_made = None
         remove(config)
         remove(link)
-        (self.path / _ALTERNATES).parent.mkdir(parents=True, exist_ok=True)
-        # Only `git clone` would write this, and not for a shallow repository.
-        self._write(_ALTERNATES, _quoted(self._repository.common / "objects"))
         git = Git(self._worktree, variables={"GIT_DEFAULT_REF_FORMAT": "files"})
         for key, value in self._settings:
             git("config", "--file", str(config), "--add", key, value)
@@ -151,40 +176,56 @@ class GitFolder:
         self._as_made = self._read_setup()
 
     def _read_setup(self) -> list[str]:
-        files = (self.path / "config", self.path / _ALTERNATES, self._worktree / ".git")
-        return list(map(_read, files))
+        return [_read(self.path / "config"), _read(self._worktree / ".git")]
 
     def _copy_users_files(self) -> None:
-        """git has no command that makes these."""
+        """git has no command that makes these in a folder that is in use."""
         common = self._repository.common
         (self.path / "hooks").symlink_to(common / "hooks")
-        (self.path / "info").mkdir()
+        (self.path / "info").mkdir(exist_ok=True)
+        (self.path / _ALTERNATES).parent.mkdir(parents=True, exist_ok=True)
+        self._write(_ALTERNATES, _quoted(common / "objects"))
         for name in _COPIED:
             if (common / name).exists():
                 shutil.copyfile(common / name, self.path / name)
-        self._write("info/exclude", "\n".join([_read(common / "info/exclude"), *self.excluded]))
 
     def _given_refs(self) -> str:
         return _read(self.path / _GIVEN_REFS).strip()
 
     def _write(self, name: str, text: str) -> None:
-        write_whole(self.path / name, os.fsencode(f"{text}\n" if text else ""))
+        file, lines = self.path / name, f"{text}\n" if text else ""
+        if _read(file) != lines:
+            write_whole(file, os.fsencode(lines))
 
 
 def shared_settings(repository: Repository) -> Settings:
     """The configuration of every worktree: the user's, but for what only suits their checkout."""
     return [
-        ("lfs.storage", str(repository.common / "lfs")),
         *(("include.path", str(file)) for file in _files_that_apply_only_to(repository)),
         ("core.bare", "false"),
         ("core.logAllRefUpdates", "true"),
         ("core.sparseCheckout", "false"),
+        ("core.splitIndex", "false"),
+        ("core.symlinks", "true"),
+        *_line_ends_of_a_clone(repository),
         ("core.ignoreStat", "false"),
         ("core.fsmonitor", "false"),
         ("commit.gpgSign", "false"),  # only what is to land is signed: a locked key stops no agent
+        ("lfs.storage", "lfs"),
         ("gc.auto", "0"),
         ("maintenance.auto", "false"),
     ]
+
+
+def _line_ends_of_a_clone(repository: Repository) -> Settings:
+    """A clone has none of the repository's own settings, so those may only take CRs away."""
+    anywhere = Git(Path("/"))
+    here, there = (
+        git.ask("config", "--type=bool-or-str", "core.autocrlf").out == "true"
+        for git in (repository.git, anywhere)
+    )
+    line_end = ("core.eol", anywhere.ask("config", "core.eol").out or "native")
+    return [line_end, ("core.autocrlf", "input")] if here and not there else [line_end]
 
 
 def _files_that_apply_only_to(repository: Repository) -> list[Path]:
@@ -197,6 +238,29 @@ def _files_that_apply_only_to(repository: Repository) -> list[Path]:
 
     everywhere = files(Git(Path("/")))
     return [file for file in files(repository.git) if file not in everywhere]
+
+
+def remove_steering(git_folder: Path) -> None:
+    """Remove what steers git besides the file `config`, with stale locks, links and pipes."""
+    folders = [str(git_folder)]
+    while folders:
+        for entry in list(os.scandir(folders.pop())):
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(entry.path)
+            elif not entry.is_file(follow_symlinks=False):
+                os.unlink(entry)
+    for path in [path for pattern in _STEERING for path in git_folder.glob(pattern)]:
+        remove(path)
+
+
+def empty(folder: Path, but: tuple[str, ...] = ()) -> None:
+    """Have this folder, with only the names that match. Removing a folder is slow on some disks."""
+    if folder.is_symlink() or not folder.is_dir():
+        remove(folder)
+        folder.mkdir()
+    for entry in folder.iterdir():
+        if not any(fnmatchcase(entry.name, pattern) for pattern in but):
+            remove(entry)
 
 
 def remove(path: Path) -> None:
@@ -213,7 +277,7 @@ def remove(path: Path) -> None:
 
 
 def _read(path: Path) -> str:
-    return os.fsdecode(path.read_bytes()) if path.is_file() else ""
+    return os.fsdecode(path.read_bytes()) if path.is_file() and not path.is_symlink() else ""
 
 
 def _quoted(path: Path) -> str:

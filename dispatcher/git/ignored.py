@@ -36,12 +36,13 @@ class IgnoredFiles:
             self._git("clean", "-ffdq")  # this commit may not ignore what that one did
 
     @needs_space
-    def after_agent(self) -> list[str]:
+    def after_agent(self, used_index: bool = True) -> list[str]:
         """Hide what is new, and return it. All else that is untracked must be staged or gone."""
         if not self._before.exists():
             return []
         before = set(map(Path, os.fsdecode(self._before.read_bytes()).split("\0")[:-1]))
-        listing = "\0" + self._git("ls-files", "-z", "-v", "--cached", "--others", "--directory")
+        tracked = ["--cached"] if used_index else []  # only there can an edit be overlooked
+        listing = "\0" + self._git("ls-files", "-z", "-v", *tracked, "--others", "--directory")
         self._undo_overlooked(re.findall(_OVERLOOKED, listing))
         untracked = set(map(Path, re.findall(_UNTRACKED, listing)))
         # A folder is listed whole only while git tracks nothing in it, and that may have changed.
@@ -80,7 +81,9 @@ class IgnoredFiles:
 
 
 def _is_cache(path: Path) -> bool:
-    return path.name in _CACHE_NAMES or any(os.path.exists(path / mark) for mark in _CACHE_MARKS)
+    """A link to one is none: a check that installs packages would write through it."""
+    is_marked = any(os.path.exists(path / mark) for mark in _CACHE_MARKS)
+    return _is_folder(path) and (path.name in _CACHE_NAMES or is_marked)
 
 
 def _is_folder(path: Path) -> bool:

@@ -1,10 +1,12 @@
 """The user's repository."""
 
 import os
+import re
+from functools import cached_property
 from pathlib import Path
 
 from dispatcher.git import kept, trailers
-from dispatcher.git.program import Git
+from dispatcher.git.program import Git, Obstructed
 from events.errors import BadInput
 
 SIGN_TIMEOUT = 60.0
@@ -30,6 +32,33 @@ class Repository:
         self.object_format = self.git("rev-parse", "--show-object-format")
         self.signs_commits = self.is_set_to_sign()
         self._hook_settings = self.git.ask("config", "--get-regexp", r"^hook\.").out.splitlines()
+
+    @cached_property
+    def lfs_store(self) -> Path:
+        return self.common / (self.git.ask("config", "--type=path", "lfs.storage").out or "lfs")
+
+    @cached_property
+    def conversions(self) -> str:
+        """The user's settings that decide how git writes a file."""
+        keys = r"^(core\.(autocrlf|eol|attributesfile)$|filter\.)"
+        attributes = self.common / "info/attributes"
+        rules = os.fsdecode(attributes.read_bytes()) if attributes.is_file() else ""
+        return self.git.ask("config", "--get-regexp", keys).out + rules
+
+    def signed(self, commit: str) -> str:
+        """The same commit with a signature, if the user's settings ask for one."""
+        if not self.signs_commits:
+            return commit
+        with self.git.output_of("cat-file", "commit", commit) as file:
+            head, _, message = os.fsdecode(file.read()).partition("\n\n")
+        [(name, email, date)] = re.findall(r"^author (.*) <(.*)> (.*)$", head, re.MULTILINE)
+        author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
+        words = ("commit-tree", "--gpg-sign", "-p", f"{commit}^", f"{commit}^{{tree}}")
+        made = Git(self.top, variables=author).ask(*words, stdin=message, timeout=SIGN_TIMEOUT)
+        # Switching signing off is one way for the user to let a waiting run go on.
+        if made.status and self.is_set_to_sign():
+            raise Obstructed(f"commits cannot be signed: {made.complaint}")
+        return commit if made.status else made.out
 
     def is_set_to_sign(self) -> bool:
         """Whether the user's settings ask for signed commits now."""
@@ -74,8 +103,16 @@ class Repository:
     def has_hook(self, name: str) -> bool:
         """Whether git would run a hook of this name, such as `commit-msg`."""
         file = self.hooks / name
-        is_configured = any(line.endswith(f".event {name}") for line in self._hook_settings)
-        return is_configured or (file.is_file() and os.access(file, os.X_OK))
+        return self.has_hook_setting(name) or (file.is_file() and os.access(file, os.X_OK))
+
+    def has_hook_setting(self, name: str) -> bool:
+        """Newer versions of git also take hooks from the configuration."""
+        return any(line.endswith(f".event {name}") for line in self._hook_settings)
+
+    def git_with_hooks(self) -> list[str]:
+        """How a command begins that runs the user's hooks in a worktree."""
+        # A relative core.hooksPath often names a folder that only the user's checkout has.
+        return ["git", "-c", f"core.hooksPath={self.hooks}"] if self.hooks.is_dir() else ["git"]
 
     def recent_subjects(self, tip: str, count: int = 10) -> list[str]:
         """Newest first. Merges are left out, since git words those."""

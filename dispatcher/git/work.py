@@ -22,7 +22,8 @@ from dispatcher.git.worktree import Merge
 class Staged(Struct, frozen=True, kw_only=True):
     """What is about to be committed. `messages` are those of the agent's own commits.
 
-    `plan_edits` have been undone.
+    `plan_edits` have been undone. So have `refused_links`: symbolic links that leave the
+    repository, or stand where an ignored folder would.
     """
 
     is_empty: bool
@@ -30,6 +31,7 @@ class Staged(Struct, frozen=True, kw_only=True):
     edited_submodules: list[str]
     messages: list[str]
     plan_edits: list[PlanEdit]
+    refused_links: list[str]
 
 
 class Work:
@@ -50,8 +52,10 @@ class Work:
         self._both_in_work: set[str] = set()
         self.both_in_stacking: list[str] = []
         self._staged_files: dict[str, str] = {}
+        self._touched: list[str] | None = None
         # What `stage` has to report, and could not find again once it has replaced the files:
         self._plan_edits: dict[str, PlanEdit] = {}
+        self._refused_links: set[str] = set()
         self._messages: list[str] = []
         self._edited_submodules: list[str] = []
 
@@ -125,8 +129,10 @@ class Work:
             edited_submodules=self._edited_submodules,
             messages=self._messages,
             plan_edits=list(self._plan_edits.values()),
+            refused_links=sorted(self._refused_links),
         )
-        self._staged_files = changes.files
+        self._staged_files, self._touched = changes.files, changes.touched
+        self._refused_links = set()
         self._plan_edits, self._messages, self._edited_submodules = {}, [], []
         return staged
 
@@ -135,11 +141,8 @@ class Work:
 
         It signs nothing. If it fails, call `restage`.
         """
-        hooks = self._repository.hooks
-        # A relative core.hooksPath often names a folder that only the user's checkout has.
-        where = ["-c", f"core.hooksPath={hooks}"] if hooks.is_dir() else []
         how = ("--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-")
-        return ["git", *where, "commit", *how]
+        return [*self._repository.git_with_hooks(), "commit", *how]
 
     @needs_space
     def restage(self) -> bool:
@@ -149,7 +152,8 @@ class Work:
         """
         check_space(self.worktree.folder)
         changes = Changes(self.worktree, self.base, self.occupant.backlog)
-        changes.put_plan_back()
+        changes.put_back()
+        self._touched = None
         self._snapshot(Change(tree=self._git("write-tree"), origin=self.base))  # can git commit?
         before, self._staged_files = self._staged_files, changes.files
         return changes.files != before
@@ -157,6 +161,7 @@ class Work:
     @needs_space
     def committed(self) -> None:
         """Keep the commit that was made. A hook may have dropped its trailers, or made more."""
+        self.worktree.mend()
         [entry] = trailers.log(self._git, "%H%n%P%n%B", "-1", "HEAD")
         commit, parents, message = entry.split("\n", 2)
         if parents != self.base or f"{trailers.KEY}: {self.occupant.key}" not in message:
@@ -166,8 +171,12 @@ class Work:
 
     @needs_space
     def commit_without_hooks(self, message: str) -> None:
-        self._keep_finished(self.worktree.commit(self.base, message))
-        self._files_are = self.commit
+        """No command may have run here since `stage`."""
+        commit = self.worktree.commit(self.base, message)
+        self._keep_finished(commit)
+        touched, self._touched = self._touched, None
+        self.worktree.fresh.make(commit, touched)
+        self._files_are = commit
 
     def message(self, subject: str, body: str) -> str:
         ours = {trailers.TICKET: self.occupant.ticket, trailers.KEY: self.occupant.key}
@@ -190,10 +199,13 @@ class Work:
             self.both_in_stacking = merge.kept_both
             if self.conflicts:
                 return None
-        self.worktree.sign()
-        commit = self.worktree.git_folder.head()
-        if commit != self.commit:
-            self._share(kept.stacked_ref(self.occupant.ref), commit)
+        unsigned, ref = self.worktree.git_folder.head(), kept.stacked_ref(self.occupant.ref)
+        if unsigned != self.commit:
+            self._share(ref, unsigned)
+        commit = self._repository.signed(unsigned)
+        if commit != unsigned:
+            self._repository.git("update-ref", ref, commit)
+            self.worktree.git_folder.move_head(commit)
         self.stacked.add(commit)
         return commit
 
@@ -231,7 +243,7 @@ class Work:
         aside, inside = changes.set_aside(), changes.in_submodules
         self._messages = changes.messages()
         self._edited_submodules = [each.path for each in inside if each.is_edited]
-        self.hidden = self.worktree.ignored.after_agent()
+        self.hidden = self.worktree.ignored.after_agent(used_index=changes.touched is None)
         if changes.used_git or inside:
             change = changes.staged()
             if change is None and aside and take_aside:
@@ -242,7 +254,8 @@ class Work:
     def _read_changes(self) -> Changes:
         changes = Changes(self.worktree, self.base, self.occupant.backlog)
         self._plan_edits |= {edit.path: edit for edit in changes.plan_edits()}
-        changes.put_plan_back()
+        self._refused_links.update(changes.refused_links)
+        changes.put_back()
         return changes
 
     def _unresolved(self) -> list[Conflict]:

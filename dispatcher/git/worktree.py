@@ -9,10 +9,11 @@ from msgspec import Struct
 
 from dispatcher.git import conflicts, submodules
 from dispatcher.git.conflicts import Conflict
+from dispatcher.git.fresh_files import FreshFiles
 from dispatcher.git.git_folder import GitFolder, Settings, remove
 from dispatcher.git.ignored import IgnoredFiles
-from dispatcher.git.program import Git, Obstructed, needs_space
-from dispatcher.git.repository import SIGN_TIMEOUT, Repository
+from dispatcher.git.program import Git, needs_space
+from dispatcher.git.repository import Repository
 
 _LONGEST_WAIT = 5.0
 _FEW_FILES = 20
@@ -31,6 +32,28 @@ class Worktree:
         self.git_folder = GitFolder(repository, folder, settings)
         self.git = self.git_folder.git_with({})
         self.ignored = IgnoredFiles(self.git)
+        self.fresh = FreshFiles(self.git, self.git_folder, repository.conversions)
+        self._modules = self.git_folder.path / "modules"
+
+    def writable(self) -> list[Path]:
+        """All that a command must be able to write to, for git's sake."""
+        return [self.folder, self.git_folder.path]
+
+    @needs_space
+    def mend(self) -> None:
+        """After any command has run here, this or `reset` comes before warp's next call of git."""
+        self.git_folder.mend()
+        self._mend_submodules()
+
+    def add_all(self) -> None:
+        """`git add` runs git in each repository that the index points to, whatever it is told."""
+        submodules.mend(self.folder, submodules.pointers(self.git), self._modules)
+        self.git("add", "--all")
+
+    def mend_all_repositories(self) -> None:
+        """Also those that git does not know of yet. This looks in every folder."""
+        found = (str(each.parent.relative_to(self.folder)) for each in self.folder.rglob(".git"))
+        submodules.mend(self.folder, found, self._modules)
 
     def git_on_spare_index(self, **variables: str) -> Git:
         """For making a tree that the files do not hold."""
@@ -65,17 +88,23 @@ class Worktree:
 
     @needs_space
     def reset(self, commit: str, refs: str | None = None) -> None:
-        """Hold this commit's files and no others, but for those that git ignores."""
+        """Hold this commit's files as a fresh clone would, and no others but ignored ones."""
         self.folder.mkdir(exist_ok=True)
+        is_new = not any(self.folder.iterdir())
         was_there = self.git_folder.head() == commit
         self.git_folder.renew(commit, refs)
+        self._mend_submodules()
         # One look costs half as much as resetting, and after a landing there is seldom a need.
         self.ignored.seen = self._ignored_if_clean() if was_there else None
         if self.ignored.seen is None:
             self.git("read-tree", "--reset", "-u", commit)
             self.git("clean", "-ffdq")
         self.ignored.after_agent()
-        submodules.check_out(self.folder, self.repository.top)
+        if is_new:
+            self.fresh.accept()
+        elif self.ignored.seen is None or not self.fresh.has_same_index():
+            self.fresh.make(commit)
+        self._check_out_submodules()
 
     @needs_space
     def apply(self, work: str, onto: str, keep_both: bool = False) -> Merge:
@@ -91,6 +120,8 @@ class Worktree:
         merge = self._pick(work, onto, keep_both, "--keep-redundant-commits", *how)
         if merge.kept_both:
             self.git("commit", "--quiet", *how, f"--reuse-message={work}")
+        if not merge.conflicts:
+            self.fresh.make("HEAD")  # it may bring new rules for the old files
         return merge
 
     @needs_space
@@ -102,22 +133,16 @@ class Worktree:
         self.git_folder.move_head(commit)
         return commit
 
-    def sign(self) -> None:
-        """Replace HEAD by a signed commit, if the user's settings ask for that."""
-        if not self.repository.signs_commits:
-            return
-        same = ("--amend", "--no-edit", "--allow-empty", "--cleanup=verbatim")
-        signed = self.git.ask("commit", "--quiet", "--gpg-sign", *same, timeout=SIGN_TIMEOUT)
-        # Switching signing off is one way for the user to let a waiting run go on.
-        if signed.status and self.repository.is_set_to_sign():
-            raise Obstructed(f"commits cannot be signed: {signed.complaint}")
-
     @needs_space
     def exclude_untracked(self) -> None:
         """Treat the files that are untracked now as ignored: never cleaned, never committed.
 
         A ticket may add to a folder with a few. One with many, or none, is for a tool's output.
+        The tracked files are right as they stand, so that `git lfs pull` is not undone.
         """
+        self.mend()
+        self.git.ask("update-index", "-q", "--refresh")
+        self.fresh.accept()
         untracked = ("ls-files", "-z", "--others", "--exclude-standard")
         files = self.git.fields(*untracked)
         for path in self.git.fields(*untracked, "--directory"):
@@ -126,10 +151,19 @@ class Worktree:
             whole = is_empty or len(inside) > _FEW_FILES
             self.git_folder.excluded += map(pattern_for, [path] if whole else inside)
 
+    def _mend_submodules(self) -> None:
+        submodules.mend_git_folders(self._modules)
+        submodules.mend(self.folder, submodules.listed(self.folder).values(), self._modules)
+
+    def _check_out_submodules(self) -> None:
+        submodules.check_out(self.folder, self.repository.top, self._modules)
+
     def _ignored_if_clean(self) -> set[Path] | None:
         """What git ignores here, or None if anything else differs from HEAD."""
         listing = ("-z", "--ignored=matching", "--untracked-files=normal", "--no-renames")
-        status = self.git.ask("--no-optional-locks", "status", *listing)
+        status = self.git.ask(
+            "--no-optional-locks", "status", "--ignore-submodules=dirty", *listing
+        )
         entries = status.out.split("\0")[:-1]
         if status.status or not all(entry.startswith("!! ") for entry in entries):
             return None
@@ -138,7 +172,7 @@ class Worktree:
     def _pick(self, work: str, onto: str, keep_both: bool, *how: str) -> Merge:
         self.reset(onto)
         picked = self.git.ask("cherry-pick", *how, work)
-        submodules.check_out(self.folder, self.repository.top)
+        self._check_out_submodules()
         if not picked.status:
             return Merge()
         found = conflicts.in_index(self.git)

@@ -5,7 +5,6 @@ import subprocess
 import psutil
 import pytest
 
-from dispatcher.git import worktree
 from dispatcher.git.changes import PlanEdit
 from dispatcher.git.program import Obstructed
 from dispatcher.git.repository import Repository
@@ -86,7 +85,7 @@ def test_work_waits_as_finished_for_a_missing_key_and_lands_signed(project, tmp_
 
 
 def test_a_signer_that_hangs_is_ended_and_signing_can_be_switched_off(project, monkeypatch):
-    monkeypatch.setattr(worktree, "SIGN_TIMEOUT", 0.5)
+    monkeypatch.setattr("dispatcher.git.repository.SIGN_TIMEOUT", 0.5)
     project.hook("signer", 'echo $$ > "$0.pid"; exec sleep 60')
     signer = project.folder / ".git/hooks/signer"
     project.git("config", "gpg.program", signer)

@@ -1,5 +1,7 @@
 """A worktree's own git folder."""
 
+import shutil
+
 from tests.git.project import edit
 from tests.landing.checkout import Checkout
 
@@ -14,7 +16,7 @@ def test_work_is_rescued_from_where_earlier_versions_had_it(project):
     edit(work, "echo a > a; git add a; git commit -qm A; echo b > b; git stash -uq; echo c > c")
     folder = work.worktree.folder
     work.worktree.git_folder.path.rename(f"{folder}.git")
-    folder.with_suffix(".repo").rmdir()
+    shutil.rmtree(folder.with_suffix(".repo"))
     (folder / ".git").write_text(f"gitdir: {folder}.git\n")
     project.kill()
 

@@ -10,7 +10,7 @@ from dispatcher.run.landing.lander import Lander
 
 
 def no_compare_and_swap():
-    def move(self, old, new):
+    def move(self, old, new, hook_has_run=False):
         self._git("update-ref", "-m", "warp: land", self._ref, new)
 
     LocalBranch.move = move
