@@ -10,6 +10,7 @@ from dispatcher.projector.answers import Answers
 from dispatcher.projector.leases import Leases
 from dispatcher.rules import affinity, importing, outcomes
 from events.attempts import CONSEQUENCES, Outcome
+from events.values import Filters
 from projections.fold import blockers
 from projections.model import Ticket
 from projections.redis import layout
@@ -103,7 +104,17 @@ def a_deferral_taken_as_a_failure(patch):
     patch(outcomes, "CONSEQUENCES", CONSEQUENCES | {Outcome.DEFERRED: CONSEQUENCES[Outcome.FAILED]})
 
 
+def missing_work_holds_nothing_up(patch):
+    patch(Ticket, "in_doubt", property(lambda _: False))
+
+
+def a_run_takes_any_plans_tickets(patch):
+    patch(Filters, "admit_plan", lambda *_: True)
+
+
 BUGS = {
+    missing_work_holds_nothing_up: "blockers",
+    a_run_takes_any_plans_tickets: "ranking",
     blockers_ignored: "blockers",
     waiters_never_told: "nothing stuck",
     a_ticked_row_taken_as_done: "done means done",

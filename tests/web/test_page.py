@@ -17,6 +17,7 @@ from events import requests
 from events.attempts import Outcome
 from events.times import as_datetime
 from events.values import RunStatus
+from tests.behaviour.runs import land, sight
 from tests.harness import LiveQueue, RedisServer, Shell
 from tests.web.asking import api
 
@@ -387,3 +388,13 @@ def test_the_demo_outlives_its_stores_idle_limit(page, tmp_path):
             demo.communicate()
         assert demo.returncode == 0
         assert list(Path(scratch).iterdir()) == []
+
+
+def test_missing_work_and_a_failing_branch_need_you(real_queue, site, page):
+    real_queue.add("t")
+    land(real_queue, "t")
+    sight(real_queue, "t", "missing")
+    run = RunStatus("run", 0, branch="night", branch_failure="test_pay fails")
+    real_queue.operator.send(requests.Announce(run))
+    page.goto(site)
+    expect(page.locator(".need")).to_contain_text(["pay fails", "warp run --redo-missing"])
