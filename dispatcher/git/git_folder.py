@@ -184,7 +184,7 @@ class GitFolder:
         (self.path / "hooks").symlink_to(common / "hooks")
         (self.path / "info").mkdir(exist_ok=True)
         (self.path / _ALTERNATES).parent.mkdir(parents=True, exist_ok=True)
-        self._write(_ALTERNATES, _quoted(common / "objects"))
+        self._write(_ALTERNATES, _as_line(common / "objects"))
         for name in _COPIED:
             if (common / name).exists():
                 shutil.copyfile(common / name, self.path / name)
@@ -280,6 +280,9 @@ def _read(path: Path) -> str:
     return os.fsdecode(path.read_bytes()) if path.is_file() and not path.is_symlink() else ""
 
 
-def _quoted(path: Path) -> str:
+def _as_line(path: Path) -> str:
+    """Quoted only where it must be, since Git LFS does not understand that."""
+    if "\n" not in str(path):
+        return str(path)
     escaped = str(path).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
     return f'"{escaped}"'

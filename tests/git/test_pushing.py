@@ -64,3 +64,16 @@ def test_lfs_files_are_checked_whole_and_uploaded(project, remote, then):
     branch.move(tip, commit, hook_has_run=True)
     uploaded = {each.read_bytes() for each in remote.folder.glob("lfs/objects/*/*/*")}
     assert uploaded == {b"old", b"oldnew\n"}
+
+
+def test_lfs_files_that_setup_fetched_stay_whole(project):
+    project.git("lfs", "install", "--local", "--skip-smudge")
+    project.git("lfs", "track", "*.bin")
+    project.advance({"old.bin": b"old"})
+    project.git("remote", "add", "origin", project.folder.as_uri())
+    work = project.start()
+    edit(work, "grep -q sha256 old.bin; git lfs pull; touch -t 203701010000 old.bin")
+    work.worktree.exclude_untracked()
+    edit(work, {"new": b""})
+    finish(work)
+    assert (work.check_out(work.commit) / "old.bin").read_bytes() == b"old"
