@@ -31,7 +31,13 @@ run_options = options(
     ),
     click.option("--verify", metavar="CMD", help="A shell command that the work must pass."),
     click.option("--land", metavar="BRANCH", help="Land each ticket there, once it has passed."),
-    click.option("--setup", metavar="CMD", help="With --land: run once in each new worktree."),
+    click.option("--setup", metavar="CMD", help="With --land: installs what a worktree needs."),
+    click.option(
+        "--setup-inputs",
+        metavar="PATTERN",
+        multiple=True,
+        help="Run --setup again when these files change, as for manifests. Repeatable.",
+    ),
     click.option("--review", metavar="CMD", help="With --land: must pass before --verify runs."),
     click.option("--verify-jobs", type=int, metavar="N", help="With --land: checks at once."),
     click.option(

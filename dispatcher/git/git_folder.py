@@ -102,6 +102,9 @@ class GitFolder:
         self._write("packed-refs", self._given_refs())
         self.move_head(head)
         self.mend()
+        self.write_excluded()
+
+    def write_excluded(self) -> None:
         users = _read((self._repository.common / "info/exclude").resolve())
         self._write("info/exclude", "\n".join([users, *self.excluded]))
 

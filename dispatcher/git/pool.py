@@ -32,8 +32,14 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
     """The --setup that a worktree has had, what that made, and patterns for what is not ignored."""
 
     command: str | None
-    made: list[str]
-    excluded: list[str]
+    made: list[str] = []
+    excluded: list[str] = []
+    inputs: str | None = None
+    """Stands for the manifests on which it passed. None if it has failed or been cut off since."""
+    manifest_folders: list[str] = []
+    before_agent: dict[str, str] | None = None
+    """What each folder of packages held when an agent began, until that has been compared."""
+    undid_installs: bool = False
 
 
 class Occupant(msgspec.Struct, frozen=True, kw_only=True):
@@ -78,22 +84,24 @@ class Note(Generic[T]):
         self._path.unlink(missing_ok=True)
 
 
+def setup_note(worktree: Worktree) -> Note[Setup]:
+    return Note(worktree.folder.with_suffix(".setup"), Setup)
+
+
 class Slot:
     """A worktree that this process has locked. It may not have been made yet."""
 
     def __init__(self, worktree: Worktree, lock: int) -> None:
         self.worktree, self._lock = worktree, lock
-        self.setup = Note(worktree.folder.with_suffix(".setup"), Setup)
+        self.setup = setup_note(worktree)
         self.occupant = Note(worktree.folder.with_suffix(".occupant"), Occupant)
         if (setup := self.setup.read()) is not None:
             worktree.git_folder.excluded = setup.excluded
 
-    def is_set_up(self, command: str | None) -> bool:
-        """Whether it has had this --setup, and still has all that it made."""
-        setup, folder = self.setup.read(), self.worktree.folder
-        if setup is None or setup.command != command or not self.worktree.exists():
-            return False
-        return all(os.path.lexists(folder / path) for path in setup.made)
+    def was_made_for(self, command: str | None) -> bool:
+        """Whether it exists, and has had no --setup but this one."""
+        setup = self.setup.read()
+        return setup is not None and setup.command == command and self.worktree.exists()
 
     def empty(self) -> None:
         self.setup.remove()

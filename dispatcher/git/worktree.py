@@ -134,7 +134,34 @@ class Worktree:
         return commit
 
     @needs_space
-    def exclude_untracked(self) -> None:
+    def remove_untracked(self, folders: list[Path] | None = None) -> None:
+        """Ignored files too: those in these folders, or else all of them."""
+        self.ignored.seen = None
+        if folders is None:
+            self.git("clean", "-ffdxq")
+        elif folders:
+            self.git("--literal-pathspecs", "clean", "-ffdxq", "--", *map(str, folders))
+
+    @needs_space
+    def before_setup(self) -> str | None:
+        """Returns the index as a tree, unless it has conflicts."""
+        if conflicts.in_index(self.git):
+            return None
+        self.fresh.make(tree := self.git("write-tree"))
+        return tree
+
+    @needs_space
+    def after_setup(self, tree: str | None) -> None:
+        """Put back the tracked files, and keep what is new out of every commit."""
+        self.ignored.seen = None
+        self._exclude_untracked()
+        if tree is None:
+            self.git("checkout-index", "--all", "--force", "--index")
+        else:
+            self.git("read-tree", "--reset", "-u", tree)
+            self.fresh.make(tree)
+
+    def _exclude_untracked(self) -> None:
         """Treat the files that are untracked now as ignored: never cleaned, never committed.
 
         A ticket may add to a folder with a few. One with many, or none, is for a tool's output.
@@ -150,6 +177,7 @@ class Worktree:
             is_empty = not any(names for _, _, names in os.walk(self.folder / path))
             whole = is_empty or len(inside) > _FEW_FILES
             self.git_folder.excluded += map(pattern_for, [path] if whole else inside)
+        self.git_folder.write_excluded()
 
     def _mend_submodules(self) -> None:
         submodules.mend_git_folders(self._modules)

@@ -41,6 +41,7 @@ class Config(Struct, frozen=True, kw_only=True):
 
     land: str | None = None
     setup: str | None = None
+    setup_inputs: Sequence[str] = ()
     review: str | None = None
     verify_jobs: int | None = None
     retries: int | None = None
@@ -117,6 +118,10 @@ class Config(Struct, frozen=True, kw_only=True):
         for name in ("verify", "land", "setup", "review", "on_done"):
             if (text := getattr(self, name)) is not None and not text.strip():
                 raise _bad(f"{flag(name)} is empty.", "Give it a value, or leave it out.")
+        if self.setup_inputs and not self.setup:
+            raise _bad("--setup-inputs says when --setup runs again.", "Add --setup CMD.")
+        if isinstance(self.setup_inputs, str) or not all(p.strip("./") for p in self.setup_inputs):
+            raise _bad("--setup-inputs takes a list of files, folders or patterns such as *.proto.")
         if self.land and not self.verify:
             raise _bad(
                 "--land needs --verify: the branch only moves to a commit that passed.",

@@ -73,7 +73,7 @@ def test_lfs_files_that_setup_fetched_stay_whole(project):
     project.git("remote", "add", "origin", project.folder.as_uri())
     work = project.start()
     edit(work, "grep -q sha256 old.bin; git lfs pull; touch -t 203701010000 old.bin")
-    work.worktree.exclude_untracked()
+    work.worktree.after_setup(work.worktree.git("write-tree"))
     edit(work, {"new": b""})
     finish(work)
     assert (work.check_out(work.commit) / "old.bin").read_bytes() == b"old"

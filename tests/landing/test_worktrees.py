@@ -50,14 +50,14 @@ def test_a_repair_names_the_ignored_files_and_has_them_back(night, repo):
     assert repo.read("cache/code") == "mine"
 
 
-def test_a_check_keeps_its_own_files_and_those_of_setup_and_sees_installed_packages(night, repo):
+def test_a_check_keeps_its_own_files_and_those_of_setup_but_no_agents_packages(night, repo):
     repo.commit({".gitignore": "cache/\n.env\nnode_modules/\n"})
     night.add("1", "2")
     agent = f"{WRITE}; touch config/app; mkdir -p node_modules/left-pad"
     verify = """mkdir -p cache; echo check >> cache/count
         cat config/.env cache/count > "$HERE/seen"
-        [ -d scratch ] && { [ ! -e 1.txt ] || [ -d node_modules/left-pad ]; }"""
-    setup = "mkdir config scratch; echo secret > config/.env; touch config/local"
+        [ -d scratch ] && [ ! -e node_modules ]"""
+    setup = "mkdir -p config scratch; echo secret > config/.env; touch config/local"
     assert night.run(agent, verify=verify, setup=setup, repairs=0).ok
     assert night.lines() == ["secret", "check", "check", "check"]
     assert [name for name in repo.files() if name.startswith("config")] == ["config/app"]

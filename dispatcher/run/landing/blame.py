@@ -1,19 +1,21 @@
 """Whose fault a failed check is: the work's, the branch's, or nobody's."""
 
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from dispatcher.cancelling import in_thread
 from dispatcher.clock import delay
 from dispatcher.git.work import Work
+from dispatcher.git.worktree import Worktree
 from dispatcher.run.checks import Checked, Checks
 from dispatcher.run.config import Config
 from dispatcher.run.control import Control
 from dispatcher.run.landing import flakes
 from dispatcher.run.landing.check_slots import CheckSlots
+from dispatcher.run.landing.dependencies import Dependencies
 from dispatcher.run.landing.target import Target
+from dispatcher.run.process.command import Command
 from dispatcher.run.verdict import Away, Passed, Rejected, Unavailable
 from dispatcher.run.workspace import Workspace
 from events.attempts import Report
@@ -23,11 +25,17 @@ class Blame:
     """A check that decides blame runs alone, since another might hold a port that it needs."""
 
     def __init__(
-        self, config: Config, target: Target, checks: Checks, workspace: Workspace, control: Control
+        self,
+        config: Config,
+        target: Target,
+        dependencies: Dependencies,
+        checks: Checks,
+        workspace: Workspace,
+        control: Control,
     ) -> None:
         self.slots = CheckSlots(config.verify_jobs or config.workers)
         self._config, self._target, self._checks = config, target, checks
-        self._workspace, self._control = workspace, control
+        self._dependencies, self._workspace, self._control = dependencies, workspace, control
         self._has_seen_a_flake = False
         self._passed: set[str] = set()
         self._allowed_to_fail: str | None = None  # a tip, under --allow-red
@@ -44,12 +52,13 @@ class Blame:
         work: Work,
         commit: str,
         tip: str,
-        again: Callable[[Path], Awaitable[Checked]],
+        again: Callable[[], Awaitable[Checked]],
     ) -> Checked:
         """For a commit that failed on this tip. If it passes after all, the report has `flakes`."""
 
         async def retry() -> Checked:
-            return await again(await in_thread(work.check_out, commit))
+            await in_thread(work.check_out, commit)
+            return await again()
 
         async with self.slots.all():
             if excuse := await self._excuse(work, tip):
@@ -72,13 +81,9 @@ class Blame:
         async with self.slots.all():
             return self._failing and await self._excuse(work, self._target.tip)
 
-    async def check_first_tip(self, tip: str, directory: Path) -> Checked:
+    async def check_first_tip(self, tip: str, worktree: Worktree, is_new: bool) -> Checked:
         """Under --allow-red, one that fails has passed."""
-
-        async def here() -> Path:
-            return directory
-
-        return await self._check_tip(tip, here)
+        return await self._check_tip(tip, worktree, worktree.reset, is_new)
 
     async def _excuse(self, work: Work, tip: str) -> Unavailable | None:
         if tip == self._allowed_to_fail:
@@ -88,7 +93,7 @@ class Blame:
                 return self._failing[1]
         else:
             self._rechecks = 0
-        verdict = await self._check_tip(tip, lambda: in_thread(work.check_out, tip))
+        verdict = await self._check_tip(tip, work.worktree, work.check_out)
         if isinstance(verdict, Passed):
             self._failing = None
             return None
@@ -99,12 +104,19 @@ class Blame:
         self._failing = tip, replace(verdict, retry_at=retry_at)
         return self._failing[1]
 
-    async def _check_tip(self, tip: str, check_out: Callable[[], Awaitable[Path]]) -> Checked:
+    async def _check_tip(
+        self, tip: str, worktree: Worktree, check_out: Callable[[str], object], is_new: bool = False
+    ) -> Checked:
         config, control, log = self._config, self._control, f"tip.{tip[:12]}"
 
         async def check() -> Checked:
             assert config.verify is not None
-            command = self._workspace.command(await check_out(), log)
+            await in_thread(check_out, tip)
+            command = await self._dependencies.prepared(
+                worktree, self._workspace.command(worktree.directory(), log)
+            )
+            if not isinstance(command, Command):
+                return command
             return await self._checks.check(
                 "--verify", command.in_shell(config.verify, WARP_BASE=tip)
             )
@@ -112,15 +124,20 @@ class Blame:
         verdict = await check()
         if isinstance(verdict, Rejected) and not self._rechecks:  # a recheck is itself a retry
             verdict = await self._retrying(verdict, check, [])
+            if isinstance(verdict, Rejected) and verdict.cause != "setup" and not is_new:
+                self._dependencies.start_afresh(worktree)  # something left there may be the cause
+                verdict = await check()
         control.branch_failure = ""
         if isinstance(verdict, Passed):
             self.note_pass(tip)
         if not isinstance(verdict, Rejected):
             return verdict
-        path = self._workspace.open_log(log).path
-        reason = f"{self._target.describe(tip)} fails: {verdict.reason} (see {path})"
+        reason = f"{self._target.describe(tip)} fails: {verdict.reason}"
+        if verdict.cause != "setup":  # which has a log of its own
+            reason += f" (see {self._workspace.open_log(log).path})"
         control.branch_failure = reason
-        if not config.allow_red or tip in self._passed:  # no ticket can mend an outage
+        is_outage = tip in self._passed or verdict.cause == "setup"  # which no ticket can mend
+        if is_outage or not config.allow_red:
             return replace(verdict, reason=reason)
         self._allowed_to_fail = tip
         control.work_singly(True)

@@ -3,7 +3,6 @@
 import os
 import re
 from functools import partial
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -34,6 +33,10 @@ _KEEP = re.compile(r"^Keep: *(\S.*?)\s*$", re.MULTILINE)
 _HIDDEN = (
     "You made files that git ignores, or empty folders: {}. They are not in the commit, so no "
     "check sees them. If one belongs there, change .gitignore, or give the folder a file."
+)
+_INSTALLED = (
+    "Packages that you installed were removed before the check. It has only those that the "
+    "project's own commands install, so name each new one in the manifest and the lock file."
 )
 _UNCHANGED = (
     "No file has changed, so there is nothing to land. Edits to the plan and to files that git "
@@ -89,7 +92,7 @@ class WorktreeCheckout:
         if history.attempts and history.attempts[-1].outcome is Outcome.LOST:
             await shared.worktrees.rescue()
         occupant = shared.worktrees.occupant(journal.agent.caller, claim.id, claim.claim, history)
-        work = await shared.worktrees.occupy(journal.worker, occupant, tip)
+        work = await shared.worktrees.occupy(journal.worker, occupant)
         if isinstance(work, Broken):
             return work
         self._work = work
@@ -102,9 +105,13 @@ class WorktreeCheckout:
             if isinstance(tip := await self._target.read(), Broken):
                 return tip
             conflicts = await in_thread(work.put_on, tip, keep_both=repair.cause != "conflict")
-            return await self._hand_over(work, _with(conflicts, _with_hidden(work.hidden, repair)))
+            advised = _with_hidden(work.hidden, repair)
+            if repair.cause != "conflict" and dependencies.undid_installs(work.worktree):
+                advised = Repair(repair.cause, f"{advised.output}\n\n{_INSTALLED}")
+            return await self._hand_over(work, _with(conflicts, advised))
 
         assert self._work is not None
+        dependencies = self._shared.worktrees.dependencies
         return await self._target.patiently(partial(on_the_tip, self._work))
 
     async def _go_on(self, work: Work) -> Files | Passed:
@@ -129,6 +136,12 @@ class WorktreeCheckout:
         return replace(files, finished=left.finished and not (repair or has_news))
 
     async def _hand_over(self, work: Work, repair: Repair | None) -> Files:
+        dependencies = self._shared.worktrees.dependencies
+        if repair or work.commit is not None:  # or it holds the tip, and has just been set up
+            verdict = await dependencies.set_up(work.worktree)
+            if not isinstance(verdict, Passed):  # the agent may be about to mend that
+                self._journal.log.say(verdict.reason)
+        dependencies.before_agent(work.worktree)
         await in_thread(work.worktree.ignored.before_agent)
         repository, subjects = self._shared.repository, None
         if repository.has_hook("commit-msg"):
@@ -152,7 +165,7 @@ class WorktreeCheckout:
                 return verdict
         change = Change(
             work=work,
-            verify=partial(self._verify, command),
+            verify=partial(self._verify, work, command),
             is_wanted=self._is_claimed,
             enter=self._journal.enter,
             note_flakes=self._note_flakes,
@@ -187,7 +200,8 @@ class WorktreeCheckout:
             await in_thread(work.commit_without_hooks, message)
             return Passed()
         verdict = await self._run_hooks(work, command, message)
-        if isinstance(verdict, Rejected) and await in_thread(work.restage):
+        is_refused = isinstance(verdict, Rejected) and verdict.cause == "hook"
+        if is_refused and await in_thread(work.restage):
             journal.log.say("a hook changed files, so it runs again on its own result")
             verdict = await self._run_hooks(work, command, message)
         # A hook that runs the tests fails on a failing tip too.
@@ -197,9 +211,12 @@ class WorktreeCheckout:
         return verdict
 
     async def _run_hooks(self, work: Work, command: Command, message: str) -> Checked:
+        ready = await self._shared.worktrees.prepared(work.worktree, command)
+        if not isinstance(ready, Command):
+            return ready
         trace = self._journal.receipt.result_file.with_name("git-trace")
         committing = replace(
-            command.running(*work.commit_command(), **{hook_trace.VARIABLE: str(trace)}),
+            ready.running(*work.commit_command(), **{hook_trace.VARIABLE: str(trace)}),
             directory=work.worktree.folder,
             stdin=message.encode(errors="replace"),
         )
@@ -226,18 +243,30 @@ class WorktreeCheckout:
         return self._message or work.message(self._journal.claim.title, body)
 
     async def _review(self, work: Work, command: Command) -> Verdict:
-        if self._shared.reviewer is None or work.commit is None:
+        shared = self._shared
+        if self._waits_for_the_tip and not isinstance(
+            verdict := await self._commit(work, command), Passed
+        ):
+            return verdict
+        if shared.reviewer is None or work.commit is None:
             return Passed()
         self._journal.enter("review")
-        command = replace(command, directory=await in_thread(work.check_out, work.commit))
-        return await self._shared.reviewer.judge(command, work.base, self._journal)
+        await in_thread(work.check_out, work.commit)
+        ready = await shared.worktrees.prepared(work.worktree, command)
+        if isinstance(ready, Command):
+            return await shared.reviewer.judge(ready, work.base, self._journal)
+        if isinstance(ready, Rejected) and (excuse := await shared.blame.excuse(work, work.base)):
+            self._waits_for_the_tip = True
+            return excuse
+        return ready
 
-    async def _verify(self, command: Command, directory: Path, onto: str) -> Checked:
-        verifying = command.in_shell(self._shared.verify, WARP_BASE=onto)
+    async def _verify(self, work: Work, command: Command, onto: str) -> Checked:
+        ready = await self._shared.worktrees.prepared(work.worktree, command)
+        if not isinstance(ready, Command):
+            return ready
         command.log.say("running --verify")
-        return await self._shared.checks.check(
-            "--verify", replace(verifying, directory=directory), "verify"
-        )
+        verifying = ready.in_shell(self._shared.verify, WARP_BASE=onto)
+        return await self._shared.checks.check("--verify", verifying, "verify")
 
     def _note_flakes(self, lines: tuple[str, ...]) -> None:
         journal = self._journal

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,8 +23,8 @@ class Change(Struct, frozen=True, kw_only=True):
     """Committed work, which need not be an attempt's. Work with no commit is only verified."""
 
     work: Work
-    verify: Callable[[Path, str], Awaitable[Checked]]
-    """Checks the files in a directory, given the commit under them."""
+    verify: Callable[[str], Awaitable[Checked]]
+    """Checks the files in the work's worktree, given the commit under them."""
     is_wanted: Callable[[], Awaitable[bool]]
     """Asked just before the branch moves."""
     enter: Callable[[str], None]
@@ -94,7 +93,7 @@ class Lander:
             return None
         change.log.say("the check failed; finding out whether this work is to blame")
         verdict = await self._blame.judge(
-            verdict, change.work, commit, onto, lambda directory: change.verify(directory, onto)
+            verdict, change.work, commit, onto, partial(change.verify, onto)
         )
         if isinstance(verdict, Passed):
             change.note_flakes(verdict.report.flakes)
@@ -103,7 +102,7 @@ class Lander:
 
     async def _verify(self, change: Change, onto: str) -> Checked:
         async with self._blame.slots.one():
-            return await change.verify(change.work.worktree.directory(), onto)
+            return await change.verify(onto)
 
     async def _move(self, change: Change, candidate: Candidate) -> Verdict | None:
         key = change.work.occupant.key

@@ -10,6 +10,7 @@ from dispatcher.git.branches import Rejected as PushRefused
 from dispatcher.git.branches import branch_named
 from dispatcher.git.program import REPOSITORY_VARIABLES, Obstructed
 from dispatcher.git.repository import Repository
+from dispatcher.git.worktree import Worktree
 from dispatcher.presenting import counted
 from dispatcher.run.agent import Agent
 from dispatcher.run.backlog import Backlog
@@ -23,7 +24,7 @@ from dispatcher.run.landing.lander import Lander
 from dispatcher.run.landing.review import Reviewer
 from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.worktrees import Worktrees
-from dispatcher.run.verdict import Broken, Rejected
+from dispatcher.run.verdict import Broken, Rejected, Unavailable
 from dispatcher.run.workspace import Workspace
 from events.errors import BadInput, WarpError
 
@@ -78,16 +79,15 @@ class Landing:
         repository.check_can_commit(tip)
         branch.check_movable(tip)
         target = Target(repository.git, branch, tip, found is not None, control)
-        blame = Blame(config, target, checks, workspace, control)
         plans = [path for path in map(repository.path_of, self._backlog.paths) if path is not None]
+        worktrees = Worktrees(config, repository, plans, target, checks, workspace, client, control)
+        blame = Blame(config, target, worktrees.dependencies, checks, workspace, control)
         return Shared(
             queue=workspace.queue,
             verify=config.verify,
             repository=repository,
             target=target,
-            worktrees=Worktrees(
-                config, repository, plans, target, checks, workspace, client, control
-            ),
+            worktrees=worktrees,
             lander=Lander(target, blame),
             blame=blame,
             checks=checks,
@@ -98,12 +98,12 @@ class Landing:
 
     async def _check_tip(self, shared: Shared) -> None:
         target, tip = shared.target, shared.target.tip
-        slot = await target.patiently(lambda: shared.worktrees.prepare(0, tip))
-        if isinstance(slot, Broken):
-            raise self._cannot_land(slot.reason)
-        self._check_scripts(slot.worktree.directory())
+        if isinstance(ready := await target.patiently(lambda: _set_up(shared)), Broken):
+            raise self._cannot_land(ready.reason)
+        worktree, is_new = ready
+        self._check_scripts(worktree.directory())
         verdict = await target.patiently(
-            lambda: shared.blame.check_first_tip(tip, slot.worktree.directory())
+            lambda: shared.blame.check_first_tip(tip, worktree, is_new)
         )
         if isinstance(verdict, Broken):
             raise self._cannot_land(verdict.reason)
@@ -146,3 +146,14 @@ class Landing:
     def _cannot_land(self, cause: str) -> WarpError:
         message = f"Nothing can land on {self._config.land}: {cause}"
         return WarpError("cannot_land", message, "Mend that, or name another branch.")
+
+
+async def _set_up(shared: Shared) -> tuple[Worktree, bool] | Unavailable:
+    """The first worktree, on the tip, and whether it is new."""
+    worktree = await shared.worktrees.of_worker(0, shared.target.tip)
+    is_new = shared.worktrees.dependencies.starts_afresh(worktree)
+    verdict = await shared.worktrees.dependencies.set_up(worktree)
+    if isinstance(verdict, Rejected):
+        hint = "It runs in a new checkout; yours is in $WARP_CHECKOUT."
+        raise WarpError("setup_failed", f"{verdict.reason}.", hint)
+    return verdict if isinstance(verdict, Unavailable) else (worktree, is_new)

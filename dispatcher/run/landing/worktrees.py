@@ -1,22 +1,26 @@
 """A run's worktrees: one for each worker, made when first needed, and rescued after a kill."""
 
 import contextlib
+from collections.abc import AsyncIterator
 from functools import partial
 
 from dispatcher.cancelling import in_thread
 from dispatcher.client.async_client import AsyncClient
 from dispatcher.git.kept import Kept
-from dispatcher.git.pool import Occupant, Pool, Setup, Slot
+from dispatcher.git.pool import Occupant, Pool, Slot
 from dispatcher.git.program import GitError, Obstructed
 from dispatcher.git.repository import Repository
 from dispatcher.git.work import Work
+from dispatcher.git.worktree import Worktree
 from dispatcher.run.checks import Checks
 from dispatcher.run.claiming import patiently
 from dispatcher.run.config import Config
 from dispatcher.run.control import Control
+from dispatcher.run.landing.dependencies import Dependencies
 from dispatcher.run.landing.history import History
 from dispatcher.run.landing.target import Target
-from dispatcher.run.verdict import Broken, Rejected, Unavailable
+from dispatcher.run.process.command import Command
+from dispatcher.run.verdict import Away, Broken, Rejected, Unavailable
 from dispatcher.run.workspace import Workspace
 from events.attempts import Outcome
 from events.errors import BadInput, Refused, WarpError
@@ -39,10 +43,13 @@ class Worktrees:
         control: Control,
     ) -> None:
         self.pool = Pool(repository)
+        self.dependencies = Dependencies(config, repository, target.tip, checks, workspace)
         self._config, self._repository, self._backlog = config, repository, backlog
-        self._target, self._checks, self._workspace = target, checks, workspace
+        self._target, self._workspace = target, workspace
         self._client, self._control = client, control
         self._slots: dict[int, Slot] = {}
+        self._spares: list[Slot] = []
+        self._were_set_up: set[int] = set()
 
     def occupant(self, caller: Caller, ticket: TicketId, claim: str, history: History) -> Occupant:
         return Occupant(
@@ -55,11 +62,24 @@ class Worktrees:
             backlog=self._backlog,
         )
 
-    async def occupy(self, worker: int, occupant: Occupant, tip: str) -> Work | Broken:
-        async def begin() -> Work | Unavailable:
-            if isinstance(slot := await self.prepare(worker, tip), Unavailable):
-                return slot
-            work = Work(slot, occupant)
+    async def occupy(self, worker: int, occupant: Occupant) -> Work | Broken:
+        """The worker's worktree, on the tip and set up."""
+        has_waited = False
+
+        async def begin() -> Work | Unavailable | Broken:
+            nonlocal has_waited
+            tip = await self._target.look() if has_waited else self._target.tip
+            has_waited = True
+            worktree = await self.of_worker(worker, tip)
+            verdict = await self.dependencies.set_up(worktree)
+            if isinstance(verdict, Rejected):
+                if worker and worker not in self._were_set_up:  # as when it needs a fixed port
+                    return Broken("worker", f"it has no worktree: {verdict.reason}")
+                return Unavailable(Away.SERVICE, verdict.reason, verdict.output)
+            if isinstance(verdict, Unavailable):
+                return verdict
+            self._were_set_up.add(worker)
+            work = Work(self._slots[worker], occupant)
             work.begin(tip)
             return work
 
@@ -68,23 +88,38 @@ class Worktrees:
         except (WarpError, OSError) as error:
             return Broken("worker", f"it has no worktree: {error}")
 
-    async def prepare(self, worker: int, commit: str) -> Slot | Unavailable:
-        """The worker's worktree, holding this commit. Raises WarpError if --setup fails."""
+    async def of_worker(self, worker: int, commit: str) -> Worktree:
+        """The worker's worktree, holding this commit."""
         slot = self._slots.get(worker)
         if slot is not None and slot.occupant.read() is not None:
             # Its last work could not be saved, so it is left for a later run to rescue.
             self._slots.pop(worker).close()
         if worker not in self._slots:
             self._slots[worker] = self.pool.take()
-        slot = self._slots[worker]
-        if await in_thread(self._use_again, slot, commit):
-            return slot
-        return await self._make(slot, commit) or slot
+        return await in_thread(self._check_out, self._slots[worker], commit)
+
+    @contextlib.asynccontextmanager
+    async def borrowed(self, commit: str) -> AsyncIterator[Worktree]:
+        """A worktree of no worker's, holding this commit of the repository."""
+        slot = self._spares.pop() if self._spares else self.pool.take()
+        try:
+            yield await in_thread(self._check_out, slot, commit)
+        finally:
+            self._spares.append(slot)
+
+    async def prepared(
+        self, worktree: Worktree, command: Command
+    ) -> Command | Rejected | Unavailable:
+        """The way of every check into a worktree. This runs --setup first, if that is needed."""
+        return await self.dependencies.prepared(worktree, command)
 
     def close(self) -> None:
+        most = self._config.workers + len(self._spares)
         while self._slots:
             self._slots.popitem()[1].close()
-        self.pool.trim(self._config.workers)
+        while self._spares:
+            self._spares.pop().close()
+        self.pool.trim(most)
         self.pool.remove_orphans()
 
     async def rescue(self) -> None:
@@ -117,32 +152,13 @@ class Worktrees:
             if shown.status == "parked" and shown.attempts[-1].token == occupant.claim:
                 await patiently(partial(client.edit, ticket, status="open"))
 
-    def _use_again(self, slot: Slot, commit: str) -> bool:
-        """False if it is new or damaged."""
+    def _check_out(self, slot: Slot, commit: str) -> Worktree:
+        """One that is damaged is made anew."""
         refs = self._repository.refs()
-        if slot.is_set_up(self._config.setup):
+        if slot.was_made_for(self._config.setup):
             with contextlib.suppress(GitError, OSError):
                 slot.worktree.reset(commit, refs)
-                return True
-        return False
-
-    async def _make(self, slot: Slot, commit: str) -> Unavailable | None:
-        script, worktree = self._config.setup, slot.worktree
-        await in_thread(slot.empty)
-        await in_thread(lambda: worktree.reset(commit, self._repository.refs()))
-        self._checks.limits.note_new(worktree.directory())
-        if script is not None:
-            command = self._workspace.command(worktree.directory(), f"setup.{worktree.folder.name}")
-            verdict = await self._checks.chore(
-                "--setup", command.in_shell(script, WARP_CHECKOUT=str(self._repository.top))
-            )
-            if isinstance(verdict, Unavailable):
-                return verdict
-            if isinstance(verdict, Rejected):
-                hint = "It runs in a new checkout; yours is in $WARP_CHECKOUT."
-                raise WarpError("setup_failed", f"{verdict.reason} (see {command.log.path}).", hint)
-            await in_thread(worktree.exclude_untracked)
-            await in_thread(worktree.reset, commit)
-        made = list(map(str, await in_thread(worktree.ignored.untracked)))
-        slot.setup.write(Setup(command=script, made=made, excluded=worktree.git_folder.excluded))
-        return None
+                return slot.worktree
+        slot.empty()
+        slot.worktree.reset(commit, refs)
+        return slot.worktree
