@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -42,8 +43,8 @@ class Changes:
 
     Everything is staged, but for the pointers of edited submodules. `files` has the mode and the
     object of each changed path. It leaves out the files and folders of `backlog`, and
-    `refused_links`. Those must be put back before the rest is used. `touched` has every path that
-    may have been written to, if that is known.
+    `refused_links`. Those must be put back before the rest is used. Where staging has shown
+    them, `touched` has every path that may have been written to, and `untracked` what is left out.
     """
 
     def __init__(self, worktree: Worktree, base: str, backlog: list[str]) -> None:
@@ -55,6 +56,7 @@ class Changes:
         self.used_git = self._git_folder.was_used(base)
         self._finish_rebase()
         self.origin = self._origin_of("HEAD") if self.used_git else base
+        self.untracked: set[Path] | None = None
         self.touched = None if self.used_git else self._stage_touched()
         staged = self._stage() if self.touched is None else self._staged_entries()
         self._in_plan = [path for path in staged if _is_in(path, backlog)]
@@ -118,17 +120,22 @@ class Changes:
     def _stage_touched(self) -> list[str] | None:
         """Stage plain edits with one look at the files, which also serves to make them fresh.
 
-        Returns None if it takes `git add`: the index was used, or a repository is among the paths.
+        Returns None if it takes `git add`: the index was used, or a folder is among the paths.
         """
         if not self._worktree.fresh.has_same_index():
             return None
-        new = self._git.fields("ls-files", "-z", "--others", "--exclude-standard")
+        new, ignored = self._worktree.ignored.sort_untracked()
         paths = [*self._worktree.fresh.touched(), *new]
         if any((self._worktree.folder / path).is_dir() for path in paths):
             return None
         words = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
         staged = self._git.ask(*words, stdin="".join(f"{path}\0" for path in paths))
-        return None if staged.status else paths
+        if staged.status:
+            return None
+        # A file that is gone may have left an empty folder, which only another look would show.
+        if all((self._worktree.folder / path).exists() for path in paths):
+            self.untracked = ignored
+        return paths
 
     def _stage(self) -> dict[str, str]:
         try:

@@ -36,15 +36,19 @@ class IgnoredFiles:
             self._git("clean", "-ffdq")  # this commit may not ignore what that one did
 
     @needs_space
-    def after_agent(self, used_index: bool = True) -> list[str]:
-        """Hide what is new, and return it. All else that is untracked must be staged or gone."""
+    def after_agent(self, untracked: set[Path] | None = None) -> list[str]:
+        """Hide what is new, and return it. All else that is untracked must be staged or gone.
+
+        A caller that knows what is `untracked`, and that no edit is overlooked, saves a look.
+        """
         if not self._before.exists():
             return []
         before = set(map(Path, os.fsdecode(self._before.read_bytes()).split("\0")[:-1]))
-        tracked = ["--cached"] if used_index else []  # only there can an edit be overlooked
-        listing = "\0" + self._git("ls-files", "-z", "-v", *tracked, "--others", "--directory")
-        self._undo_overlooked(re.findall(_OVERLOOKED, listing))
-        untracked = set(map(Path, re.findall(_UNTRACKED, listing)))
+        if untracked is None:
+            words = ("ls-files", "-z", "-v", "--cached", "--others", "--directory")
+            listing = "\0" + self._git(*words)
+            self._undo_overlooked(re.findall(_OVERLOOKED, listing))
+            untracked = set(map(Path, re.findall(_UNTRACKED, listing)))
         # A folder is listed whole only while git tracks nothing in it, and that may have changed.
         old = before | {folder for path in before for folder in path.parents}
         new = [path for path in untracked - old if before.isdisjoint(path.parents)]
@@ -62,6 +66,16 @@ class IgnoredFiles:
 
     def untracked(self) -> set[Path]:
         return set(map(Path, self._git.fields("ls-files", "-z", "--others", "--directory")))
+
+    def sort_untracked(self) -> tuple[list[str], set[Path]]:
+        """The new files and folders, and the ignored ones."""
+        paths = self._git.fields("ls-files", "-z", "--others", "--directory")
+        names = "".join(f"./{path}\0" for path in paths)  # or a leading colon would have a meaning
+        answer = self._git.ask("check-ignore", "--no-index", "-z", "--stdin", stdin=names)
+        if answer.status > 1:
+            raise self._git.failure("check-ignore", answer)
+        ignored = set(map(Path, answer.out.split("\0")[:-1]))
+        return [path for path in paths if Path(path) not in ignored], ignored
 
     def _undo_overlooked(self, paths: list[str]) -> None:
         if names := "".join(f"{path}\0" for path in paths):

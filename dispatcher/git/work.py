@@ -243,7 +243,7 @@ class Work:
         aside, inside = changes.set_aside(), changes.in_submodules
         self._messages = changes.messages()
         self._edited_submodules = [each.path for each in inside if each.is_edited]
-        self.hidden = self.worktree.ignored.after_agent(used_index=changes.touched is None)
+        self.hidden = self.worktree.ignored.after_agent(changes.untracked)
         if changes.used_git or inside:
             change = changes.staged()
             if change is None and aside and take_aside:

@@ -81,6 +81,15 @@ def test_the_tip_is_checked_without_what_the_work_did_to_it(project):
     assert files_in(work.check_out(tip)) == in_a_clone(project, tip)
 
 
+def test_a_folder_whose_last_file_is_deleted_is_gone(project):
+    project.advance({"folder/file": b""})
+    work = project.start()
+    work.worktree.ignored.before_agent()
+    edit(work, {"folder/file": None})
+    finish(work)
+    assert not (work.check_out(work.commit) / "folder").exists()
+
+
 def test_a_file_that_is_right_is_not_written_again(project):
     work = project.start()
     edit(work, "echo a > new; touch -t 200001010000 new")
@@ -125,6 +134,7 @@ def test_an_ignored_link_to_the_users_packages_is_hidden_from_checks(project):
 @pytest.mark.parametrize(
     ("script", "files"),
     [
+        ("touch ':(odd' '*'", ["*", ":(odd", "file", "folder/file"]),
         ("rm -r folder; touch folder", ["file", "folder"]),
         ("rm file; mkdir file; touch file/new", ["file/new", "folder/file"]),
         ("mv folder moved; ln -s moved folder", ["file", "folder", "moved/file"]),
