@@ -73,6 +73,10 @@ class Config(Struct, frozen=True, kw_only=True):
         given.setdefault("reading", Options(**reading))
         return cls(**given)
 
+    @property
+    def has_a_budget(self) -> bool:
+        return (self.max_cost, self.max_tokens, self.max_ticket_cost) != (None, None, None)
+
     def repair_limit(self, driver: str | None) -> int:
         """How often one attempt's work may go back to an agent that has this driver."""
         if self.repairs is not None:

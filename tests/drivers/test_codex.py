@@ -148,3 +148,25 @@ def test_a_login_is_looked_for_where_the_provider_keeps_it(fake, monkeypatch):
         Codex().check()
     monkeypatch.setenv("OWN_KEY", "dummy")
     assert "has a login" in Codex().check()
+
+
+def test_version_0_145_gives_usage_in_events_that_may_repeat(append, transcript):
+    def counted(sent):
+        usage = {"input_tokens": sent, "cached_input_tokens": 0, "output_tokens": 10}
+        limits = {"primary": None, "secondary": None}
+        info = {"last_token_usage": usage}
+        return "event_msg", {"type": "token_count", "info": info, "rate_limits": limits}
+
+    call = {"call_id": "c", "name": "exec_command"}
+    session = SessionFile(transcript)
+    append(*OPENING, counted(7), ("response_item", {"type": "function_call", **call}))
+    append(("response_item", {"type": "function_call_output", **call}), counted(1000))
+    session.read()
+    assert session.is_between_turns
+
+    append(
+        counted(1000), ("response_item", {"type": "message", "role": "assistant"}), counted(2000)
+    )
+    session.read()
+    assert not session.is_between_turns
+    assert transcript.usage == Usage(input=3000, output=20)

@@ -12,6 +12,7 @@ from acp.client.connection import ClientSideConnection
 from msgspec.structs import replace
 
 from dispatcher.cancelling import unless
+from dispatcher.run.agents.prices import dollars
 from dispatcher.run.agents.program import Start, trouble_of_exit
 from dispatcher.run.agents.shell import granted_by
 from dispatcher.run.agents.transcript import Transcript
@@ -45,7 +46,7 @@ class AcpClient:
         self._tools: dict[str, dict[str, Any]] = {}
         self._answering = False
         self._sent: int | None = None
-        self._edits = False
+        self._edits = self._called_a_tool = False
         self._earlier_cost = 0.0
         self._cost: float | None = None
         self._takes_another_turn = asyncio.Event()
@@ -132,6 +133,8 @@ class AcpClient:
         match response.field_meta:
             case {"quota": {"token_count": {"cachedInputTokens": int()} as counts}}:
                 self._take_totals(counts)
+        if transcript.was_stopped:
+            return
         if response.stop_reason == "cancelled" and transcript.denied:
             message = f"the agent stopped when it was denied {transcript.denied[-1]}"
             transcript.trouble = Trouble(Cause.OTHER, message)
@@ -155,10 +158,11 @@ class AcpClient:
             self._text.append(update.content.text)
         elif kind in ("tool_call", "tool_call_update"):
             self._follow_tool(update)
+            self._called_a_tool |= kind == "tool_call"
             self._takes_another_turn.set()
         elif kind == "usage_update":
             self._price()
-            self._count(update.used)
+            self._count(update.used, (update.field_meta or {}).get("_claude/model"))
 
     async def request_permission(
         self, options: list[schema.PermissionOption], tool_call: schema.ToolCallUpdate, **_: Any
@@ -211,7 +215,7 @@ class AcpClient:
             self._transcript.cost_usd = max(0.0, self._cost - self._earlier_cost)
             self._transcript.on_turn()
 
-    def _count(self, used: int) -> None:
+    def _count(self, used: int, model: str | None) -> None:
         """The protocol gives the context's size: after each turn, and from some agents before."""
         transcript = self._transcript
         if not self._answering:
@@ -219,9 +223,22 @@ class AcpClient:
             return
         sent = min(self._sent or used, used)
         self._answering, self._sent = False, None
+        if model and self._cost is None:
+            self._estimate(model, sent, used - sent)
         transcript.turn(sent, None, used - sent)
+        if self._called_a_tool:
+            self._called_a_tool = False
+            self._takes_another_turn.set()
         if self._edits:
             transcript.edit()
+
+    def _estimate(self, model: str, sent: int, output: int) -> None:
+        """The least that a turn can have cost. The adapter says the true cost only at the end."""
+        transcript = self._transcript
+        cached = min(transcript.turns[-1].sent, sent) if transcript.turns else sent
+        usage = Usage(cache_read=cached, cache_write=sent - cached, output=output)
+        if (price := dollars(model, usage)) is not None:
+            transcript.cost_usd = (transcript.cost_usd or 0) + price
 
     def _take_totals(self, counts: dict[str, int]) -> None:
         """Not in the protocol, but a custom of its adapters."""

@@ -46,6 +46,7 @@ class Claude(Program):
 
     def command(self, directory: Path, start: Start | None) -> list[str]:
         command = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
+        command += ["--input-format", "stream-json"]
         command += ["--include-partial-messages"]  # only these give a turn's output tokens
         if not self.given("--permission-mode", "--dangerously-skip-permissions"):
             command += ["--permission-mode", "acceptEdits"]

@@ -1,17 +1,22 @@
 """Reading the JSON events that `claude -p` prints."""
 
+import asyncio
+import json
 from typing import Any
 
 from dispatcher.run.agents.transcript import Transcript
 from dispatcher.run.agents.trouble import LONGEST_WAIT, Cause, Trouble, cause_of
 from events.attempts import Usage
 
-_SUB_AGENTS = ("Agent", "Task")
 _EDITING = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _LOGIN_TRIES = 3  # it renews a stale token on the first, and would go on for three minutes
+# As its Agent SDK does, we take a hook's calls on stdout. This one comes before each further turn.
+_HOOKS = {"PostToolBatch": [{"hookCallbackIds": ["next-turn"]}]}
 
 
 class ClaudeEvents:
+    is_between_turns = False  # it asks before each turn, so it need not be killed
+
     def __init__(self, transcript: Transcript) -> None:
         self.finished = False
         self._transcript = transcript
@@ -20,12 +25,13 @@ class ClaudeEvents:
         self._retry_at: int | None = None
         self._counted: set[str] = set()
         self._billed: list[dict[str, Any]] = []
-        self._is_streaming = False
-        self._running: set[str] = set()  # the tools whose results have yet to come
+        self._stdin: asyncio.StreamWriter | None = None
 
-    @property
-    def is_between_turns(self) -> bool:
-        return bool(self._running) and not self._is_streaming
+    def begin(self, prompt: str, stdin: asyncio.StreamWriter) -> None:
+        self._stdin = stdin
+        hooks = {"subtype": "initialize", "hooks": _HOOKS}
+        self._send(type="control_request", request_id="hooks", request=hooks)
+        self._send(type="user", message={"role": "user", "content": prompt})
 
     def poll(self, stderr: str) -> bool:
         return self._stop
@@ -55,14 +61,28 @@ class ClaudeEvents:
                 self._results(event, own)
             case "result", _:
                 self._end(event)
+            case "control_request", _:
+                self._answer(event)
+
+    def _send(self, **message: object) -> None:
+        if self._stdin is not None:
+            self._stdin.write(json.dumps(message).encode() + b"\n")
+
+    def _answer(self, event: dict[str, Any]) -> None:
+        """It waits for an answer to whatever it asks."""
+        answer: dict[str, object] = {"subtype": "error", "error": "Nobody is here to answer."}
+        if event["request"]["subtype"] == "hook_callback":
+            self._transcript.was_stopped |= bool(self._transcript.must_stop())
+            going_on = {"continue": not self._transcript.was_stopped}
+            answer = {"subtype": "success", "response": going_on}
+        self._send(type="control_response", response=answer | {"request_id": event["request_id"]})
 
     def _streaming(self, event: dict[str, Any]) -> None:
         transcript = self._transcript
         if event["type"] == "message_start":
-            self._is_streaming = True
             self._count(event["message"], own=True)
         elif event["type"] == "message_delta":
-            self._is_streaming, output = False, event["usage"]["output_tokens"]
+            output = event["usage"]["output_tokens"]
             transcript.spend(Usage(output=output - transcript.turns[-1].output), transcript.model)
             transcript.end_turn(output)
 
@@ -93,8 +113,6 @@ class ClaudeEvents:
         elif block["type"] == "tool_use":
             name, subject = block["name"], _subject(block["input"])
             transcript.log_tool(name, subject)
-            if name not in _SUB_AGENTS:  # whose own turns go on meanwhile
-                self._running.add(block["id"])
             if name in _EDITING:
                 transcript.edit()
             elif name == "Bash":
@@ -104,7 +122,6 @@ class ClaudeEvents:
 
     def _results(self, event: dict[str, Any], own: bool) -> None:
         for block in event["message"]["content"]:
-            self._running.discard(block.get("tool_use_id"))
             if block["type"] == "tool_result" and own:
                 self._transcript.mark(event["uuid"])
                 if block.get("is_error"):
@@ -123,6 +140,9 @@ class ClaudeEvents:
 
     def _end(self, result: dict[str, Any]) -> None:
         transcript, self.finished = self._transcript, True
+        if self._stdin is not None:  # or it would wait for another prompt
+            self._stdin.write_eof()
+            self._stdin = None
         # `total_cost_usd` counts earlier calls too, and the turns leave out compaction.
         self._billed += result.get("model_usage_since_last_result", {}).values()
         if self._billed:

@@ -1,10 +1,13 @@
 """Codex, through `codex exec` and its stream of JSON events."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
+from dispatcher.run.agents import codex_hold
 from dispatcher.run.agents.codex_events import CodexEvents
 from dispatcher.run.agents.codex_sessions import SessionFile, codex_home, copies, cut_short
 from dispatcher.run.agents.program import Call, Program, Start, converse, locate, output_of
@@ -29,6 +32,7 @@ class Codex(Program):
     name = "codex"
     title = "Codex"
     _lean: tuple[str, ...] = ()
+    _can_be_held = False
 
     def check(self) -> str:
         path = locate("codex", "Install it with `npm install -g @openai/codex`.")
@@ -36,6 +40,8 @@ class Codex(Program):
             _check_login(path)
         if output_of(path, *_NO_SUB_AGENTS, "features", "list").returncode == 0:
             self._lean = _NO_SUB_AGENTS  # it refuses a setting that it does not know
+        version = re.findall(r"\d+", output_of(path, "--version").stdout)
+        self._can_be_held = tuple(map(int, version)) >= codex_hold.SINCE
         return f"Codex is at {path}, and has a login."
 
     async def ask(self, launcher: Launcher, call: Call, transcript: Transcript) -> None:
@@ -46,8 +52,13 @@ class Codex(Program):
         if start is not None and not start.shared:
             session.skip_to_end(start.session)
         logs = ",".join(filter(None, [os.environ.get("RUST_LOG"), _RETRY_LOG]))
-        command = call.command.running(*self.command(call.command.directory, start), RUST_LOG=logs)
+        words = self.command(call.command.directory, start)
         events = CodexEvents(transcript, session)
+        if transcript.has_a_budget and self._can_be_held:
+            words[2:2] = codex_hold.flags()
+            result_file = Path(call.command.environment["WARP_RESULT"])
+            events = CodexEvents(transcript, session, partial(codex_hold.release, result_file))
+        command = call.command.running(*words, RUST_LOG=logs)
         try:
             await converse(launcher, command, call.prompt, events, transcript)
         finally:

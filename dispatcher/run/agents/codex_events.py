@@ -1,6 +1,8 @@
 """Reading the JSON events that `codex exec` prints."""
 
+import asyncio
 import re
+from collections.abc import Callable
 from typing import Any
 
 from dispatcher.run.agents.codex_sessions import SessionFile
@@ -13,18 +15,30 @@ _RETRY_DELAY = re.compile(r"responses_retry: .* delay=([\d.]+)s")
 class CodexEvents:
     """The log and the ending. What each turn read and cost is only in the session's file."""
 
-    def __init__(self, transcript: Transcript, session: SessionFile) -> None:
+    def __init__(
+        self,
+        transcript: Transcript,
+        session: SessionFile,
+        release: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`release` lets the tools that are held go ahead."""
         self.finished = False
-        self._transcript, self._session = transcript, session
+        self._transcript, self._session, self._release = transcript, session, release
         self._retrying = ""
 
     @property
     def is_between_turns(self) -> bool:
         return self._session.is_between_turns
 
+    def begin(self, prompt: str, stdin: asyncio.StreamWriter) -> None:
+        stdin.write(prompt.encode())
+        stdin.write_eof()
+
     def poll(self, stderr: str) -> bool:
         transcript = self._transcript
         self._session.read()
+        if self.is_between_turns and not transcript.must_stop():
+            self._release()
         delays = _RETRY_DELAY.findall(stderr) if self._retrying else []
         if delays and (seconds := float(delays[-1])) > LONGEST_WAIT:
             transcript.trouble = Trouble(Cause.LIMIT, self._retrying, transcript.after(seconds))

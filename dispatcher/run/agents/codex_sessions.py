@@ -57,17 +57,21 @@ class SessionFile:
         # A tool may end before its turn's usage is written, but its output comes after both.
         self._finished_tools: list[dict[str, Any]] = []
         self._running: set[str] = set()
-        self._is_counted = False
+        self._is_counted = True  # all that the model has said
+        self._called_a_tool = self._was_just_counted = self._has_usage_records = False
 
     @property
     def is_between_turns(self) -> bool:
-        return bool(self._running) and self._is_counted
+        """If its tools ended first, the next request is about to go out, or has only just."""
+        is_now = bool(self._running) or self._was_just_counted
+        return self._is_counted and self._called_a_tool and is_now
 
     def skip_to_end(self, session: str) -> None:
         self._path = find(session)
         self._offset = self._path.stat().st_size if self._path else 0
 
     def read(self) -> None:
+        self._was_just_counted = False
         if self._path is None and self._transcript.session:
             self._path = find(self._transcript.session)
         if self._path is None:
@@ -86,16 +90,22 @@ class SessionFile:
             case "turn_context", _:
                 transcript.model = payload["model"]
             case "token_usage_record", _:
+                self._has_usage_records = True
                 self._count(payload["usage"], payload.get("model") or transcript.model)
             case "event_msg", "item_completed":
                 self._finished_tools.append(payload["item"])
             case "event_msg", "token_count":
+                # Older versions give usage only here, and repeat it with news of the limits.
+                if not (self._has_usage_records or self._is_counted) and payload["info"]:
+                    self._count(payload["info"]["last_token_usage"], transcript.model)
                 limits = [payload["rate_limits"][name] for name in ("primary", "secondary")]
                 ends = [it["resets_at"] * 1000 for it in limits if it and it["used_percent"] >= 100]
                 self.resets_at = max(ends, default=None)
+            case "response_item", "message" if payload["role"] == "assistant":
+                self._is_counted, self._called_a_tool = False, bool(self._running)
             case "response_item", "function_call" | "custom_tool_call":
                 self._running.add(payload["call_id"])
-                self._is_counted = False
+                self._is_counted, self._called_a_tool = False, True
                 if "request_user_input" in payload["name"]:
                     asked = json.loads(payload["arguments"])["questions"]
                     questions = (it.get("question") or it["title"] for it in asked)
@@ -111,7 +121,7 @@ class SessionFile:
         usage = Usage(
             input=sent - cached - written, output=output, cache_read=cached, cache_write=written
         )
-        self._is_counted = True
+        self._is_counted = self._was_just_counted = True
         self._transcript.spend(usage, model)
         self._transcript.turn(sent, cached, output)
 

@@ -79,7 +79,10 @@ class Events(Protocol):
 
     @property
     def is_between_turns(self) -> bool:
-        """Whether every request so far has been counted, and a tool is holding up the next."""
+        """Whether its latest turn is counted, and only a kill can keep it from taking another."""
+
+    def begin(self, prompt: str, stdin: asyncio.StreamWriter) -> None:
+        """Give the program its prompt."""
 
     def take(self, event: dict[str, Any]) -> None: ...
 
@@ -92,34 +95,29 @@ async def converse(
 ) -> None:
     """Run a program that takes its prompt on stdin and prints JSON lines."""
     async with launcher.spawn(command) as process:
-        process.stdin.write(prompt.encode(errors="replace"))
-        process.stdin.write_eof()
+        events.begin(prompt.encode(errors="replace").decode(), process.stdin)
         most_turns = math.inf
         while not process.stdout.at_eof():
             await _read_line(process, events, transcript, _POLL)
             if events.poll(process.output):
-                return
+                return None
             if transcript.must_stop():
                 most_turns = min(most_turns, len(transcript.turns) + 1)
-                if await _stop(process, events, transcript, len(transcript.turns) > most_turns):
+                if events.is_between_turns or len(transcript.turns) > most_turns:
+                    await _kill(process, events, transcript)
                     return
         status = await process.wait()
     if transcript.trouble is None and (status or not events.finished):
         transcript.trouble = trouble_of_exit(Exit(status, process.output), transcript)
 
 
-async def _stop(process: Process, events: Events, transcript: Transcript, overdue: bool) -> bool:
-    """Not while a request is out, whose cost would never be known, unless it is `overdue`."""
-    if not (events.is_between_turns or overdue):
-        return False
-    process.signal(signal.SIGSTOP)  # it may have got further than has been read
+async def _kill(process: Process, events: Events, transcript: Transcript) -> None:
+    """Given time to end by itself, it might begin another turn."""
+    process.signal(signal.SIGKILL)
     while await _read_line(process, events, transcript, _LAST_LINES):
         pass
     events.poll(process.output)
-    transcript.was_stopped = not events.finished and (events.is_between_turns or overdue)
-    # Given time to end by itself, it might begin another turn.
-    process.signal(signal.SIGKILL if transcript.was_stopped else signal.SIGCONT)
-    return transcript.was_stopped
+    transcript.was_stopped |= not events.finished
 
 
 async def _read_line(

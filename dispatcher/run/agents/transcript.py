@@ -25,7 +25,7 @@ class Transcript:
         self.on_first_edit: Callable[[], object] = lambda: None
         self.must_stop: Callable[[], object] = lambda: False
         """Whether it may take no more turns."""
-        self.was_stopped = False
+        self.has_a_budget = self.was_stopped = False
         self.session = ""
         self.can_fork = True
         self.model = ""
