@@ -19,7 +19,7 @@ from dispatcher.rules.identity import no_agent
 from events.checks import check, check_caller
 from events.errors import BadInput, Unreachable
 from events.replies import Answer, Failure
-from events.requests import Ask
+from events.requests import Ask, Heartbeat, Next, Offer, Take
 from events.values import Caller, Scope
 from projections.redis.stored import Stored
 
@@ -30,6 +30,7 @@ TIMEOUT = 10.0
 _DEADLINE = 10.0
 _PAUSE = 0.1
 _RESTARTS = 2
+_WITHOUT_TEXT = (Heartbeat, Next, Offer, Take)
 _NOT_SENT = "The request was not carried out."
 _UNKNOWN = "The request may have been carried out."
 
@@ -73,10 +74,15 @@ class Session:
         self.link = link
         self.identity = identity
         self.timeout = timeout
+        self._is_in_a_run = "WARP_CLAIM" in os.environ
 
     def send(self, ask: Ask, wait: float = 0.0, timeout: float | None = None) -> Call[Any]:
         """The answer, or the failure raised. `wait` is how long the projector may keep it back."""
         link = self.link
+        if self._is_in_a_run and not isinstance(ask, _WITHOUT_TEXT):
+            from dispatcher.client.masking import without_secrets  # only such a command needs git
+
+            ask = without_secrets(ask, link.server)
         timeout = timeout or self.timeout
         by = "" if getattr(ask, "caller", None) else self.identity.operator
         give_up = monotonic() + timeout

@@ -5,7 +5,7 @@ of the two is ahead. So a run that is killed at any point loses nothing. For the
 a call that raises `Obstructed` can be made again.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from msgspec import Struct
@@ -159,12 +159,14 @@ class Work:
         return changes.files != before
 
     @needs_space
-    def committed(self) -> None:
-        """Keep the commit that was made. A hook may have dropped its trailers, or made more."""
+    def committed(self, mask: Callable[[str], str] = str) -> None:
+        """Keep the commit that was made. A hook may have dropped its trailers, made more commits,
+        or written into the message what `mask` takes out."""
         self.worktree.mend()
         [entry] = trailers.log(self._git, "%H%n%P%n%B", "-1", "HEAD")
-        commit, parents, message = entry.split("\n", 2)
-        if parents != self.base or f"{trailers.KEY}: {self.occupant.key}" not in message:
+        commit, parents, written = entry.split("\n", 2)
+        message, key = mask(written), f"{trailers.KEY}: {self.occupant.key}"
+        if parents != self.base or message != written or key not in message:
             subject, _, body = trailers.without_ours(message).partition("\n")
             commit = self.worktree.commit(self.base, self.message(subject, body))
         self._keep_finished(commit)

@@ -5,8 +5,11 @@ import contextlib
 from collections.abc import Coroutine, Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from dispatcher.clock import Clock
 from dispatcher.run.results import Listener, Progress
+from dispatcher.secrets import Secrets, masked
 
 SHUTDOWN_TIMEOUT = 3.0
 """The seconds that a run which is ending waits for an absent queue."""
@@ -14,7 +17,8 @@ SHUTDOWN_TIMEOUT = 3.0
 
 class Control:
     def __init__(self, tell: Listener, clock: Clock) -> None:
-        self.tell, self.clock = tell, clock
+        self._tell, self.clock = tell, clock
+        self.secrets = Secrets()
         self.pauses: list[str] = []  # what it is waiting for
         self.at_once: int | None = None  # the most attempts under way, if fewer than the workers
         self.problems: list[str] = []
@@ -26,6 +30,9 @@ class Control:
         self.interrupted = asyncio.Event()
         self._background: set[asyncio.Task[None]] = set()
         self._last_notices: dict[str, str] = {}
+
+    def tell(self, progress: Progress) -> None:
+        self._tell(replace(progress, text=masked(progress.text, self.secrets)))
 
     def notice(self, text: str, topic: str | None = None) -> None:
         """Tell the user. On a `topic`, the same is not said twice running."""
@@ -48,7 +55,7 @@ class Control:
 
     def complain(self, problem: str) -> None:
         """The run will exit 1, and say this."""
-        if problem not in self.problems:
+        if (problem := masked(problem, self.secrets)) not in self.problems:
             self.problems.append(problem)
 
     def give_up(self, problem: str) -> None:

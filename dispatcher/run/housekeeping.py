@@ -17,6 +17,7 @@ from dispatcher.run.health import Gate, Wait
 from dispatcher.run.result_file import clipped
 from dispatcher.run.scheduler import Workload
 from dispatcher.run.workspace import Workspace
+from dispatcher.secrets import masked_fields
 from events.errors import Unreachable, WarpError
 from events.requests import Announce
 from events.values import RUN_REPEATS, RunStatus
@@ -106,7 +107,7 @@ class Housekeeping:
 
     def _status(self) -> RunStatus:
         wait = self._gate.wait()
-        return RunStatus(
+        status = RunStatus(
             name=self._name,
             started_at=self._started_at,
             branch=self._config.land or "",
@@ -120,6 +121,7 @@ class Housekeeping:
             waiting_for=wait.reason if wait else "",
             waiting_until=round(wait.until * 1000) if wait and wait.until else None,
         )
+        return masked_fields(status, self._control.secrets, but=("name", "branch"))
 
     async def _announce(self) -> None:
         status, wait = self._status(), self._gate.wait()

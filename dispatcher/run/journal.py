@@ -15,19 +15,21 @@ from dispatcher.run.budget import Spending
 from dispatcher.run.control import Control
 from dispatcher.run.health import Gate
 from dispatcher.run.policy import Ending, stop_for
-from dispatcher.run.process.log import Log, masked
+from dispatcher.run.process.log import Log
 from dispatcher.run.receipts import Receipt
 from dispatcher.run.result_file import clipped
 from dispatcher.run.results import Progress
 from dispatcher.run.verdict import Stopped
+from dispatcher.secrets import MaskedStream, masked, masked_fields
 from events.attempts import NO_REPORT, NewTicket, Outcome, Repair, Report, StageTime, reported
 from events.checks import MOST_STAGES
 from events.errors import BadInput, Refused, Unreachable, WarpError
-from events.limits import SUBTASKS
+from events.limits import NOTE_BYTES, SUBTASKS
 from events.replies import Claim, Settled
 
 _PUBLISH_DELAY = 0.25  # so that a quick attempt publishes nothing
 _PUBLISH_EVERY = 1.0
+_LONGEST_CHARACTER = 4  # bytes
 _BUDGET_POLL = 0.05
 _UNTIL_THE_END = ("no_change", "kept", "repair")  # the queue cannot take a field back
 
@@ -169,8 +171,10 @@ class Journal:
             self._client.session,
             ending.outcome,
             self.report,
-            subtasks=ending.subtasks,
-            follow_ups=tuple(self._follow_ups.values())[-SUBTASKS:],
+            subtasks=masked_fields(ending.subtasks, self.log.secrets),
+            follow_ups=masked_fields(
+                tuple(self._follow_ups.values())[-SUBTASKS:], self.log.secrets
+            ),
             patience=math.inf,
         )
         try:
@@ -194,10 +198,13 @@ class Journal:
             await asyncio.sleep(_PUBLISH_EVERY)
 
     def _fit(self, value: object) -> object:
-        """As much of each text as a report can hold, with no password in it."""
+        """As much of each text as a report can hold, with no secret in it."""
         match value:
             case str():
-                return clipped(masked(value.encode(errors="replace"), self.log.secrets).decode())
+                data, secrets = value.encode(errors="replace"), self.log.secrets
+                if len(data) > NOTE_BYTES - _LONGEST_CHARACTER:  # it may have been clipped in one
+                    return clipped(MaskedStream(secrets).take(data).decode(errors="ignore"))
+                return clipped(masked(value, secrets))
             case Repair():
                 return replace(value, output=self._fit(value.output))
             case tuple():

@@ -19,6 +19,7 @@ from dispatcher.client.transport.link import locate, queue_keys
 from dispatcher.clock import Clock
 from dispatcher.doctor import examine, require
 from dispatcher.files import readable
+from dispatcher.git.program import Git
 from dispatcher.notify.on_done import OnDone
 from dispatcher.run import attempt, policy, results
 from dispatcher.run.agent import Agent
@@ -49,6 +50,7 @@ from dispatcher.run.verdict import (
     Verdict,
 )
 from dispatcher.run.workspace import Workspace
+from dispatcher.secrets import masked
 from events.attempts import Outcome
 from events.errors import BadInput, Refused, Unreachable, WarpError
 from events.replies import Claim, Settled
@@ -98,7 +100,9 @@ class Runner:
         config = self.config
         config.check_driver_options(has_driver=any(agent.driver for agent in self.agents))
         with contextlib.ExitStack() as held:
-            self._workspace = workspace = Workspace(locate(config.url), self._queue)
+            self._workspace = workspace = Workspace(
+                locate(config.url), self._queue, self.control.secrets
+            )
             workspace.create()
             self.launcher = Launcher()  # first, so commands keep the user's own limits
             held.callback(self.launcher.close)
@@ -108,6 +112,8 @@ class Runner:
             ):
                 self.control.notice(warning)
             if not is_landing:
+                for folder in {Path(), *map(config.directory, self.gate.workers)}:
+                    workspace.secrets.look_in(Git(folder))
                 shared = config.worker_dir is not None and Path(config.worker_dir) == Path()
                 for directory in {config.directory(each).resolve() for each in self.gate.workers}:
                     held.enter_context(workspace.working_in(directory, shared))
@@ -124,6 +130,13 @@ class Runner:
 
     async def work(self) -> Summary:
         """Cancelling it interrupts the run."""
+        try:
+            return await self._work_to_the_end()
+        except WarpError as error:  # it may quote git, and so a hook
+            error.message = masked(error.message, self.control.secrets)
+            raise
+
+    async def _work_to_the_end(self) -> Summary:
         control = self.control
         self._loop = asyncio.get_running_loop()
         async with contextlib.AsyncExitStack() as closing:

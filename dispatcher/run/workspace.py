@@ -4,12 +4,10 @@ import contextlib
 import fcntl
 import itertools
 import os
-import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from urllib.parse import quote
 
 from dispatcher import locks
 from dispatcher.embedded.server import EmbeddedServer
@@ -17,6 +15,7 @@ from dispatcher.files import file_name
 from dispatcher.redis import Server
 from dispatcher.run.process.command import Command
 from dispatcher.run.process.log import Log
+from dispatcher.secrets import Secrets, passwords_of
 from events.errors import BadInput
 from events.replies import Claim
 from events.values import Holder
@@ -24,20 +23,20 @@ from projections.queries.runs import Pair
 
 LOG_DAYS = 30
 ALL_LOGS_BYTES = 1024**3
-_SHORTEST_SECRET = 6  # a shorter password is masked only in a URL, or it would garble words
 
 
 class Workspace:
     """Any number of runs may share it."""
 
-    def __init__(self, server: Server, queue: str) -> None:
+    def __init__(self, server: Server, queue: str, secrets: Secrets | None = None) -> None:
         if isinstance(server, EmbeddedServer):
             root = server.folder.path / "runs" / file_name(queue)
             place = {"WARP_DIR": str(server)}
         else:
             root = state_folder() / "runs" / file_name(queue, str(server))
             place = {"WARP_REDIS_URL": server.url}
-        self.queue, self.root, self._secrets = queue, root, _secrets_of(server)
+        self.queue, self.root, self.secrets = queue, root, secrets or Secrets()
+        self.secrets.add(passwords_of(server))
         # Ours, set so that `warp` in any directory reaches this queue.
         self.environment = os.environ | place | {"WARP_QUEUE": queue}
         self.logs, self._contexts = root / "logs", root / "contexts"
@@ -57,7 +56,7 @@ class Workspace:
             folder.mkdir(exist_ok=True)
 
     def open_log(self, name: str) -> Log:
-        return Log(self.logs / f"{name}.log", self._secrets)
+        return Log(self.logs / f"{name}.log", self.secrets)
 
     def command(self, directory: Path, log_name: str) -> Command:
         """The surroundings of a command that belongs to no attempt."""
@@ -169,17 +168,6 @@ class Workspace:
     def _discard(self, folder: Path) -> None:
         """Moving is quick, however much it holds. A sweep does the deleting."""
         folder.rename(self._trash / uuid.uuid4().hex)
-
-
-def _secrets_of(server: Server) -> list[str]:
-    """Each way in which a command could print one of the server's passwords, longest first."""
-    passwords = [text for name, text in server.address.options.items() if "password" in name]
-    spelled = re.findall(r"://[^:/@]*:([^/]+)@", server.url)
-    spelled += re.findall("password=([^&]+)", server.url)
-    forms = {*passwords, *spelled, *(quote(text, safe="") for text in passwords)}
-    secrets = {text for text in forms if len(text) >= _SHORTEST_SECRET}
-    secrets |= {server.url} if forms - secrets else set()
-    return sorted(secrets, key=len, reverse=True)
 
 
 def state_folder() -> Path:

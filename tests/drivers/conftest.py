@@ -1,6 +1,7 @@
 import pytest
 
 from dispatcher.run.agents.transcript import Transcript
+from dispatcher.secrets import Secrets
 
 NOW = 1_000
 
@@ -12,7 +13,7 @@ def log():
 
 @pytest.fixture
 def transcript(log):
-    return Transcript(log.append, lambda: NOW)
+    return Transcript(log.append, lambda: NOW, Secrets(["dummy-0123456789"]))
 
 
 @pytest.fixture

@@ -228,7 +228,7 @@ class ProgramConversation:
         )
 
     def _new_transcript(self) -> Transcript:
-        transcript = Transcript(self._journal.log.write, time.time)
+        transcript = Transcript(self._journal.log.write, time.time, self._journal.log.secrets)
         transcript.on_turn, transcript.must_stop = self._note_turn, self._journal.halt
         transcript.has_a_budget = self._setting.config.has_a_budget
         self._calls.append(transcript)

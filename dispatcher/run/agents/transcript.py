@@ -9,6 +9,7 @@ from dispatcher.run.agents.prices import dollars
 from dispatcher.run.agents.shell import words_of, writes_files
 from dispatcher.run.agents.trouble import Trouble
 from dispatcher.run.budget import Spending
+from dispatcher.secrets import Secrets, masked
 from events.attempts import Usage
 from events.measures import Phase
 from events.values import Millis
@@ -20,7 +21,9 @@ _ERROR_LINES = 5
 class Transcript:
     """It writes the readable log as it goes."""
 
-    def __init__(self, write: Callable[[str], object], now: Callable[[], float]) -> None:
+    def __init__(
+        self, write: Callable[[str], object], now: Callable[[], float], secrets: Secrets
+    ) -> None:
         self.on_turn: Callable[[], object] = lambda: None
         self.on_first_edit: Callable[[], object] = lambda: None
         self.must_stop: Callable[[], object] = lambda: False
@@ -43,6 +46,7 @@ class Transcript:
         self.marks: dict[int, tuple[str, frozenset[str]]] = {}
         """Before its first edit, by the turns so far: where it can be forked, and `files` then."""
         self._write, self._now, self.began = write, now, now()
+        self._secrets = secrets
 
     @property
     def spending(self) -> Spending:
@@ -62,15 +66,15 @@ class Transcript:
         self._write(line.rstrip() + "\n")
 
     def log_tool(self, name: str, subject: str) -> None:
-        self.log(" ".join(f"> {name} {subject}".split())[:_LINE])
+        self.log(" ".join(masked(f"> {name} {subject}", self._secrets).split())[:_LINE])
 
     def log_error(self, output: str) -> None:
-        for line in output.strip().splitlines()[-_ERROR_LINES:]:
+        for line in masked(output, self._secrets).strip().splitlines()[-_ERROR_LINES:]:
             self.log(f"  ! {line[:_LINE]}")
 
     def said(self, text: str) -> None:
         if text.strip():
-            self.last_message = text.strip()
+            self.last_message = masked(text, self._secrets).strip()
             self.log(text)
 
     def ran(self, command: str) -> None:

@@ -25,6 +25,7 @@ from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.worktrees import Worktrees
 from dispatcher.run.process.command import Command
 from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Unavailable, Verdict
+from dispatcher.secrets import masked
 from events.attempts import Outcome, Repair
 from events.errors import WarpError
 
@@ -224,7 +225,7 @@ class WorktreeCheckout:
             verdict = await self._shared.checks.check("git commit", committing, "hook")
         statuses = hook_trace.statuses(trace)
         if isinstance(verdict, Passed):
-            await in_thread(work.committed)
+            await in_thread(work.committed, self._masked)
         if not isinstance(verdict, Rejected):
             return verdict
         if os.EX_TEMPFAIL in statuses:
@@ -233,14 +234,18 @@ class WorktreeCheckout:
 
     def _choose_message(self, work: Work, staged: Staged) -> str:
         """The ticket's title and the agent's note, unless the agent has had to word it itself."""
-        note = self._journal.report.note
+        note, title = self._journal.report.note, self._masked(self._journal.claim.title)
+        messages = list(map(self._masked, staged.messages))
         if given := re.search(r"^Commit: *(\S.*)\n?", note, re.MULTILINE):
             self._message = work.message(given[1], note.replace(given[0], ""))
-        elif staged.messages and self._shared.repository.has_hook("commit-msg"):
-            subject, _, body = staged.messages[-1].partition("\n")
+        elif messages and self._shared.repository.has_hook("commit-msg"):
+            subject, _, body = messages[-1].partition("\n")
             self._message = work.message(subject, body)
-        body = "\n\n".join(text.strip() for text in (note, *staged.messages))
-        return self._message or work.message(self._journal.claim.title, body)
+        body = "\n\n".join(text.strip() for text in (note, *messages))
+        return self._message or work.message(title, body)
+
+    def _masked(self, text: str) -> str:
+        return masked(text, self._journal.log.secrets)
 
     async def _review(self, work: Work, command: Command) -> Verdict:
         shared = self._shared

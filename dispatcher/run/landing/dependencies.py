@@ -29,6 +29,7 @@ class Dependencies:
     ) -> None:
         self._script, self._patterns = config.setup, config.setup_inputs
         self._repository, self._checks, self._workspace = repository, checks, workspace
+        self._first_tip = tip
         self._inputs = ChosenFiles(repository.git, tip, self._is_input)
 
     async def prepared(
@@ -101,6 +102,7 @@ class Dependencies:
         finally:  # or what it made would be taken for the agent's work
             await in_thread(worktree.after_setup, tree)
             note.write(setup := replace(setup, excluded=worktree.git_folder.excluded))
+        await in_thread(self._workspace.secrets.look_in, worktree.git, self._first_tip)
         if isinstance(verdict, Passed):
             made = sorted(map(str, await in_thread(worktree.ignored.untracked) - others))
             manifests = await in_thread(self._inputs.staged, worktree.git)
@@ -110,7 +112,7 @@ class Dependencies:
 
     async def _execute(self, worktree: Worktree, script: str) -> Checked:
         command = self._workspace.command(worktree.directory(), f"setup.{worktree.folder.name}")
-        command = command.in_shell(script, WARP_CHECKOUT=str(self._repository.top))
+        command = command.in_shell(script)
         verdict = await self._checks.chore("--setup", command, "setup")
         if isinstance(verdict, Rejected):
             return replace(verdict, reason=f"{verdict.reason} (see {command.log.path})")

@@ -76,6 +76,8 @@ class Landing:
         branch = branch_named(repository, config.land)
         found = branch.tip()
         tip = found or repository.head()
+        workspace.secrets.look_in(repository.git, tip)
+        workspace.environment["WARP_CHECKOUT"] = str(repository.top)
         repository.check_can_commit(tip)
         branch.check_movable(tip)
         target = Target(repository.git, branch, tip, found is not None, control)

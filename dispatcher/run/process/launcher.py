@@ -14,7 +14,8 @@ from typing import IO, Any
 
 from dispatcher.run.process import guard
 from dispatcher.run.process.command import Command, Exit
-from dispatcher.run.process.log import OUTPUT_BYTES, Log, masked, unfinished_secret
+from dispatcher.run.process.log import OUTPUT_BYTES, Log
+from dispatcher.secrets import MaskedStream
 
 _LONGEST_LINE = 32 * 1024 * 1024
 _CHUNK = 256 * 1024
@@ -46,12 +47,16 @@ class Process:
         return await asyncio.shield(self.exited)
 
     async def copy_to_log(self, stream: asyncio.StreamReader) -> None:
-        held, secrets = b"", self.log.secrets
-        while (chunk := await stream.read(_CHUNK)) or held:
-            data = masked(held + chunk, secrets)
-            cut = len(data) - (unfinished_secret(data, secrets) if chunk else 0)
-            data, held = data[:cut], data[cut:]
-            self.log.write(data)
+        masking = MaskedStream(self.log.secrets)
+        try:
+            while chunk := await stream.read(_CHUNK):
+                self._keep(masking.take(chunk))
+        finally:
+            self._keep(masking.end())
+
+    def _keep(self, data: bytes) -> None:
+        if data:
+            self.log.write_masked(data)
             self._end_of_output = (self._end_of_output + data)[-OUTPUT_BYTES:]
 
 

@@ -1,9 +1,10 @@
-"""A log file that keeps to a size, keeps its end, and holds no password."""
+"""A log file that keeps to a size, keeps its end, and holds no secret."""
 
 import contextlib
 import os
-from collections.abc import Collection
 from pathlib import Path
+
+from dispatcher.secrets import Secrets, masked_bytes
 
 LOG_BYTES = 8 * 1024 * 1024
 OUTPUT_BYTES = 8 * 1024
@@ -14,18 +15,22 @@ _GAP = b"\nwarp: the log passed its limit, so output is left out here\n"
 class Log:
     """Past `limit` its middle is cut out. A full disk loses output, and never fails a ticket."""
 
-    def __init__(self, path: Path, secrets: Collection[str] = (), limit: int = LOG_BYTES) -> None:
+    def __init__(self, path: Path, secrets: Secrets, limit: int = LOG_BYTES) -> None:
         self.path = path
         self.secrets = secrets
         self._limit = limit
 
     def write(self, text: str | bytes) -> None:
         data = text.encode(errors="replace") if isinstance(text, str) else text
+        self.write_masked(masked_bytes(data, self.secrets))
+
+    def write_masked(self, data: bytes) -> None:
+        """Add what has been masked already."""
         with contextlib.suppress(OSError):
             if not self.path.parent.exists():  # people clear logs away under a run
                 self.path.parent.mkdir(mode=0o700, parents=True)
             with self.path.open("a+b") as file:
-                file.write(masked(data, self.secrets))
+                file.write(data)
                 if file.tell() > self._limit:
                     file.seek(-self._limit // 2, os.SEEK_END)
                     end = file.read()
@@ -54,15 +59,3 @@ def read_log(path: Path, offset: int = 0) -> tuple[bytes, int]:
                 file.seek(start)
                 return file.read(size - start), size
     return b"", offset
-
-
-def masked(data: bytes, secrets: Collection[str]) -> bytes:
-    for secret in secrets:
-        data = data.replace(secret.encode(), b"***")
-    return data
-
-
-def unfinished_secret(data: bytes, secrets: Collection[str]) -> int:
-    """How many of the last bytes may be the start of a secret whose rest is yet to be read."""
-    starts = (each.encode()[:size] for each in secrets for size in range(1, len(each.encode())))
-    return max((len(start) for start in starts if data.endswith(start)), default=0)
