@@ -192,6 +192,8 @@ def _of_landed_work(source: Source, is_running: bool) -> Iterator[_Found]:
             text += f"The revert failed: {work.rejection.reason}"
         is_shut = work.stage == "left_to_agent" and ticket.status in TERMINAL
         command = command_line("reopen", ticket.id) if is_shut else ""
+        if work.stage == "pending":  # with no run going, the command does the revert itself
+            command = command_line("reject", ticket.id)
         yield _about(ticket, "rejected", work.rejection.at, text, command)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -40,8 +41,13 @@ class _Queue:
     def __init__(self, client: Client) -> None:
         link = client.session.link
         self.client, self.name = client, link.keys.queue
-        self.replayer = Replayer()
+        self.replayer, self._acting = Replayer(), Lock()
         self.logs = Workspace(link.server, self.name).logs
+
+    def act(self, body: bytes) -> None:
+        """One at a time, so that the second of two like requests finds its ticket changed."""
+        with self._acting:
+            act(self.client, body)
 
 
 _Reader = Callable[[Snapshot, Query, _Queue], Any]
@@ -69,7 +75,7 @@ def dashboard(clients: Sequence[Client], hosts: Iterable[str], key: str, note: s
         return Route(path, endpoint)
 
     async def acting(request: Request) -> Response:
-        await run_in_threadpool(act, queue_of(request).client, await request.body())
+        await run_in_threadpool(queue_of(request).act, await request.body())
         return _json({})
 
     def scrape(_: Request) -> Response:

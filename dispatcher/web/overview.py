@@ -3,19 +3,29 @@
 from msgspec import Struct
 
 from dispatcher.explain.needs import MOST_COUNTED, Need, needs_you
+from dispatcher.web.actions import version_of
 from dispatcher.web.query import Query
 from dispatcher.web.snapshot import Snapshot
 from events.attempts import Spent
-from events.values import RunStatus, Status
+from events.values import TERMINAL, RunStatus
 from projections.queries.epics import Progress, progress
+from projections.queries.source import Source
 from projections.queries.work import live_work
+
+
+class Card(Struct, frozen=True):
+    """A need, with the version of its ticket that an action must name."""
+
+    need: Need
+    seen: str = ""
+    is_finished: bool = False
 
 
 class Overview(Struct, frozen=True, kw_only=True):
     """`spent` includes what the attempts under way have reported so far."""
 
     head: int
-    needs: list[tuple[Need, Status | None]]
+    needs: list[Card]
     need_count: int
     most_counted: int
     progress: Progress
@@ -33,7 +43,7 @@ def overview(snapshot: Snapshot, query: Query) -> Overview:
         spent = spent.plus(work.report)
     return Overview(
         head=summary.seq,
-        needs=[(need, source.tickets[need.id].status if need.id else None) for need in needs],
+        needs=[_card(source, need) for need in needs],
         need_count=count,
         most_counted=MOST_COUNTED,
         progress=progress(source, snapshot.now, query.rows("epics")),
@@ -41,3 +51,10 @@ def overview(snapshot: Snapshot, query: Query) -> Overview:
         attempts=summary.attempts,
         runs=summary.runs_at(snapshot.now),
     )
+
+
+def _card(source: Source, need: Need) -> Card:
+    if need.id is None:
+        return Card(need)
+    ticket = source.tickets[need.id]
+    return Card(need, version_of(ticket), ticket.status in TERMINAL)

@@ -10,10 +10,12 @@ from dispatcher.explain.terms import grounds
 from dispatcher.explain.waiting import waiting
 from dispatcher.explain.why import why
 from dispatcher.explain.why_not import Chance, why_not
+from dispatcher.web.actions import version_of
 from dispatcher.web.board import EventRow
 from dispatcher.web.query import Query
 from dispatcher.web.replay import Replayer, moment_asked
 from dispatcher.web.snapshot import Snapshot
+from dispatcher.web.work import WorkShown, work_shown
 from events import facts
 from events.attempts import Report, reported
 from events.errors import BadInput, Refused
@@ -42,9 +44,11 @@ class WhyNot(Struct, frozen=True):
 
 
 class Panel(Struct, frozen=True, kw_only=True):
-    """`claims` are newest first, and `miss` is about the `chosen` one."""
+    """`claims` are newest first, and `miss` is about the `chosen` one. A replay has no `work`."""
 
     ticket: TicketView
+    seen: str
+    work: WorkShown | None
     replayed: bool
     at: Millis
     standing: str | None
@@ -75,7 +79,10 @@ def panel(snapshot: Snapshot, query: Query, replayer: Replayer) -> Panel:
     if view.ready and not replayed:
         standing = waiting(snapshot.history, present, None, snapshot.now).text
     return Panel(
-        ticket=replace(view, attempts=(), landed=None),  # an excerpt numbers attempts anew
+        # An excerpt numbers attempts anew.
+        ticket=replace(view, attempts=(), landed=None if replayed else view.landed),
+        seen=version_of(present),
+        work=None if replayed else work_shown(snapshot, view),
         replayed=replayed,
         at=at,
         standing=standing,

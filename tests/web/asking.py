@@ -26,5 +26,11 @@ def act(site, headers=None, **action):
     return get(site, "api/act", "POST", json.dumps(action), **(headers or {}))
 
 
+def act_on(site, ticket, action, **more):
+    """As a page does that has just read the ticket."""
+    seen = api(site, f"ticket?ticket={ticket}")["seen"]
+    return act(site, action=action, ticket=ticket, seen=seen, **more)
+
+
 def ids(page):
     return [row["id"] for row in page["rows"]]

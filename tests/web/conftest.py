@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from dispatcher import Client
+from dispatcher.git.program import Git
 from dispatcher.web.serving import READ_TIMEOUT, serving
 from events import requests
 from tests.web.history import History
@@ -53,6 +54,27 @@ def site(real_queue, tmp_path, monkeypatch):
         serving([client]) as served,
     ):
         yield served.url
+
+
+@pytest.fixture
+def commit(tmp_path, monkeypatch):
+    """Makes a commit of these files, in a repository that is the dashboard's folder."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    git = Git(folder, "-c", "user.name=Test", "-c", "user.email=test@example.com")
+    git("init", "--initial-branch=main")
+    git("commit", "--allow-empty", "-m", "Start")
+
+    def make(files, message="Work"):
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
+        git("add", "-A")
+        git("commit", "-m", message)
+        return git("rev-parse", "HEAD")
+
+    make.git = git
+    return make
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from dispatcher.run.workspace import Workspace
 from events import facts, log, requests
 from events.values import Caller, SourceTicket
 from projections.redis.stored import Stored
-from tests.web.asking import act, api, get, ids
+from tests.web.asking import act, act_on, api, get, ids
 
 
 def report(queue, claim, by, **fields):
@@ -24,7 +24,8 @@ def test_the_overview_answers_the_three_questions(night, site):
     report(night, night.claim("a5", "dee"), "dee", cost_usd=2)
     night.client("eve").ask(night.claim("a4", "eve"), "Which database?")
     found = api(site, "overview")
-    needs = [(need["kind"], need["id"], need["waiting"]) for need, _ in found["needs"]]
+    cards = [card["need"] for card in found["needs"]]
+    needs = [(need["kind"], need["id"], need["waiting"]) for need in cards]
     assert needs == [("question", "a4", 0), ("parked", "u2", 1), ("parked", "u3", 0)]
     assert found["spent"]["cost_usd"] == 3.75
     counts = found["progress"]["counts"]
@@ -191,9 +192,9 @@ def test_the_first_view_and_replay_step_read_only_the_end_of_a_long_log(long_sit
 
 
 def test_an_operator_can_answer_retry_close_pause_and_resume(night, site):
-    assert act(site, action="reopen", ticket="u2", seen="parked", note="Round up").status == 200
+    assert act_on(site, "u2", "reopen", note="Round up").status == 200
     assert [note.text for note in night.claim("u2", "dee").notes] == ["Round up"]
-    assert act(site, action="close", ticket="u3", seen="parked", note="Not needed").status == 200
+    assert act_on(site, "u3", "close", note="Not needed").status == 200
     assert night.show("u3").reason == "u3 is closed (Not needed)"
     for action, paused in [("pause", True), ("resume", False)]:
         assert act(site, action=action).status == 200
@@ -203,12 +204,14 @@ def test_an_operator_can_answer_retry_close_pause_and_resume(night, site):
 def test_an_action_from_a_stale_page_or_a_bad_one_changes_nothing(night, site):
     before = night.records()
     refusals = [
-        (act(site, action="reopen", ticket="a1", seen="parked"), 409, "it is done now"),
-        (act(site, action="close", ticket="u1", seen="open"), 409, "it is claimed now"),
+        (act(site, action="reopen", ticket="a1", seen="parked"), 409, "is done now"),
+        (act(site, action="close", ticket="u1", seen="open"), 409, "is claimed now"),
         (act(site, action="close", ticket="nope", seen="open"), 409, "no ticket nope"),
         (act(site, action="delete"), 400, "not an action"),
         (get(site, "api/act", "POST", b"\xff"), 400, "not an action"),
-        (act(site, action="reopen", ticket="u2", seen="parked", note="x" * 20_000), 400, "limit"),
+        (act_on(site, "u2", "reopen", note="x" * 20_000), 400, "limit"),
+        (act_on(site, "u2", "answer", note=" \n"), 400, "blank"),
+        (act_on(site, "a1", "reject"), 409, "not_landed"),
         (get(site, "api/act", "POST", Content_Length=str(10**9)), 413, ""),
     ]
     for response, status, cause in refusals:

@@ -1,72 +1,46 @@
-// What an operator can do: answer, retry, close, pause and resume.
+// Sending an action, and saying how it went. One goes at a time.
 
 import { changed, make } from "./dom.js";
 import { ask } from "./feed.js";
 import { place } from "./place.js";
 
 const SAID_FOR = 8000;
+const DOUBLE_CLICK = 500;
 let latest = null; // how the last action went
-let busy = false;
-let closing = null; // the form whose Close has been pressed once
+let isSending = false;
+let isResting = false;
 
-export const lastAction = () => (latest?.until > performance.now() ? latest : null);
-
-export async function act(action, success) {
-  if (busy) return false;
-  busy = true;
-  const request = { method: "POST", body: JSON.stringify(action) };
-  const { failure } = await ask("act", { queue: place().queue }, request);
-  const text = failure ? `${failure.message} ${failure.hint}` : success;
-  latest = { text, failed: Boolean(failure), until: performance.now() + SAID_FOR };
-  busy = false;
-  dispatchEvent(new Event("acted"));
-  return !failure;
+export function lastAction() {
+  if (isSending) return { text: "Sending…", tone: "plain" };
+  return latest?.until > performance.now() ? latest : null;
 }
 
-const VERBS = {
-  question: { verb: "Answer", hint: "Your answer", required: true },
-  parked: { verb: "Retry", hint: "A note for the next attempt (optional)" },
-  resting: { verb: "Retry now", hint: "A note for the next attempt (optional)" },
-  follow_up: { verb: "Open", hint: "A note for its agent (optional)" },
-  blocked: { verb: "Unblock", hint: "A note for its agent (optional)" },
-  finished: { verb: "Reopen", hint: "What is still to do (optional)", closes: false },
-};
+export function say(text, tone) {
+  latest = { text, tone, until: performance.now() + SAID_FOR };
+}
 
-// `kind` is a key of VERBS; any other can only be closed. `warning` says what closing will do.
-export function actionForm(where, { id: ticket, status: seen }, kind, warning) {
-  const { verb, hint, required, closes = true } = VERBS[kind] ?? {};
-  const key = `${where} ${ticket}`;
+// Returns the server's refusal, if there is one. A refusal named `expected` is the caller's to show.
+export async function act(action, success, expected) {
+  isSending = true;
+  const request = { method: "POST", body: JSON.stringify(action) };
+  const { failure } = await ask("act", { queue: place().queue }, request);
+  isSending = false;
+  if (!failure) say(success, "good");
+  else if (expected && failure.error === expected) latest = null;
+  else say(`${failure.message} ${failure.hint}`, "bad");
+  dispatchEvent(new Event("acted"));
+  return failure;
+}
 
-  async function send(form, action, success) {
-    const note = form.elements.note?.value.trim() ?? "";
-    closing = null;
-    if (await act({ action, ticket, seen, note }, success)) form.reset();
+// After any press, all such buttons rest: a second click may land on whatever has moved there.
+export function actionButton(spec, text, press, attributes = {}) {
+  function onclick(event) {
+    if (isSending || isResting || event.detail > 1) return;
+    isResting = true;
+    setTimeout(() => ((isResting = false), changed()), DOUBLE_CLICK);
+    press(event.target.form);
+    changed();
   }
-  function onsubmit(event) {
-    event.preventDefault();
-    send(event.target, "reopen", `${ticket} is open again.`);
-  }
-  function onkeydown({ key: pressed, ctrlKey, metaKey, target }) {
-    if (pressed === "Enter" && (ctrlKey || metaKey)) target.form.requestSubmit();
-  }
-  const confirm = (what) => () => ((closing = what), changed());
-  const close = ({ target }) => send(target.form, "close", `${ticket} is closed.`);
-  const button = (spec, text, onclick) => make(spec, { type: "button", onclick }, text);
-
-  const note = { name: "note", rows: 1, placeholder: hint, "aria-label": hint, onkeydown };
-  return make(
-    "form.actions",
-    { "data-key": key, onsubmit },
-    verb && make("textarea", required ? { ...note, required: "" } : note),
-    closing === key
-      ? [
-          make("span.warning", {}, `Close ${ticket}? ${warning}`),
-          button("button", "Keep it", confirm(null)),
-          button("button.danger", "Yes, close it", close),
-        ]
-      : [
-          verb && make("button.primary", {}, verb),
-          closes && button("button", "Close ticket", confirm(key)),
-        ],
-  );
+  const state = { type: "button", "data-key": text, "aria-disabled": isSending || isResting };
+  return make(spec, { ...state, ...attributes, onclick }, text);
 }

@@ -53,7 +53,7 @@ function done({ progress: { counts, whole, finished_elsewhere: earlier }, runs }
 }
 
 function needed({ needs, need_count: count }) {
-  const kinds = [...Map.groupBy(needs, ([need]) => need.kind)];
+  const kinds = [...Map.groupBy(needs, ({ need }) => need.kind)];
   const parts = kinds.map(([kind, each]) => KINDS[kind].counted(each.length));
   const more = count > needs.length && `${number(count - needs.length)} more`;
   const node = card(

@@ -2,7 +2,7 @@
 
 export const byId = (id) => document.getElementById(id);
 
-const HANDLERS = ["onclick", "onsubmit", "onkeydown"];
+const HANDLERS = ["onclick", "onsubmit", "onkeydown", "oninput"];
 const present = (children) => children.flat(Infinity).filter(Boolean);
 
 // `spec` is "tag.class.class". Children that are false, null or empty are left out.
@@ -60,6 +60,7 @@ function update(old, fresh) {
     else old.setAttribute(name, value);
   }
   for (const name of HANDLERS) old[name] = fresh[name];
+  if (old.nodeName === "TEXTAREA" && old.value !== fresh.value) old.value = fresh.value;
   show(old, [...fresh.childNodes]);
   return old;
 }

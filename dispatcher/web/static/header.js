@@ -1,6 +1,6 @@
 // Which queue this is, whether the page is live, and whatever is amiss. It stays in view.
 
-import { act, lastAction } from "./actions.js";
+import { act, actionButton, lastAction } from "./actions.js";
 import { byId, make, show } from "./dom.js";
 import { go, link, place } from "./place.js";
 import { counted, duration } from "./words.js";
@@ -48,11 +48,8 @@ function pauseButton(paused) {
   const onclick = () =>
     paused ? act({ action: "resume" }, "Resumed.") : act({ action: "pause" }, "Paused.");
   const title = "While the queue is paused nothing new is claimed; work under way goes on";
-  return make(
-    paused ? "button.primary" : "button",
-    { onclick, title },
-    paused ? "Resume" : "Pause",
-  );
+  const [spec, text] = paused ? ["button.primary", "Resume"] : ["button", "Pause"];
+  return actionButton(spec, text, onclick, { title, "data-key": "switch" });
 }
 
 const notice = (kind, ...text) => make(`p.notice.${kind}`, {}, text);
@@ -99,7 +96,7 @@ function awaitsARun({ counts, paused_now: paused }, overview) {
 
 function acted() {
   const action = lastAction();
-  return action && notice(action.failed ? "bad" : "good", action.text);
+  return action && notice(action.tone, action.text);
 }
 
 byId("find").onsubmit = (event) => {

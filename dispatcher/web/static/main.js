@@ -17,15 +17,19 @@ import { drawNeeds } from "./needs.js";
 import { glide, place } from "./place.js";
 import { drawTicket, shownTicket } from "./ticket.js";
 import { naturally } from "./words.js";
+import { drawWork } from "./work.js";
 
 const POLL = 1000;
 const OVERVIEW_AGE = 30_000; // a killed run counts as ended after a silence, with no event
 const LISTS = ["ready", "parked", "blocked", "resting", "withheld", "affinities", "holds"];
 
 const feeds = Object.fromEntries(
-  ["board", "overview", "timeline", "ticket", "log"].map((path) => [path, new Feed(path, follow)]),
+  ["board", "overview", "timeline", "ticket", "log", "diff"].map((path) => [
+    path,
+    new Feed(path, follow),
+  ]),
 );
-const { board, overview, timeline, ticket, log } = feeds;
+const { board, overview, timeline, ticket, log, diff } = feeds;
 let site = null;
 let around = null; // what the timeline was moved to, because it lay outside the latest work
 let revealed = null; // the claim whose bar was last scrolled into view
@@ -74,7 +78,8 @@ function moveTimeline() {
 function poll() {
   if (document.hidden) return;
   for (const feed of [board, ticket, log]) feed.refresh();
-  for (const feed of [overview, timeline]) if (feed.failure?.away || board.failure) feed.refresh();
+  for (const feed of [overview, timeline, diff])
+    if (feed.failure?.away || board.failure) feed.refresh();
   if (performance.now() - overview.receivedAt > OVERVIEW_AGE) overview.refresh();
   if (!site) ask("site").then(({ data }) => data && ((site = data), draw()));
   draw();
@@ -105,6 +110,7 @@ function drawPage() {
   const holders = [...new Set([...(timeline.data?.lanes ?? []), ...warm])].sort(naturally);
   drawHeader(site, feeds);
   drawTicket(ticket, holders, now());
+  drawWork(shownTicket(ticket), diff);
   drawLog(loggedWork(), log);
   if (overview.data) {
     drawEpics(overview.data.progress);

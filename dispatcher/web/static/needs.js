@@ -1,7 +1,7 @@
 // The tickets that are stuck until a person acts, each with the means to act.
 
-import { actionForm } from "./actions.js";
 import { byId, make, show, tag } from "./dom.js";
+import { actionForm, hasDraft } from "./forms.js";
 import { logLink } from "./log.js";
 import { moreButton, ticketLink } from "./place.js";
 import { clock, counted, number, sentence } from "./words.js";
@@ -22,34 +22,43 @@ export const KINDS = {
   rejected: { name: "rejected", tone: "plain", counted: (n) => `${number(n)} to undo` },
   plan: { name: "plan edited", tone: "plain", counted: (n) => counted(n, "plan edit") },
 };
-const WITHOUT_FORM = ["branch", "run", "budget", "missing", "rejected", "plan"];
+const WITHOUT_FORM = ["branch", "run", "budget", "rejected"];
+const WITH_COMMAND = ["stuck", "missing"];
+let shown = [];
 
+const keyOf = ({ need }) => `${need.kind} ${need.id ?? `${need.title} ${need.text}`}`;
+const formOf = ({ kind }) => (kind === "plan" ? "plan" : "need");
+
+// A card that is being typed in stays, even if the server lists it no more.
 export function drawNeeds({ needs, need_count: count, most_counted: most }) {
-  byId("needs-section").hidden = count === 0;
+  const isListed = (need) =>
+    needs.some((each) => each.need.id === need.id && formOf(each.need) === formOf(need));
+  const kept = shown.filter(({ need }) => hasDraft(formOf(need), need.id) && !isListed(need));
+  const hasMore = count > needs.length;
+  shown = [...needs, ...kept];
+  byId("needs-section").hidden = shown.length === 0;
   show(
     byId("needs"),
-    needs.map(([need, status]) => needCard(need, status, most)),
+    shown.map((each) => needCard(each, most, !hasMore && kept.includes(each))),
   );
-  show(byId("more-needs"), count > needs.length && moreButton("needs"));
+  show(byId("more-needs"), hasMore && moreButton("needs"));
 }
 
-function needCard(
-  { kind, id, title, at, text, output, log_file: log, waiting, command },
-  status,
-  most,
-) {
+function needCard(card, most, isPast) {
+  const { kind, id, title, at, text, output, log_file: log, waiting } = card.need;
   const { name, tone } = KINDS[kind];
-  const hasForm = !WITHOUT_FORM.includes(kind);
+  const hasForm = id && !WITHOUT_FORM.includes(kind);
   const behind = `${waiting < most ? "" : "at least "}${counted(waiting, "ticket")}`;
   const lines = kind === "parked" && output.trimEnd().split("\n").slice(-LINES).join("\n");
   const warning = waiting ? `That frees ${behind} to start without it.` : "";
+  const commands = [card.need.command, card.need.alternative].filter(Boolean).join("\nor\n");
   return make(
     `li.card.need.${tone}`,
-    { "data-key": hasForm ? id : `${kind} ${id ?? title} ${text}` },
+    { "data-key": keyOf(card), "data-ticket": id ?? undefined },
     make("h3", {}, tag(name, tone), id && ticketLink(id), make("span", {}, title)),
     make("p.cause", {}, kind === "question" ? text : sentence(text)),
     lines && make("pre", {}, lines),
-    (kind === "stuck" || !hasForm) && command && make("pre", {}, command),
+    (!hasForm || WITH_COMMAND.includes(kind)) && commands && make("pre", {}, commands),
     make(
       "p.quiet",
       {},
@@ -57,6 +66,7 @@ function needCard(
       `since ${clock(at)}`,
       log && [" · ", logLink(id)],
     ),
-    hasForm && actionForm("need", { id, status }, kind, warning),
+    isPast && make("p.wait", {}, "This no longer needs you. It stays until you clear your text."),
+    hasForm && actionForm(formOf(card.need), { id, ...card }, kind, warning),
   );
 }

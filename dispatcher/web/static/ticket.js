@@ -1,11 +1,11 @@
 // The panel for one ticket: how it stands, what can be done about it, and its attempts.
 
-import { actionForm } from "./actions.js";
 import { drawAttempt } from "./attempt.js";
 import { chooser } from "./chooser.js";
 import { dot } from "./colours.js";
 import { byId, make, show, tag } from "./dom.js";
 import { ticketLines } from "./epics.js";
+import { actionForm } from "./forms.js";
 import { go, link, place, ticketLink } from "./place.js";
 import { clock, sentence } from "./words.js";
 
@@ -61,7 +61,8 @@ function heading({ id, title, status, priority, parent_id: parent, labels }) {
   ];
 }
 
-function standing({ ticket, replayed, at, standing: text, claims, children, more_children: more }) {
+function standing(found) {
+  const { ticket, seen, replayed, at, standing: text, claims, children } = found;
   const isFinished = FINISHED.includes(ticket.status);
   const blockers = ticket.after.flatMap((id, index) => [index > 0 && ", ", ticketLink(id)]);
   const part = (key, ...content) => make("div", { "data-key": key }, content);
@@ -85,10 +86,16 @@ function standing({ ticket, replayed, at, standing: text, claims, children, more
       ),
     ),
     !replayed &&
-      actionForm("panel", ticket, actionKind(ticket, claims), closingWarning(ticket, children)),
+      !found.work?.is_being_undone &&
+      actionForm(
+        "panel",
+        { id: ticket.id, seen },
+        actionKind(ticket, claims),
+        closingWarning(ticket, children),
+      ),
     ticket.body && make("details", {}, make("summary", {}, "Body"), make("pre", {}, ticket.body)),
     children.length > 0 && part("children", ticketLines(children)),
-    more && part("more", make("p.quiet", {}, "For the rest, use warp list --parent.")),
+    found.more_children && part("more", make("p.quiet", {}, "For the rest, use warp list --parent.")),
   ];
 }
 

@@ -1,0 +1,166 @@
+"""Acting from the dashboard in a real Chromium: with a double click, and from a stale page."""
+
+import pytest
+from playwright.sync_api import expect
+
+from events import requests
+from events.values import Remark, RunStatus
+from tests.behaviour.runs import end_revert, imported, land, settle, sight, supervised, task
+
+expect.set_options(timeout=30_000)
+
+
+def button(place, name):
+    return place.get_by_role("button", name=name, exact=True)
+
+
+def card(page, ticket):
+    return page.locator(f".need[data-ticket={ticket}]")
+
+
+def asks(queue, ticket, question="Which port?"):
+    settle(queue, supervised(queue, ticket), "asked", question=question)
+
+
+def parks(queue, ticket):
+    settle(queue, supervised(queue, ticket), "failed", reason="exit 1")
+
+
+def goes_missing(queue, ticket):
+    land(queue, ticket)
+    sight(queue, ticket, "missing")
+
+
+def is_edited(queue, ticket):
+    remark = Remark("edited_while_claimed", f"Edited before event {len(queue.records())}.", ticket)
+    queue.operator.send(requests.RemarkOnPlan("a.md", (remark,)))
+
+
+# How a ticket comes to offer it, where its buttons are, and which to press.
+ACTIONS = {
+    "answer": (asks, ".need[data-ticket=t]", ["Answer"]),
+    "retry": (parks, ".need[data-ticket=t]", ["Retry"]),
+    "close": (parks, ".need[data-ticket=t]", ["Close ticket", "Yes, close it"]),
+    "redo": (goes_missing, ".need[data-ticket=t]", ["Do it again"]),
+    "dismiss": (is_edited, ".need[data-ticket=t]", ["Dismiss"]),
+    "reopen": (land, "#ticket-body", ["Reopen"]),
+    "reject": (land, "#work", ["Reject and redo", "Yes, reject it"]),
+}
+
+
+@pytest.fixture(params=ACTIONS)
+def offered(request, real_queue, site, page):
+    """On a second night, t offers the action between two tickets that offer the same."""
+    queue, (bring_about, where, names) = real_queue, ACTIONS[request.param]
+    queue.set(max_attempts=1)
+    imported(queue, *map(task, ["old", "s", "t", "u"]))
+    land(queue, "old")
+    queue.advance(minutes=20 * 60)
+    for ticket in "stu":
+        bring_about(queue, ticket)
+    page.goto(site + "#ticket=t" * where.startswith("#"))
+    place = page.locator(where)
+    expect(button(place, names[0])).to_be_visible()
+    for box in place.locator("textarea").all():
+        box.fill("A note")
+    return bring_about, [button(place, name) for name in names]
+
+
+def test_a_double_click_acts_once_and_on_its_own_ticket(offered, real_queue, page):
+    before, sent = real_queue.records(), []
+    page.on("request", lambda request: request.method == "POST" and sent.append(request))
+    *first, last = offered[1]
+    for each in first:
+        each.dblclick(delay=30)
+    assert sent == []
+    last.hover()
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.locator(".notice.good")).to_be_visible()
+    page.mouse.down(click_count=2)  # on whatever is there by now
+    page.mouse.up(click_count=2)
+    expect(button(page, "Pause")).to_be_enabled()
+    assert len(sent) == 1
+    assert page.locator(".notice.bad").count() == 0
+    events = [record.event for record in real_queue.records()[len(before) :]]
+    assert {getattr(each, "ticket", None) for each in events} == {"t"}
+
+
+def test_a_stale_page_changes_nothing(offered, real_queue, page):
+    bring_about, buttons = offered
+    page.evaluate("Object.defineProperty(document, 'hidden', {value: true})")  # it stops asking
+    page.wait_for_load_state("networkidle")
+    real_queue.operator.edit("t", status="open")
+    bring_about(real_queue, "t")  # the same status, for another reason
+    before = real_queue.records()
+    for each in buttons:
+        each.click()
+    expect(page.locator(".notice.bad")).to_contain_text("t has changed since you read it")
+    assert real_queue.records() == before
+
+
+def test_a_typed_answer_is_kept_and_never_goes_to_a_later_question(real_queue, site, page):
+    queue = real_queue
+    imported(queue, task("t"), *(task(f"q{n}") for n in range(10)))
+    asks(queue, "t")
+    page.goto(site)
+    box = card(page, "t").locator("textarea")
+    box.fill("  ")
+    button(page, "Answer").click()
+    expect(page.locator(".notice.bad")).to_have_text("Type your answer first.")
+    box.fill("8080")
+    queue.operator.edit("t", status="open")
+    asks(queue, "t", "Shall I drop the table?")
+    expect(card(page, "t")).to_contain_text("drop the table")
+    button(page, "Answer").click()
+    expect(page.locator(".notice.bad")).to_contain_text("has changed")
+    box.fill("No")
+    for number in range(10):
+        queue.advance(seconds=1)
+        asks(queue, f"q{number}")
+    expect(page.locator(".need")).to_have_count(11)
+    expect(box).to_have_value("No")
+
+    button(card(page, "t"), "Close ticket").click()
+    expect(button(page, "Keep it")).to_be_enabled()
+    box.press("Control+Enter")
+    button(page, "Keep it").click()
+    assert queue.show("t").status == "blocked"
+    button(card(page, "t"), "Answer").click()
+    expect(card(page, "t")).to_have_count(0)
+    assert [note.text for note in queue.show("t").notes] == ["No"]
+
+
+def test_a_double_click_on_pause_does_not_resume(real_queue, site, page):
+    page.goto(site)
+    button(page, "Pause").dblclick(delay=200)
+    expect(button(page, "Resume")).to_be_enabled()
+    assert real_queue.state.paused
+
+
+def test_dependants_are_listed_before_they_are_rejected(real_queue, site, page):
+    queue = real_queue
+    imported(queue, task("t"), task("u", after=("t",)), task("v", after=("u",)))
+    land(queue, "t", "u")
+    page.goto(f"{site}#ticket=t")
+    work = page.locator("#work")
+    work.locator("textarea").fill("Too slow")
+    button(work, "Reject and close").click()
+    button(work, "Yes, reject it").click()
+    expect(work).to_contain_text("Landed tickets wait for t: u.")
+    land(queue, "v")
+    button(work, "Reject them all").click()
+    expect(work).to_contain_text("Landed tickets wait for t: v, u.")
+    assert queue.show("t").landed.rejection is None
+    button(work, "Reject them all").click()
+    expect(work).to_contain_text("none is going on night")
+    expect(card(page, "t")).to_contain_text("warp reject t")
+    rejections = [queue.show(id).landed.rejection for id in "tuv"]
+    assert [each.close for each in rejections] == [True, False, False]
+    assert rejections[0].note == "Too slow"
+
+    queue.operator.send(requests.Announce(RunStatus("run", 0, branch="night")))
+    expect(work).to_contain_text("The run that is going will revert it")
+    end_revert(queue, "t")
+    expect(work).to_contain_text("was rejected, and undone by undo")
+    expect(work.get_by_role("button")).to_have_count(0)
