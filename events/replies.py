@@ -44,7 +44,8 @@ class Claim(Response, frozen=True):
 
     `previous` is the sibling that made it warm. `ancestors` are the nearest few above `parent`,
     outermost first: a plan's own prose is there. The other lists hold their latest entries.
-    `spent` is what the ticket's attempts have cost since it was last reopened.
+    `spent` is what the ticket's attempts have cost since it was last reopened. `check` is a
+    command that its work must pass, and `approved` the digest of a diff that a person has let land.
     """
 
     id: TicketId
@@ -65,6 +66,8 @@ class Claim(Response, frozen=True):
     ancestors: tuple[Parent, ...] = ()
     spent: Spent = NOTHING_SPENT
     rejected: RejectedWork | None = None
+    check: str = ""
+    approved: str = ""
 
 
 class Nothing(Response, frozen=True):

@@ -19,11 +19,26 @@ from dispatcher.cli.options import (
 from dispatcher.cli.output import say
 from dispatcher.cli.run_output import ProgressPrinter, print_summary
 from dispatcher.client.calls import filters_of
-from dispatcher.run.config import CONTEXTS, DRIVERS, Config
+from dispatcher.run.config import CONTEXTS, DRIVERS, GUARDS, Config
 from events.errors import BadInput
 from events.values import Filters
 
 _MOST_JOBS = 1024
+
+sorting_options = options(
+    click.option(
+        "--test-files",
+        metavar="PATTERN",
+        multiple=True,
+        help="More test files, or with ! fewer. Repeatable.",
+    ),
+    click.option(
+        "--check-files",
+        metavar="PATTERN",
+        multiple=True,
+        help="More files that the check is made of, or with ! fewer. Repeatable.",
+    ),
+)
 
 run_options = options(
     click.option(
@@ -47,6 +62,14 @@ run_options = options(
         help="With --land: how often a failed check is run again. [1, and 2 after a flake]",
     ),
     click.option("--allow-red", is_flag=True, help="With --land: start though the branch fails."),
+    click.option(
+        "--guard",
+        type=click.Choice(GUARDS),
+        help="With --land: stop work that weakens the check. [strict on the main branch, else on]",
+    ),
+    click.option("--tests", metavar="CMD", help="The tests alone, if --verify does more."),
+    sorting_options,
+    click.option("--allow-blind", is_flag=True, help="Start though the tests pass on broken code."),
     click.option(
         "--repairs",
         type=int,

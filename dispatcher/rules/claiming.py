@@ -128,6 +128,7 @@ def _claim(
         ancestors=_ancestors(state, above.parent) if above and above.parent else (),
         spent=attempts.spent_since_reopened(state, ticket) if tried else NOTHING_SPENT,
         rejected=attempts.rejected_work(state, ticket) if tried else None,
+        check=ticket.check,
     )
 
 

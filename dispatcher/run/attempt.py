@@ -15,7 +15,7 @@ from dispatcher.run.checks import unless_disk_is_full
 from dispatcher.run.journal import Journal
 from dispatcher.run.process.command import Command
 from dispatcher.run.verdict import Passed, Rejected, Verdict
-from events.attempts import Repair
+from events.attempts import Repair, RepairCause
 from events.times import spell_duration
 
 _UNSET_IF_EMPTY = ("WARP_LOOP", "WARP_AFFINITY_SCOPE", "WARP_REPAIR", "WARP_BASE")
@@ -82,7 +82,7 @@ async def work(
     journal: Journal, agent: Conversation, checkout: Checkout, terms: Terms, clock: Clock
 ) -> Verdict:
     """Returns the verdict with which the attempt ends."""
-    time_left = terms.timeout
+    time_left, made = terms.timeout, set[RepairCause]()
     files = await checkout.open()
     while isinstance(files, Files):
         journal.record(repair=files.repair)
@@ -98,11 +98,14 @@ async def work(
                 return unless_disk_is_full(answer, request.command)
             if not isinstance(answer, Passed):
                 return answer or _timed_out(journal, terms.timeout)
+        made |= {files.repair.cause} if files.repair else set()
         journal.record(repair=None)
         verdict = await checkout.land(request.command)
-        repair = policy.repair_after(verdict, terms.repairs - len(journal.report.repairs))
-        if repair is None or not isinstance(verdict, Rejected):
+        repair = policy.repair_after(verdict, made, terms.repairs - len(journal.report.repairs))
+        if not isinstance(verdict, Rejected):
             return verdict
+        if repair is None:
+            return verdict.otherwise or verdict
         if halt := await journal.turn_to_spend():
             journal.record(repair=repair)  # for the attempt that goes on from here
             return halt

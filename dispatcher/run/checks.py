@@ -3,6 +3,8 @@
 import os
 import shlex
 
+from msgspec.structs import replace
+
 from dispatcher.cancelling import unless
 from dispatcher.doctor import low_disk
 from dispatcher.run.config import Config
@@ -15,6 +17,7 @@ from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Unavailable
 from events.attempts import RepairCause
 from events.times import roughly
 
+OWN_CHECK = "the ticket's check"
 _CANNOT_START = (126, 127)  # as the shell says it
 
 Checked = Passed | Rejected | Unavailable
@@ -37,6 +40,18 @@ class Checks:
         if isinstance(verdict, Passed):
             self.limits.note_pass(script, command.directory, self._control.clock.now() - began)
         return verdict
+
+    async def verify(self, command: Command, script: str | None, own_check: str) -> Checked:
+        """`--verify`, and then the ticket's own check. Either may be missing."""
+        verdict: Checked = Passed()
+        if script:
+            command.log.say("running --verify")
+            verdict = await self.check("--verify", command.in_shell(script), "verify")
+        if not (own_check and isinstance(verdict, Passed)):
+            return verdict
+        command.log.say(f"running {OWN_CHECK}: {own_check}")
+        verdict = await self.check(OWN_CHECK, command.in_shell(own_check), "verify")
+        return replace(verdict, is_own_check=True) if isinstance(verdict, Rejected) else verdict
 
     async def review(self, command: Command) -> Checked | Broken:
         """Nothing has tried a reviewer before the first ticket, so it may be mistyped."""

@@ -16,9 +16,16 @@ from events.limits import check_duration
 Strategy = Literal["fresh", "resume", "fork", "auto"]
 """What `--context` takes."""
 
+GuardMode = Literal["on", "strict", "off"]
+
+GUARDS = get_args(GuardMode)
 DRIVERS = ("claude", "codex", "acp")
 CONTEXTS = get_args(Strategy)
 _USUAL_REPAIRS = 2
+_NEED_LAND = (
+    *("setup", "review", "verify_jobs", "retries", "allow_red"),
+    *("guard", "tests", "test_files", "check_files", "allow_blind"),
+)
 
 
 class Config(Struct, frozen=True, kw_only=True):
@@ -46,6 +53,11 @@ class Config(Struct, frozen=True, kw_only=True):
     verify_jobs: int | None = None
     retries: int | None = None
     allow_red: bool = False
+    guard: GuardMode | None = None
+    tests: str | None = None
+    test_files: Sequence[str] = ()
+    check_files: Sequence[str] = ()
+    allow_blind: bool = False
 
     driver: str | None = None  # --with
     context: Strategy = "auto"
@@ -119,7 +131,7 @@ class Config(Struct, frozen=True, kw_only=True):
             raise _bad("The only placeholder in --worker-dir is {worker}.")
 
     def _check_stages(self) -> None:
-        for name in ("verify", "land", "setup", "review", "on_done"):
+        for name in ("verify", "tests", "land", "setup", "review", "on_done"):
             if (text := getattr(self, name)) is not None and not text.strip():
                 raise _bad(f"{flag(name)} is empty.", "Give it a value, or leave it out.")
         if self.setup_inputs and not self.setup:
@@ -131,7 +143,12 @@ class Config(Struct, frozen=True, kw_only=True):
                 "--land needs --verify: the branch only moves to a commit that passed.",
                 "Name your tests, as in --verify 'make test'. To check nothing, use --verify true.",
             )
-        for name in ("setup", "review", "verify_jobs", "retries", "allow_red"):
+        if self.guard not in (None, *GUARDS):
+            raise _bad(f"--guard is one of {', '.join(GUARDS)}, not {self.guard!r}.")
+        for name in ("test_files", "check_files"):
+            if isinstance(getattr(self, name), str):
+                raise _bad(f"{flag(name)} takes a list of patterns, such as ['examples/'].")
+        for name in _NEED_LAND:
             if getattr(self, name) and not self.land:
                 raise _bad(f"{flag(name)} is part of landing.", "Add --land BRANCH.")
 

@@ -22,6 +22,7 @@ class Control:
         self.pauses: list[str] = []  # what it is waiting for
         self.at_once: int | None = None  # the most attempts under way, if fewer than the workers
         self.problems: list[str] = []
+        self.notes: list[str] = []
         self.branch_failure = ""  # how the tip fails its check, while it does
         self.ending: str | None = None
         self.error: BaseException | None = None
@@ -40,6 +41,11 @@ class Control:
             self.tell(Progress("notice", text))
         if topic is not None:
             self._last_notices[topic] = text
+
+    def note(self, text: str) -> None:
+        """Tell the user now, and again in the report. It needs nobody."""
+        self.notes.append(text)
+        self.notice(text)
 
     def stop(self, ending: str = "stopped") -> None:
         """Claim nothing more, and let the tickets under way finish."""

@@ -63,13 +63,11 @@ class Folder:
         return Files(directory=self._directory)
 
     async def land(self, command: Command) -> Verdict:
-        if self._verify is None:
+        own_check = self._journal.claim.check
+        if not (self._verify or own_check):
             return Passed()
         self._journal.enter("verify")
-        command.log.say("running --verify")
-        verifying = partial(
-            self._checks.check, "--verify", command.in_shell(self._verify), "verify"
-        )
+        verifying = partial(self._checks.verify, command, self._verify, own_check)
         return await wait_out(verifying, self._control)
 
     async def lay_out(self, repair: Repair) -> Files:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import math
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Collection, Iterable
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -107,6 +107,12 @@ class Journal:
 
     def follow_up(self, tickets: Iterable[NewTicket]) -> None:
         self._follow_ups |= {each.title: each for each in tickets}
+
+    def note_flakes(self, lines: Collection[str]) -> None:
+        for line in lines:
+            if line not in self.report.flakes:
+                self.record(flakes=(*self.report.flakes, line))
+                self.warn(f"its check failed, and then passed when run again: {line}")
 
     def served(self) -> None:
         self._gate.served(self.agent)

@@ -3,20 +3,20 @@
 | verdict     | what follows                                                          |
 |-------------|-----------------------------------------------------------------------|
 | passed      | the next step; after the last, the ticket is done                     |
-| rejected    | a repair; with none left, the attempt has failed                      |
+| rejected    | a repair; with none left, the attempt has failed, or awaits approval  |
 | unavailable | the step waits. If it is the agent's, the ticket is deferred instead  |
 | broken      | the ticket is handed back, and the part that is broken is not used    |
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
 from dispatcher.clock import delay
 from dispatcher.run.config import flag
 from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Stopped, Unavailable, Verdict
-from events.attempts import BudgetLimit, NewTicket, Outcome, Repair, Report
+from events.attempts import BudgetLimit, NewTicket, Outcome, Repair, RepairCause, Report
 
 LONGEST_OUTAGE = 6 * 3600.0
 _LAST_CHANCE = 3.0  # for a run that is ending: a lock that git holds is soon let go
@@ -32,11 +32,13 @@ class Ending(Struct, frozen=True):
     subtasks: tuple[NewTicket, ...] = ()
 
 
-def repair_after(verdict: Verdict, repairs_left: int) -> Repair | None:
-    """What the agent is to mend, if the work goes back to it."""
-    if isinstance(verdict, Rejected) and verdict.cause and repairs_left > 0:
-        return Repair(verdict.cause, verdict.output or verdict.reason)
-    return None
+def repair_after(verdict: Verdict, made: Collection[RepairCause], left: int) -> Repair | None:
+    """What the agent is to mend, if the work goes back to it. `made` are its repairs so far."""
+    if not isinstance(verdict, Rejected) or verdict.cause is None or left <= 0:
+        return None
+    if verdict.otherwise and verdict.cause in made:
+        return None
+    return Repair(verdict.cause, verdict.output or verdict.reason)
 
 
 def ending_after(verdict: Verdict) -> Ending:

@@ -125,6 +125,7 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "retry_at": _time,
     "question": _text,
     "no_change": _text,
+    "changed_tests": _text,
     "subtasks": _tickets,
     "follow_ups": _tickets,
 }

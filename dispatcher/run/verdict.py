@@ -17,13 +17,16 @@ class Passed(Struct, frozen=True):
 class Rejected(Struct, frozen=True):
     """The work is to blame. With no `cause` the agent itself failed, which no repair mends.
 
-    `status` is that of a check which ran to its end.
+    `status` is that of a check which ran to its end. `otherwise` is how the attempt ends, in place
+    of failing, if one repair does not settle it.
     """
 
     reason: str
     output: str = ""
     cause: RepairCause | None = None
     status: int | None = None
+    is_own_check: bool = False  # the ticket's, which the tip need not pass
+    otherwise: "Stopped | None" = None
 
 
 class Away(Enum):

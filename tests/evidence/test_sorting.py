@@ -61,7 +61,7 @@ MAKE = {"GNUmakefile", "makefile", "Makefile", "rules.mk", "scripts/lint", "scri
     ("command", "scripts"),
     [
         ("make", MAKE | {"tools/gen.py"}),
-        ("make -j4 test", MAKE | {"web/gen.js", "web/unit.js"}),
+        ("make -j4 test", MAKE | {"web/package.json", "web/gen.js", "web/unit.js"}),
         ("CI=1 timeout 5m uv run python tools/gen.py main.py", {"tools/gen.py"}),
         ("ruff check main.py && bash -e ./release.sh | tee log", {"release.sh"}),
         ("sh -c 'cd web; node app.js'", {"web/app.js"}),

@@ -47,7 +47,8 @@ case $name in
   db_1)
     for file in lib/core.sh $(grep -l greet tests/*.sh); do
       sed s/greet/welcome/ "$file" > new && mv new "$file"
-    done ;;
+    done
+    echo '{"changed_tests": "greet is now welcome."}' > "$WARP_RESULT" ;;
   db_2) extra="$greeting > /dev/null" ;;
 esac
 echo "$name() { echo $name; }" > "lib/$name.sh"

@@ -23,6 +23,7 @@ from dispatcher.run.verdict import (
 )
 from events.attempts import Outcome, Report, reported
 
+_SAID = ("note", "ref", "no_change", "changed_tests")
 _SPLIT = "split into subtasks; it is offered again when they are finished"
 
 
@@ -90,7 +91,7 @@ def meaning(reply: Reply, said: Outcome | None, written: ResultFile, report: Rep
 def _record(journal: Journal, report: Report, measured: Spending) -> None:
     """All of it but what depends on the verdict. No agent can unsay what its driver measured."""
     journal.spend(Spending.of(report).corrected_by(measured))
-    journal.record(**reported(Report(note=report.note, ref=report.ref, no_change=report.no_change)))
+    journal.record(**{name: text for name in _SAID if (text := getattr(report, name))})
 
 
 def _read_result(journal: Journal) -> ResultFile:

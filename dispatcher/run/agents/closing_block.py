@@ -71,5 +71,6 @@ def conclude(
         if denied and not asked:
             reason = f"{program.title} was denied {denied[-1]}, and changed nothing."
             return Reply(Rejected(clipped(f"{reason} {program.how_to_allow}")), Report(note=note))
-    report = Report(note=note, question=question, no_change=no_change)
+    reason = block.report.changed_tests
+    report = Report(note=note, question=question, no_change=no_change, changed_tests=reason)
     return Reply(Passed(), report, block.subtasks, block.follow_ups)

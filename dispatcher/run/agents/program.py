@@ -100,7 +100,7 @@ async def converse(
         while not process.stdout.at_eof():
             await _read_line(process, events, transcript, _POLL)
             if events.poll(process.output):
-                return None
+                return
             if transcript.must_stop():
                 most_turns = min(most_turns, len(transcript.turns) + 1)
                 if events.is_between_turns or len(transcript.turns) > most_turns:

@@ -10,6 +10,7 @@ from pathspec import GitIgnoreSpec
 
 from dispatcher.git.lock_files import is_lock_file
 from dispatcher.run.evidence.languages import FIXTURE_FOLDERS, LANGUAGES, Language
+from dispatcher.run.evidence.sections import has_test_sections
 
 
 class Kind(StrEnum):
@@ -30,7 +31,7 @@ class Sorter:
         test_files: Sequence[str] = (),
         check_files: Sequence[str] = (),
     ) -> None:
-        self.scripts = frozenset(scripts)
+        self.scripts = {path for path in scripts if not has_test_sections(path)}
         self._tests = GitIgnoreSpec.from_lines(test_files)
         self._checks = GitIgnoreSpec.from_lines(check_files)
 

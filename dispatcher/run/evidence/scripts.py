@@ -5,7 +5,7 @@ import json
 import posixpath
 import re
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import pairwise
 
 from dispatcher.run.evidence.languages import TASK_FILES
@@ -28,21 +28,23 @@ _SOURCE_FOLDERS = ("src", "lib", "app")  # a script that runs one of their files
 _RULE = re.compile(r"^([^\s:=#][^:=#\n]*)::?(?!=)(.*)\n((?:(?:[ \t#].*)?\n)*)", re.MULTILINE)
 
 
-def scripts_of(commands: Iterable[str], folder: str, read: Read) -> set[str]:
+def scripts_of(
+    commands: Iterable[str], folder: str, read: Read, but_in: Collection[str] = _SOURCE_FOLDERS
+) -> set[str]:
     """For shell commands that start in this folder of the project.
 
     Some may not exist: a new GNUmakefile would take the place of the Makefile.
     """
-    search = _Search(read)
+    search = _Search(read, but_in)
     for command in commands:
         search.follow(command, folder)
     return search.found
 
 
 class _Search:
-    def __init__(self, read: Read) -> None:
+    def __init__(self, read: Read, but_in: Collection[str]) -> None:
         self.found: set[str] = set()
-        self._read = read
+        self._read, self._but_in = read, but_in
         self._followed: set[tuple[str, str]] = set()
 
     def follow(self, text: str, folder: str, home: str = "") -> None:
@@ -67,8 +69,11 @@ class _Search:
                 self._tasks(TASK_FILES.get(program, TASK_FILES["make"]).split(), rest, folder)
             elif program in _PACKAGE_MANAGERS:
                 self._package_scripts(rest, folder)
-            elif not self._script(word, folder, home) and _RUNS_THE_NEXT.fullmatch(program):
-                continue
+            else:
+                is_on_path = not number and "/" not in word
+                is_script = not is_on_path and self._script(word, folder, home)
+                if not is_script and _RUNS_THE_NEXT.fullmatch(word if "=" in word else program):
+                    continue
             for name in _values(rest, _SETTINGS_FLAGS):
                 self._script(name, folder, home)
             return
@@ -77,7 +82,7 @@ class _Search:
         name = re.sub(r"^.*(\$\w+|[)}])/", "", word)  # such as $ROOT/lib.sh
         for path in dict.fromkeys(_joined(each, name) for each in (folder, home, "")):
             if (text := self._read(path)) is not None:
-                if path.partition("/")[0] not in _SOURCE_FOLDERS:
+                if path.partition("/")[0] not in self._but_in:
                     self.found.add(path)
                     if _is_shell(path, text):
                         self.follow(text, folder, posixpath.dirname(path))
@@ -101,14 +106,15 @@ class _Search:
         for target in wanted:
             for _, needs, recipe in (rule for rule in rules if target in rule[0]):
                 needed, _, inline = needs.partition(";")
-                wanted += set(needed.split()) - set(wanted)
+                wanted.extend(set(needed.split()) - set(wanted))
                 for line in (inline, *recipe.splitlines()):
                     self.follow(line.lstrip("\t @+-"), folder)
 
     def _package_scripts(self, words: list[str], folder: str) -> None:
-        scripts = {}
+        scripts, path = {}, _joined(folder, "package.json")
+        self.found.add(path)
         with contextlib.suppress(ValueError, LookupError, TypeError):
-            scripts = dict(json.loads(self._read(_joined(folder, "package.json")) or "")["scripts"])
+            scripts = dict(json.loads(self._read(path) or "")["scripts"])
         for word in words:
             for name in (
                 f"{when}{'test' if word == 't' else word}" for when in ("pre", "", "post")

@@ -38,7 +38,7 @@ class Blame:
         self._dependencies, self._workspace, self._control = dependencies, workspace, control
         self._has_seen_a_flake = False
         self._passed: set[str] = set()
-        self._allowed_to_fail: str | None = None  # a tip, under --allow-red
+        self._allowed_to_fail: dict[str, str] = {}
         self._failing: tuple[str, Unavailable] | None = None  # the tip that holds up landing
         self._rechecks = 0
 
@@ -60,14 +60,37 @@ class Blame:
             await in_thread(work.check_out, commit)
             return await again()
 
+        changed = await in_thread(work.worktree.repository.changed_between, tip, commit)
+        return await self.confirm(failure, work, changed, retry, tip)
+
+    async def confirm(
+        self,
+        failure: Rejected,
+        work: Work,
+        changed: list[str],
+        again: Callable[[], Awaitable[Checked]],
+        tip: str | None = None,
+    ) -> Checked:
+        """For any check that has failed. The tip is checked in the work's worktree."""
         async with self.slots.all():
-            if excuse := await self._excuse(work, tip):
+            tip = tip or self._target.tip
+            if not failure.is_own_check and (excuse := await self._excuse(work, tip)):
                 return excuse
-            changed = await in_thread(work.worktree.repository.changed_between, tip, commit)
-            verdict = await self._retrying(failure, retry, changed)
+            verdict = await self._retrying(failure, again, changed)
             if isinstance(verdict, Rejected) and flakes.line_of(verdict) != flakes.line_of(failure):
                 return await self._excuse(work, tip) or verdict  # an outage may have just begun
             return verdict
+
+    async def retrying(self, check: Callable[[], Awaitable[Checked]]) -> Checked:
+        """A check of the tip, with its retries."""
+        verdict = await check()
+        return (
+            await self._retrying(verdict, check, []) if isinstance(verdict, Rejected) else verdict
+        )
+
+    def allowed_failure(self, tip: str) -> str | None:
+        """The failing line of a tip that is known to fail, under --allow-red."""
+        return self._allowed_to_fail.get(tip)
 
     async def excuse(self, work: Work, tip: str) -> Unavailable | None:
         """Why work that failed on this tip is not to blame."""
@@ -86,7 +109,7 @@ class Blame:
         return await self._check_tip(tip, worktree, worktree.reset, is_new)
 
     async def _excuse(self, work: Work, tip: str) -> Unavailable | None:
-        if tip == self._allowed_to_fail:
+        if tip in self._allowed_to_fail:
             return None
         if self._failing is not None and self._failing[0] == tip:
             if self._control.clock.now() < (self._failing[1].retry_at or 0):
@@ -139,7 +162,7 @@ class Blame:
         is_outage = tip in self._passed or verdict.cause == "setup"  # which no ticket can mend
         if is_outage or not config.allow_red:
             return replace(verdict, reason=reason)
-        self._allowed_to_fail = tip
+        self._allowed_to_fail[tip] = flakes.line_of(verdict)
         control.work_singly(True)
         control.notice(f"{reason}. One ticket is worked at a time until it passes.")
         return Passed()

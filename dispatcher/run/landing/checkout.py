@@ -18,6 +18,8 @@ from dispatcher.run.checks import Checked, Checks
 from dispatcher.run.claiming import patiently
 from dispatcher.run.journal import Journal
 from dispatcher.run.landing.blame import Blame
+from dispatcher.run.landing.experiments.laboratory import Laboratory
+from dispatcher.run.landing.guard import Guard
 from dispatcher.run.landing.history import History
 from dispatcher.run.landing.lander import Change, Lander, conflict
 from dispatcher.run.landing.review import Reviewer
@@ -64,6 +66,7 @@ class Shared(Struct, frozen=True, kw_only=True):
     worktrees: Worktrees
     lander: Lander
     blame: Blame
+    lab: Laboratory
     checks: Checks
     backlog: Backlog
     client: AsyncClient
@@ -74,6 +77,7 @@ class WorktreeCheckout:
 
     def __init__(self, shared: Shared, journal: Journal) -> None:
         self._shared, self._target, self._journal = shared, shared.target, journal
+        self._guard = Guard(shared.lab, journal)
         self._work: Work | None = None
         self._taken_up: list[str] = []  # the refs of earlier work that is part of this
         self._message: str | None = None  # of the commit, once that is chosen
@@ -112,6 +116,7 @@ class WorktreeCheckout:
             return await self._hand_over(work, _with(conflicts, advised))
 
         assert self._work is not None
+        self._guard.forget_approval()
         dependencies = self._shared.worktrees.dependencies
         return await self._target.patiently(partial(on_the_tip, self._work))
 
@@ -125,6 +130,9 @@ class WorktreeCheckout:
         landed = self._shared.lander.landed(history.key)
         if landed or (left and left.finished):
             journal.record(note=last.note)
+        if landed:
+            judged = (each for each in reversed(history.attempts) if each.evidence)
+            self._guard.carry_over(next(judged, last))
         if landed or left is None:
             return landed or await self._hand_over(work, None)
         journal.log.say(f"going on from {left.ref}")
@@ -134,7 +142,9 @@ class WorktreeCheckout:
         repair = _with(await in_thread(work.go_on_from, left.commit, keep_both), last.repair)
         has_news = any(note.at > last.started_at for note in journal.claim.notes)
         files = await self._hand_over(work, repair)
-        return replace(files, finished=left.finished and not (repair or has_news))
+        finished = left.finished and not (repair or has_news)
+        await self._guard.take_up(last, left.commit if finished else None)
+        return replace(files, finished=finished)
 
     async def _hand_over(self, work: Work, repair: Repair | None) -> Files:
         dependencies = self._shared.worktrees.dependencies
@@ -167,12 +177,14 @@ class WorktreeCheckout:
         change = Change(
             work=work,
             verify=partial(self._verify, work, command),
+            guard=partial(self._guard.judge, work),
             is_wanted=self._is_claimed,
             enter=self._journal.enter,
-            note_flakes=self._note_flakes,
+            note_flakes=self._journal.note_flakes,
             log=self._journal.log,
         )
-        return await self._shared.lander.land(change)
+        async with self._guard.examining(work, command):
+            return await self._shared.lander.land(change)
 
     async def _commit(self, work: Work, command: Command) -> Verdict:
         """All that the agent changed becomes one commit, and the user's hooks run."""
@@ -253,12 +265,13 @@ class WorktreeCheckout:
             verdict := await self._commit(work, command), Passed
         ):
             return verdict
-        if shared.reviewer is None or work.commit is None:
+        if shared.reviewer is None or self._guard.is_approved:
             return Passed()
         self._journal.enter("review")
-        await in_thread(work.check_out, work.commit)
+        await in_thread(work.check_out, work.commit or work.base)
         ready = await shared.worktrees.prepared(work.worktree, command)
         if isinstance(ready, Command):
+            await self._guard.shield_reviewer(work)
             return await shared.reviewer.judge(ready, work.base, self._journal)
         if isinstance(ready, Rejected) and (excuse := await shared.blame.excuse(work, work.base)):
             self._waits_for_the_tip = True
@@ -269,14 +282,8 @@ class WorktreeCheckout:
         ready = await self._shared.worktrees.prepared(work.worktree, command)
         if not isinstance(ready, Command):
             return ready
-        command.log.say("running --verify")
-        verifying = ready.in_shell(self._shared.verify, WARP_BASE=onto)
-        return await self._shared.checks.check("--verify", verifying, "verify")
-
-    def _note_flakes(self, lines: tuple[str, ...]) -> None:
-        journal = self._journal
-        journal.record(flakes=tuple(dict.fromkeys((*journal.report.flakes, *lines))))
-        journal.warn(f"its check failed, and then passed when run again: {lines[0]}")
+        verifying, own_check = ready.running(WARP_BASE=onto), self._journal.claim.check
+        return await self._shared.checks.verify(verifying, self._shared.verify, own_check)
 
     async def _is_claimed(self) -> bool:
         """Even after a fresh look at the backlog."""
@@ -296,7 +303,8 @@ class WorktreeCheckout:
         except (WarpError, OSError) as error:
             journal.warn(f"its work stays in {work.worktree.folder}: {error}")
         else:
-            journal.record(kept=work.refs[0] if work.refs else "", kept_both=tuple(work.kept_both))
+            journal.record(kept=work.refs[0] if work.refs else "")
+            await self._guard.note_kept_both(work)
             for ref in work.refs:
                 journal.log.say(f"work that did not land is kept as {ref}")
         return landed

@@ -38,6 +38,7 @@ class Dependencies:
         """The command as it is to run in this worktree, once that is set up for its files."""
         if not isinstance(verdict := await self.set_up(worktree), Passed):
             return verdict
+        await in_thread(worktree.timestamps.before_check, worktree.git_folder.head())
         return replace(command, directory=worktree.directory())
 
     async def set_up(self, worktree: Worktree) -> Checked:

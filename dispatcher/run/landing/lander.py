@@ -25,6 +25,8 @@ class Change(Struct, frozen=True, kw_only=True):
     work: Work
     verify: Callable[[str], Awaitable[Checked]]
     """Checks the files in the work's worktree, given the commit under them."""
+    guard: Callable[[], Awaitable[Verdict]] | None = None
+    """Asked once the check has passed."""
     is_wanted: Callable[[], Awaitable[bool]]
     """Asked just before the branch moves."""
     enter: Callable[[str], None]
@@ -72,11 +74,13 @@ class Lander:
         """It stays in line while blame is decided, so a flake costs those behind it nothing."""
         target, kept_both = self._target, change.work.both_in_stacking
         checking = self._check(change, candidate.commit, candidate.onto)
-        verdict = await unless(target.until_stale(candidate), checking)
+        verdict: Verdict | None = await unless(target.until_stale(candidate), checking)
         if isinstance(verdict, Rejected) and kept_both:
             both = conflict(kept_both)
             tried = f"Keeping both sides whole was tried, and the check failed:\n{verdict.output}"
             return replace(both, output=f"{both.output}\n\n{tried}")
+        if isinstance(verdict, Passed) and change.guard is not None:
+            verdict = await unless(target.until_stale(candidate), change.guard())
         if not isinstance(verdict, Passed):
             return verdict
         self._blame.note_pass(candidate.commit)

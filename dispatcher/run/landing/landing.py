@@ -10,6 +10,7 @@ from dispatcher.git.branches import Rejected as PushRefused
 from dispatcher.git.branches import branch_named
 from dispatcher.git.program import REPOSITORY_VARIABLES, Obstructed
 from dispatcher.git.repository import Repository
+from dispatcher.git.source import is_main_branch
 from dispatcher.git.worktree import Worktree
 from dispatcher.presenting import counted
 from dispatcher.run.agent import Agent
@@ -20,11 +21,12 @@ from dispatcher.run.control import Control
 from dispatcher.run.journal import Journal
 from dispatcher.run.landing.blame import Blame
 from dispatcher.run.landing.checkout import Shared, WorktreeCheckout
+from dispatcher.run.landing.experiments.laboratory import Laboratory
 from dispatcher.run.landing.lander import Lander
 from dispatcher.run.landing.review import Reviewer
 from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.worktrees import Worktrees
-from dispatcher.run.verdict import Broken, Rejected, Unavailable
+from dispatcher.run.verdict import Broken, Passed, Rejected, Unavailable
 from dispatcher.run.workspace import Workspace
 from events.errors import BadInput, WarpError
 
@@ -84,6 +86,7 @@ class Landing:
         plans = [path for path in map(repository.path_of, self._backlog.paths) if path is not None]
         worktrees = Worktrees(config, repository, plans, target, checks, workspace, client, control)
         blame = Blame(config, target, worktrees.dependencies, checks, workspace, control)
+        is_main = is_main_branch(repository, branch)
         return Shared(
             queue=workspace.queue,
             verify=config.verify,
@@ -92,6 +95,9 @@ class Landing:
             worktrees=worktrees,
             lander=Lander(target, blame),
             blame=blame,
+            lab=Laboratory(
+                config, repository, is_main, worktrees, blame, checks, workspace, control
+            ),
             checks=checks,
             backlog=self._backlog,
             client=client,
@@ -107,6 +113,8 @@ class Landing:
         verdict = await target.patiently(
             lambda: shared.blame.check_first_tip(tip, worktree, is_new)
         )
+        if isinstance(verdict, Passed):
+            verdict = await target.patiently(lambda: shared.lab.prove(tip, worktree))
         if isinstance(verdict, Broken):
             raise self._cannot_land(verdict.reason)
         if isinstance(verdict, Rejected):

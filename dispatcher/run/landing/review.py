@@ -22,7 +22,7 @@ class Reviewer:
         journal.next_step()
         command.log.say("running --review")
         reviewing, file = (
-            command.in_shell(self._script, WARP_BASE=base),
+            command.in_shell(self._script, WARP_BASE=base, WARP_NO_CHANGE=journal.report.no_change),
             journal.receipt.result_file,
         )
         verdict = await metered(self._checks.review(reviewing), file, journal)

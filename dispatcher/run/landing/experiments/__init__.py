@@ -1,0 +1,1 @@
+"""Running the tests on made-up commits, beside the merge queue."""
