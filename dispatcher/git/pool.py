@@ -1,7 +1,8 @@
 """A repository's worktrees on this machine. They are used again, so caches last and none piles up.
 
 Number 0 has the folder `0`, its git folder `0.repo/.git`, a lock that the run using it holds, the
-files that are hidden from checks, and notes of what --setup did and whose work is in it.
+files that are hidden from checks, its own environment and build folders in `0.env`, and notes of
+what --setup did and whose work is in it.
 """
 
 import contextlib

@@ -30,6 +30,7 @@ class Merge(Struct, frozen=True, kw_only=True):
 class Worktree:
     def __init__(self, repository: Repository, folder: Path, settings: Settings) -> None:
         self.repository, self.folder = repository, folder
+        self.own_folder = folder.with_suffix(".env")  # for what its commands install or build
         self.git_folder = GitFolder(repository, folder, settings)
         self.git = self.git_folder.git_with({})
         self.ignored = IgnoredFiles(self.git)
@@ -86,6 +87,7 @@ class Worktree:
     def remove(self) -> None:
         self.git_folder.remove()
         remove(self.folder)
+        remove(self.own_folder)
         self.ignored.forget()
 
     @needs_space
@@ -157,10 +159,13 @@ class Worktree:
     def after_setup(self, tree: str | None) -> None:
         """Put back the tracked files, and keep what is new out of every commit."""
         self.ignored.seen = None
+        self.mend()
+        self.git.ask("update-index", "-q", "--refresh")
         self._exclude_untracked()
         if tree is None:
             self.git("checkout-index", "--all", "--force", "--index")
         else:
+            self.fresh.accept()  # so that `git lfs pull` is not undone
             self.git("read-tree", "--reset", "-u", tree)
             self.fresh.make(tree)
 
@@ -168,11 +173,7 @@ class Worktree:
         """Treat the files that are untracked now as ignored: never cleaned, never committed.
 
         A ticket may add to a folder with a few. One with many, or none, is for a tool's output.
-        The tracked files are right as they stand, so that `git lfs pull` is not undone.
         """
-        self.mend()
-        self.git.ask("update-index", "-q", "--refresh")
-        self.fresh.accept()
         untracked = ("ls-files", "-z", "--others", "--exclude-standard")
         files = self.git.fields(*untracked)
         for path in self.git.fields(*untracked, "--directory"):

@@ -28,6 +28,7 @@ class Files(Struct, frozen=True, kw_only=True):
     """
 
     directory: Path
+    variables: dict[str, str] = {}
     base: str = ""
     repair: Repair | None = None
     earlier_work: bool = False
@@ -120,7 +121,8 @@ def _timed_out(journal: Journal, timeout: float) -> Rejected:
 
 def _request(journal: Journal, files: Files, terms: Terms) -> Request:
     claim, caller, repair = journal.claim, journal.agent.caller, journal.report.repair
-    variables = terms.environment | {
+    variables = terms.environment | files.variables
+    variables |= {
         "WARP_AGENT": caller.agent,
         "WARP_LOOP": caller.loop or "",
         "WARP_AFFINITY_SCOPE": caller.scope or "",

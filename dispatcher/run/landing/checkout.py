@@ -159,6 +159,7 @@ class WorktreeCheckout:
             subjects = await in_thread(repository.recent_subjects, work.base)
         return Files(
             directory=work.worktree.directory(),
+            variables=dependencies.variables(work.worktree),
             base=work.base,
             repair=repair,
             earlier_work=work.commit is not None,

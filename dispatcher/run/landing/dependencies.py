@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Collection
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from msgspec.structs import replace
+from pathspec import GitIgnoreSpec
 
 from dispatcher.cancelling import in_thread
 from dispatcher.files import file_name
@@ -17,6 +18,7 @@ from dispatcher.run.config import Config
 from dispatcher.run.evidence.kinds import is_manifest
 from dispatcher.run.landing import installed
 from dispatcher.run.process.command import Command
+from dispatcher.run.surroundings.surroundings import Surroundings
 from dispatcher.run.verdict import Passed, Rejected, Unavailable
 from dispatcher.run.workspace import Workspace
 
@@ -27,10 +29,14 @@ class Dependencies:
     def __init__(
         self, config: Config, repository: Repository, tip: str, checks: Checks, workspace: Workspace
     ) -> None:
-        self._script, self._patterns = config.setup, config.setup_inputs
-        self._repository, self._checks, self._workspace = repository, checks, workspace
+        self._script = config.setup
+        given = GitIgnoreSpec.from_lines(config.setup_inputs)
+        self._checks, self._workspace = checks, workspace
         self._first_tip = tip
-        self._inputs = ChosenFiles(repository.git, tip, self._is_input)
+        self._inputs = ChosenFiles(
+            repository.git, tip, lambda path: is_manifest(path) or given.match_file(path)
+        )
+        self._surroundings = Surroundings(repository, workspace.environment)
 
     async def prepared(
         self, worktree: Worktree, command: Command
@@ -39,16 +45,22 @@ class Dependencies:
         if not isinstance(verdict := await self.set_up(worktree), Passed):
             return verdict
         await in_thread(worktree.timestamps.before_check, worktree.git_folder.head())
-        return replace(command, directory=worktree.directory())
+        return self._placed(worktree, command)
+
+    def variables(self, worktree: Worktree) -> dict[str, str]:
+        """Those that a command needs there in place of the user's."""
+        return self._surroundings.variables(worktree)
 
     async def set_up(self, worktree: Worktree) -> Checked:
         """Run --setup, unless the worktree has just what that would give it."""
         setup = setup_note(worktree).read()
         manifests = await in_thread(self._inputs.staged, worktree.git) if self._script else {}
-        inputs = file_name("inputs", *map("\0".join, sorted(manifests.items())))
-        if setup is None or setup.inputs is None:
+        inputs = file_name(
+            "inputs", self._surroundings.state, *map("\0".join, sorted(manifests.items()))
+        )
+        if setup is None or setup.inputs is None or not self._surroundings.is_furnished(worktree):
             return await self._run(worktree, setup, inputs, None)
-        folders = _package_folders(worktree, [*manifests, *setup.made])
+        folders = self._package_folders(worktree, [*manifests, *setup.made])
         by_agent = _changed(setup.before_agent, folders)
         is_whole = all(os.path.lexists(worktree.folder / path) for path in setup.made)
         if setup.inputs == inputs and is_whole and not by_agent:
@@ -66,7 +78,7 @@ class Dependencies:
         """Note what is installed, to tell afterwards whether the agent has changed that."""
         if (setup := setup_note(worktree).read()) is not None:
             manifests = [f"{folder}/" for folder in setup.manifest_folders]
-            before = _summaries(_package_folders(worktree, [*manifests, *setup.made]))
+            before = _summaries(self._package_folders(worktree, [*manifests, *setup.made]))
             setup_note(worktree).write(replace(setup, before_agent=before, undid_installs=False))
 
     def undid_installs(self, worktree: Worktree) -> bool:
@@ -89,7 +101,9 @@ class Dependencies:
         setup = replace(old or Setup(command=self._script), inputs=None, before_agent=None)
         note.write(setup)
         if old is not None:
-            await in_thread(worktree.remove_untracked, stale)
+            inside = stale and [each for each in stale if each.is_relative_to(worktree.folder)]
+            await in_thread(worktree.remove_untracked, inside)
+        await in_thread(self._surroundings.furnish, worktree, afresh=stale is None)
         if stale is None:
             self._checks.limits.note_new(worktree.directory())
         if self._script is None:
@@ -105,6 +119,7 @@ class Dependencies:
             note.write(setup := replace(setup, excluded=worktree.git_folder.excluded))
         await in_thread(self._workspace.secrets.look_in, worktree.git, self._first_tip)
         if isinstance(verdict, Passed):
+            await in_thread(self._surroundings.after_setup, worktree)
             made = sorted(map(str, await in_thread(worktree.ignored.untracked) - others))
             manifests = await in_thread(self._inputs.staged, worktree.git)
             folders = sorted(set(map(os.path.dirname, manifests)) - {""})
@@ -113,22 +128,20 @@ class Dependencies:
 
     async def _execute(self, worktree: Worktree, script: str) -> Checked:
         command = self._workspace.command(worktree.directory(), f"setup.{worktree.folder.name}")
-        command = command.in_shell(script)
+        command = self._placed(worktree, command).in_shell(script)
         verdict = await self._checks.chore("--setup", command, "setup")
         if isinstance(verdict, Rejected):
             return replace(verdict, reason=f"{verdict.reason} (see {command.log.path})")
         return verdict
 
-    def _is_input(self, path: str) -> bool:
-        if is_manifest(path):
-            return True
-        places = (PurePosixPath(path), *PurePosixPath(path).parents) if self._patterns else ()
-        return any(place.match(pattern) for pattern in self._patterns for place in places)
+    def _placed(self, worktree: Worktree, command: Command) -> Command:
+        environment = {**command.environment, **self.variables(worktree)}
+        return replace(command, directory=worktree.directory(), environment=environment)
 
-
-def _package_folders(worktree: Worktree, beside: Collection[str]) -> list[Path]:
-    directories = {worktree.folder / each for each in set(map(os.path.dirname, beside))}
-    return installed.folders_in([worktree.folder, worktree.directory(), *directories])
+    def _package_folders(self, worktree: Worktree, beside: Collection[str]) -> list[Path]:
+        directories = {worktree.folder / each for each in set(map(os.path.dirname, beside))}
+        usual = installed.folders_in([worktree.folder, worktree.directory(), *directories])
+        return [*usual, *self._surroundings.environments(worktree)]
 
 
 def _summaries(folders: list[Path]) -> dict[str, str]:
