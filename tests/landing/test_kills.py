@@ -53,7 +53,7 @@ def test_a_stalled_run_and_the_one_that_took_its_ticket_land_it_once(night, repo
     remote = repo.clone(night.folder / "remote.git", "--bare")
     repo.git("remote", "add", "origin", remote.folder)
     elsewhere = remote.clone(night.folder / "elsewhere")
-    elsewhere.hook("pre-push", f"""touch "$HERE/pushing"; {until('[ -e "$HERE/go" ]')}""")
+    remote.hook("pre-receive", f"""touch "$HERE/pushing"; {until('[ -e "$HERE/go" ]')}""")
     words = ("run", "--land", "origin/main", "--verify", "true", "--max-tickets", 1, "--agent", "a")
     with night.shell.start(*words, "--", "sh", "-c", WRITE, cwd=elsewhere.folder) as stalled:
         try:

@@ -180,6 +180,25 @@ def test_a_push_that_a_hook_refuses_is_a_repair(night, repo, remote, hook):
     assert "too large" in night.lines("stdin")[0]
 
 
+def test_the_pre_push_hook_judges_the_commit_and_not_the_checkout(night, repo, remote):
+    repo.hook("pre-push", 'echo "$(git rev-parse HEAD) $(cat)" >> "$HERE/pushed"; [ ! -e draft ]')
+    repo.write({"draft": ""})
+    night.add("1")
+    assert night.run(land="origin/night", verify="touch draft").ok
+    new, old = remote.git("rev-parse", "night", "night~").split()
+    assert night.lines("pushed") == [
+        f"{old} {old} {old} refs/heads/night {'0' * 40}",
+        f"{new} {new} {new} refs/heads/night {old}",
+    ]
+
+
+def test_a_pre_push_hook_that_exits_75_is_waited_for(night, repo, remote):
+    repo.hook("pre-push", f"! {once('no')} || exit 75")
+    night.add("1")
+    assert night.hurry(night.begin(f"{LOG}; {WRITE}", land="origin/main")).ok
+    assert (night.lines(), remote.landed("main")) == (["1"], ["1"])
+
+
 def test_a_remote_that_is_away_is_waited_for(night, repo, remote):
     night.add("1")
     run = night.begin(f'{WRITE}; mv "$HERE/remote.git" "$HERE/away"', land="origin/night")

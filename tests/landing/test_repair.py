@@ -101,3 +101,12 @@ def test_hooks_in_a_folder_that_only_the_users_checkout_has_run_too(night, repo)
     night.add("1")
     assert night.run().ok
     assert repo.read("1.txt") == "formatted"
+
+
+def test_the_run_and_the_agent_are_told_of_a_link_that_is_left_out(night, repo):
+    night.add("1")
+    agent = f'cat > "$HERE/given"; if [ "$WARP_REPAIR" ]; then {WRITE}; else ln -s "$REPO" out; fi'
+    assert night.run(agent).ok
+    assert "out" not in repo.files()
+    for told in (night.hears("symbolic links"), night.lines("given")[0]):
+        assert "an ignored folder would: out." in told

@@ -22,6 +22,7 @@ from dispatcher.run.landing.experiments.laboratory import Laboratory
 from dispatcher.run.landing.guard import Guard
 from dispatcher.run.landing.history import History
 from dispatcher.run.landing.lander import Change, Lander, conflict
+from dispatcher.run.landing.push_hook import PushHook
 from dispatcher.run.landing.review import Reviewer
 from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.worktrees import Worktrees
@@ -36,6 +37,10 @@ _KEEP = re.compile(r"^Keep: *(\S.*?)\s*$", re.MULTILINE)
 _HIDDEN = (
     "You made files that git ignores, or empty folders: {}. They are not in the commit, so no "
     "check sees them. If one belongs there, change .gitignore, or give the folder a file."
+)
+_LINKS = (
+    "These symbolic links are left out of the commit, since they point outside the repository or "
+    "stand where an ignored folder would: {}."
 )
 _INSTALLED = (
     "Packages that you installed were removed before the check. It has only those that the "
@@ -65,6 +70,7 @@ class Shared(Struct, frozen=True, kw_only=True):
     target: Target
     worktrees: Worktrees
     lander: Lander
+    push_hook: PushHook
     blame: Blame
     lab: Laboratory
     checks: Checks
@@ -82,6 +88,7 @@ class WorktreeCheckout:
         self._taken_up: list[str] = []  # the refs of earlier work that is part of this
         self._message: str | None = None  # of the commit, once that is chosen
         self._waits_for_the_tip = False
+        self._refused_links = ""  # what to tell an agent about those that were last left out
 
     # Before the agent.
 
@@ -110,9 +117,12 @@ class WorktreeCheckout:
             if isinstance(tip := await self._target.read(), Broken):
                 return tip
             conflicts = await in_thread(work.put_on, tip, keep_both=repair.cause != "conflict")
-            advised = _with_hidden(work.hidden, repair)
-            if repair.cause != "conflict" and dependencies.undid_installs(work.worktree):
-                advised = Repair(repair.cause, f"{advised.output}\n\n{_INSTALLED}")
+            advice = (
+                _HIDDEN.format(", ".join(work.hidden[:_MOST_NAMED])) if work.hidden else "",
+                _INSTALLED if dependencies.undid_installs(work.worktree) else "",
+                self._refused_links,
+            )
+            advised, self._refused_links = _with_advice(repair, *advice), ""
             return await self._hand_over(work, _with(conflicts, advised))
 
         assert self._work is not None
@@ -203,6 +213,9 @@ class WorktreeCheckout:
         no_change = bool(journal.report.no_change)
         as_they_stand = [path.strip("`") for path in _KEEP.findall(journal.report.note)]
         staged = await in_thread(work.stage, not no_change, as_they_stand)
+        if staged.refused_links:
+            self._refused_links = _LINKS.format(", ".join(staged.refused_links[:_MOST_NAMED]))
+            journal.warn(self._refused_links)
         if refusal := _refusal(staged, no_change):
             return refusal
         if staged.is_empty:
@@ -332,11 +345,10 @@ def _refusal(staged: Staged, no_change: bool) -> Rejected | None:
     return None
 
 
-def _with_hidden(paths: list[str], repair: Repair) -> Repair:
-    if not paths or repair.cause == "conflict":
+def _with_advice(repair: Repair, *advice: str) -> Repair:
+    if repair.cause == "conflict":
         return repair
-    advice = _HIDDEN.format(", ".join(paths[:_MOST_NAMED]))
-    return Repair(repair.cause, f"{repair.output}\n\n{advice}")
+    return Repair(repair.cause, "\n\n".join((repair.output, *filter(None, advice))))
 
 
 def _with(conflicts: list[str], repair: Repair | None) -> Repair | None:

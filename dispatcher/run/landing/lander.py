@@ -12,6 +12,7 @@ from dispatcher.git.work import Work
 from dispatcher.run.checks import Checked
 from dispatcher.run.landing.blame import Blame
 from dispatcher.run.landing.merge_queue import Candidate
+from dispatcher.run.landing.push_hook import PushHook
 from dispatcher.run.landing.target import Target
 from dispatcher.run.process.failing_line import failure_reason
 from dispatcher.run.process.log import Log
@@ -36,8 +37,8 @@ class Change(Struct, frozen=True, kw_only=True):
 
 
 class Lander:
-    def __init__(self, target: Target, blame: Blame) -> None:
-        self._target, self._blame = target, blame
+    def __init__(self, target: Target, blame: Blame, push_hook: PushHook) -> None:
+        self._target, self._blame, self._push_hook = target, blame, push_hook
 
     async def land(self, change: Change) -> Verdict:
         """Each round that ends through no fault of the change is free."""
@@ -87,6 +88,16 @@ class Lander:
         change.enter("land")
         if not await target.may_land(candidate):
             return None
+        work = change.work
+        hooked = await target.patiently(
+            lambda: self._push_hook.judge(
+                candidate.commit, work.worktree, work.check_out, change.log
+            )
+        )
+        if isinstance(hooked, Rejected):  # a hook that runs the tests fails on a failing tip too
+            return await self._blame.excuse(work, candidate.onto) or hooked
+        if isinstance(hooked, Broken):
+            return hooked
         return await target.patiently(partial(self._move, change, candidate), Away.BRANCH)
 
     async def _check(self, change: Change, commit: str, onto: str) -> Checked | None:

@@ -23,6 +23,7 @@ from dispatcher.run.landing.blame import Blame
 from dispatcher.run.landing.checkout import Shared, WorktreeCheckout
 from dispatcher.run.landing.experiments.laboratory import Laboratory
 from dispatcher.run.landing.lander import Lander
+from dispatcher.run.landing.push_hook import PushHook
 from dispatcher.run.landing.review import Reviewer
 from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.worktrees import Worktrees
@@ -56,7 +57,7 @@ class Landing:
             await shared.target.look()
             await shared.worktrees.rescue()
             await self._check_tip(shared)
-            await shared.target.make()
+            await self._make_branch(shared)
         except (Obstructed, PushRefused) as cause:
             raise self._cannot_land(str(cause)) from None
         await self._advise(shared)
@@ -87,13 +88,15 @@ class Landing:
         worktrees = Worktrees(config, repository, plans, target, checks, workspace, client, control)
         blame = Blame(config, target, worktrees.dependencies, checks, workspace, control)
         is_main = is_main_branch(repository, branch)
+        push_hook = PushHook(target, blame.slots, worktrees.dependencies, checks, workspace)
         return Shared(
             queue=workspace.queue,
             verify=config.verify,
             repository=repository,
             target=target,
             worktrees=worktrees,
-            lander=Lander(target, blame),
+            lander=Lander(target, blame, push_hook),
+            push_hook=push_hook,
             blame=blame,
             lab=Laboratory(
                 config, repository, is_main, worktrees, blame, checks, workspace, control
@@ -125,6 +128,18 @@ class Landing:
                 "checkout, with only what is committed: --setup CMD can add the rest. "
                 "Otherwise mend the branch, or let a ticket mend it with --allow-red.",
             )
+
+    async def _make_branch(self, shared: Shared) -> None:
+        """If it is missing. That pushes the user's own commits, so their hook judges those too."""
+        target, log = shared.target, self._workspace.open_log("pre-push")
+        if not target.exists and await target.pre_push(target.tip):
+            worktree = await shared.worktrees.of_worker(0, target.tip)
+            verdict = await target.patiently(
+                lambda: shared.push_hook.judge(target.tip, worktree, worktree.reset, log)
+            )
+            if isinstance(verdict, Rejected | Broken):
+                raise self._cannot_land(f"{verdict.reason} (see {log.path})")
+        await target.make()
 
     def _check_scripts(self, directory: Path) -> None:
         """A script that is not committed would fail every ticket, and a review's at some cost."""

@@ -7,6 +7,7 @@ from typing import TypeVar
 from dispatcher.cancelling import in_thread
 from dispatcher.git import trailers
 from dispatcher.git.branches import Branch
+from dispatcher.git.pre_push import Hook
 from dispatcher.git.program import Git, Obstructed
 from dispatcher.run.control import Control
 from dispatcher.run.landing.merge_queue import Candidate, MergeQueue, Turn
@@ -88,6 +89,14 @@ class Target:
         """Wait for those ahead. False if a failure on top of them does not count."""
         return await self._is_turn(lambda: self._queue.turn_to_fail(onto))
 
+    @property
+    def exists(self) -> bool:
+        return self._exists
+
+    async def pre_push(self, commit: str) -> Hook | None:
+        """The hook that must pass before `move` or `make`, which do not run it."""
+        return await in_thread(self._branch.pre_push, self.tip if self._exists else None, commit)
+
     async def move(self, candidate: Candidate, key: str) -> None:
         """Compare and swap, unless somebody else has moved first. Raises Obstructed or Rejected."""
         try:
@@ -95,7 +104,7 @@ class Target:
                 if self.is_stale(candidate):
                     return
                 old = candidate.onto if self._exists else None
-                await in_thread(self._branch.move, old, candidate.commit)
+                await in_thread(self._branch.move, old, candidate.commit, hook_has_run=True)
                 self._exists, self._landed[key] = True, candidate.commit
                 self._moved(candidate.commit)
         except Obstructed:
@@ -108,7 +117,7 @@ class Target:
         """Make the branch, if it is missing."""
         if not self._exists:
             try:
-                await in_thread(self._branch.move, None, self.tip)
+                await in_thread(self._branch.move, None, self.tip, hook_has_run=True)
             except Obstructed:
                 await self.look()  # another run may have made it
                 if not self._exists:
