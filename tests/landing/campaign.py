@@ -3,10 +3,12 @@
 Each command of a run, and a `git` that stands before the real one, passes a named point. A round
 adds two tickets, starts a run and sets a trap: at the nth point with a certain name, the process
 stops until the run or Redis has had its kill -9. Meanwhile a person commits just before the branch
-moves, and the two tickets of a round pass alone and fail together.
+moves, and the two tickets of a round pass alone and fail together. In two rounds of three, the
+check also fails for good work: once, or until it has failed on the tip too.
 """
 
 import contextlib
+import itertools
 import random
 import shutil
 import subprocess
@@ -56,6 +58,8 @@ point "after git $*"
 exit $status
 """
 _AGENT = """
+trouble=$(grep -o 'FAILED: an* [a-z]*' | sed -n '1s/FAILED: //p')
+[ -z "$trouble" ] || { echo "$WARP_TICKET started for $trouble" >> "$HERE/blamed"; :>"$ROUND/up"; }
 echo "$WARP_CLAIM.$$" >> "$WARP_TICKET.txt"; echo "$WARP_CLAIM.$$" >> "$HERE/written"
 port=${WARP_TICKET%-*}.port
 ls $port.* > /dev/null 2>&1 && rm -f $port.$WARP_TICKET || touch $port.$WARP_TICKET
@@ -65,7 +69,17 @@ touch "$ROUND/began-$WARP_TICKET"
 until [ $(ls "$ROUND" | grep -c "began-${ROUND##*/}-") = 2 ]; do sleep 0.02; done
 """
 _CHECK = '[ -z "$(ls | grep port | cut -d. -f1 | uniq -d)" ]'
-_VERIFY = f'if [ -n "$WARP_TICKET" ]; then point verify; else touch "$ROUND/checked"; fi; {_CHECK}'
+_VERIFY = f"""
+if [ -n "$WARP_TICKET" ]; then point verify; else touch "$ROUND/checked"; fi
+{_CHECK} || exit 1
+if [ -n "$WARP_TICKET" ] && mkdir "$ROUND/$WEATHER" 2> /dev/null && [ $WEATHER = flake ]; then
+  echo "FAILED: a flake"; exit 1
+fi
+if [ -e "$ROUND/outage" ] && [ ! -e "$ROUND/up" ]; then
+  [ -n "$WARP_TICKET" ] || mkdir "$ROUND/tip-failed" 2> /dev/null || : > "$ROUND/up"
+  echo "FAILED: an outage"; exit 1
+fi
+"""
 _ON_DONE = 'point on-done; echo "$WARP_TICKET" >> "$HERE/closed"'
 
 
@@ -88,14 +102,14 @@ def anywhere(seed):
     return [Kill(victim, "*by a ticket", draw.randint(1, 120)) for victim in victims]
 
 
-def faults_after(kills, bug=None):
+def faults_after(kills, bug=None, weather=("flake", "outage", "calm")):
     """What is wrong once a last run has ended in peace."""
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="warp-")))
         server = stack.enter_context(RedisServer("--appendfsync", "always"))
         campaign = Campaign(folder, server, stack.enter_context(LiveQueue(server.url, "q")), bug)
-        for kill in (*kills, None):
-            campaign.play_round(kill)
+        for kill, trouble in zip((*kills, None), itertools.cycle(weather)):
+            campaign.play_round(kill, trouble)
         return campaign.faults()
 
 
@@ -103,6 +117,7 @@ class Campaign:
     def __init__(self, folder, server, queue, bug):
         self.folder, self.server, self.queue, self.tickets = folder, server, queue, []
         self.repo = Checkout.create(folder / "repo", {"README": ""})
+        (folder / "blamed").touch()
         self.repo.hook("pre-commit", "point hook")
         (folder / "bin").mkdir()
         for name, body in {"point": _POINT, "git": _GIT}.items():
@@ -115,7 +130,7 @@ class Campaign:
         self.warp = ("-m", "tests.landing.planted", bug) if bug else (self.shell.programs / "warp",)
         queue.set(max_attempts=100)
 
-    def play_round(self, kill):
+    def play_round(self, kill, weather):
         round = self.folder / f"r{len(self.tickets) // 2:02}"
         round.mkdir()
         # Every other run starts while the killed one's claims are still live.
@@ -128,6 +143,7 @@ class Campaign:
         words += ["--lease", "4s"]
         words += ["--review", "point review", "--on-done", _ON_DONE, "--", "sh", "-c", _AGENT]
         trap = {"ROUND": round, "TRAP": kill.point if kill else "-", "NTH": str(kill and kill.nth)}
+        trap["WEATHER"] = weather
         with (round / "told").open("w") as told:
             streams = {"stdout": told, "stderr": subprocess.STDOUT}
             run = self.shell.start(*self.warp, *words, program=sys.executable, env=trap, **streams)
@@ -139,13 +155,14 @@ class Campaign:
             assert run.wait(120) in (0, -9), (round / "told").read_text()
             is_at_a_stage = kill and kill.point in STAGES.values()
             assert not is_at_a_stage or (round / "sprung").exists(), f"never reached: {kill}"
+            assert run.returncode or (round / weather).exists(), f"there was no {weather}"
         finally:
             (round / "killed").touch()
             run.kill()
             run.wait()
 
     def faults(self):
-        repo, faults = self.repo, []
+        repo, faults = self.repo, (self.folder / "blamed").read_text().splitlines()
         landed, closed = repo.landed(), (self.folder / "closed").read_text().split()
         for id in self.tickets:
             ticket = self.queue.show(id)
@@ -153,6 +170,8 @@ class Campaign:
                 faults.append(f"{id} landed {landed.count(id)} times")
             if ticket.status != "done" or repo.landed(f"{ticket.ref}^!") != [id]:
                 faults.append(f"{id} is not done with its commit as its ref")
+            if any(each.outcome == "failed" for each in ticket.attempts):
+                faults.append(f"{id} has a failed attempt")
             if id not in closed:
                 faults.append(f"--on-done never ran for {id}")
         faults += [f"{commit} fails" for commit in repo.failing_tips(_CHECK)]

@@ -6,6 +6,8 @@ from dispatcher.cli.main import main
 from dispatcher.git import trailers
 from dispatcher.git.branches import LocalBranch
 from dispatcher.git.work import Work
+from dispatcher.run.landing import flakes
+from dispatcher.run.landing.blame import Blame
 from dispatcher.run.landing.lander import Lander
 
 
@@ -32,6 +34,26 @@ def no_trailer_check():
 
 def no_rescue():
     Work.rescue = lambda _: None
+
+
+def no_tip_check():
+    async def no_excuse(*_):
+        return None
+
+    Blame._excuse = no_excuse
+
+
+def no_retry():
+    flakes.retries = lambda *_: 0
+
+
+def retry_on_the_tip():
+    judge = Blame.judge
+
+    async def judge_the_tip(self, failure, work, commit, tip, again):
+        return await judge(self, failure, work, tip, tip, again)
+
+    Blame.judge = judge_the_tip
 
 
 if __name__ == "__main__":

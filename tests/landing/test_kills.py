@@ -13,16 +13,19 @@ def test_the_run_is_killed_at_every_stage_and_so_is_redis():
 
 
 @pytest.mark.parametrize(
-    ("bug", "stage", "fault"),
+    ("bug", "stage", "weather", "fault"),
     [
-        ("no_compare_and_swap", None, "was overwritten"),
-        ("verify_before_the_merge", None, "fails"),
-        ("no_trailer_check", "cleared", "landed 2 times"),
-        ("no_rescue", "command", "was lost"),
+        ("no_compare_and_swap", None, "calm", "was overwritten"),
+        ("verify_before_the_merge", None, "calm", "fails"),
+        ("no_trailer_check", "cleared", "calm", "landed 2 times"),
+        ("no_rescue", "command", "calm", "was lost"),
+        ("no_tip_check", None, "outage", "started for an outage"),
+        ("no_retry", None, "flake", "started for a flake"),
+        ("retry_on_the_tip", None, "calm", "fails"),
     ],
 )
-def test_a_planted_bug_is_caught(bug, stage, fault):
-    faults = faults_after([Kill("run", STAGES[stage])] if stage else [], bug)
+def test_a_planted_bug_is_caught(bug, stage, weather, fault):
+    faults = faults_after([Kill("run", STAGES[stage])] if stage else [], bug, [weather])
     assert any(each.endswith(fault) for each in faults), faults
 
 
