@@ -42,6 +42,8 @@ COMMANDS = {
         "dismiss": "tickets",
         "show": "tickets",
         "list": "tickets",
+        "diff": "landed",
+        "reject": "landed",
         "kept": "kept",
         "discard": "kept",
     },

@@ -62,6 +62,8 @@ run_options = options(
         help="With --land: how often a failed check is run again. [1, and 2 after a flake]",
     ),
     click.option("--allow-red", is_flag=True, help="With --land: start though the branch fails."),
+    click.option("--redo-missing", is_flag=True, help="Do again the work that the branch lost."),
+    click.option("--accept-missing", is_flag=True, help="Take that work as present from now on."),
     click.option(
         "--guard",
         type=click.Choice(GUARDS),

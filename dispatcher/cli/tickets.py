@@ -188,7 +188,8 @@ def _attempt(attempt: Attempt) -> Iterator[str]:
 def _landed(work: LandedWork) -> Iterator[str]:
     commit = short_ref(work.commit)
     if work.stage == "reverted" and work.rejection:
-        yield f"Its work, {commit}, was rejected, and undone by {short_ref(work.rejection.revert)}."
+        by = f" by {short_ref(work.rejection.revert)}" if work.rejection.revert else ""
+        yield f"Its work, {commit}, was rejected, and undone{by}."
     elif work.state in NOT_THERE or work.is_to_undo:
         yield f"Its work, {commit}, {work_trouble(work)}."
     else:

@@ -57,7 +57,16 @@ def diff_of(git: Git, name: str, limit: int | None = None) -> Diff:
 
 
 def size_of(git: Git, name: str) -> Size:
-    words = [*_DIFF, "--numstat", *_ends(git, require_commit(git, name))]
+    return _size(git, _ends(git, require_commit(git, name)))
+
+
+def size_of_landed(git: Git, commit: str) -> Size:
+    """The same in one call of git, for the full id of a commit that is no merge."""
+    return _size(git, [commit, "--"])
+
+
+def _size(git: Git, ends: list[str]) -> Size:
+    words = [*_DIFF, "--numstat", *ends]
     rows = [row.split(b"\t") for row in _first_bytes(git, words, -1).splitlines()]
     counted = [row for row in rows if row[0].isdigit()]
     return Size(

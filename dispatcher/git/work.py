@@ -73,6 +73,10 @@ class Work:
         self._note(unsaved_on=base)
         self.base = base
 
+    def adopt(self, commit: str) -> None:
+        """In place of `begin`, for a finished commit that was made elsewhere."""
+        self.commit, self.base = commit, self._repository.git("rev-parse", f"{commit}^")
+
     def go_on_from(self, commit: str, keep_both: bool = False) -> list[str]:
         """Take up what an earlier attempt kept. Returns the paths in conflict."""
         self._note(unsaved_on=None)

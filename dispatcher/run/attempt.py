@@ -34,6 +34,7 @@ class Files(Struct, frozen=True, kw_only=True):
     earlier_work: bool = False
     finished: bool = False
     subjects: list[str] | None = None
+    rejected_diff: str = ""
 
 
 class Checkout(Protocol):
@@ -65,6 +66,12 @@ class Workplace(Protocol):
         """Before anything is claimed. A `WarpError` ends the run."""
 
     def checkout(self, journal: Journal) -> Checkout: ...
+
+    async def catch_up(self) -> None:
+        """Act on what people have done meanwhile, which may give an idle run more to do."""
+
+    async def finish(self) -> list[str]:
+        """Once no ticket is under way. Returns what is wrong with the work that has landed."""
 
     async def close(self) -> None:
         """At the run's end, even if `start` failed."""
@@ -138,17 +145,19 @@ def _request(journal: Journal, files: Files, terms: Terms) -> Request:
         "WARP_REPAIR": repair.cause if repair else "",
         "WARP_BASE": files.base,
     }
+    rejected = claim.rejected and jsonable(claim.rejected) | {"diff": files.rejected_diff}
     command = Command(
         directory=files.directory,
         environment={
             name: text for name, text in variables.items() if text or name not in _UNSET_IF_EMPTY
         },
         log=journal.log,
-        stdin=to_json(jsonable(claim) | {"repair": repair}).encode() + b"\n",
+        stdin=to_json(jsonable(claim) | {"repair": repair, "rejected": rejected}).encode() + b"\n",
     )
     return Request(
         command=command,
         repair=repair,
         earlier_work=files.earlier_work,
         subjects=files.subjects,
+        rejected_diff=files.rejected_diff,
     )

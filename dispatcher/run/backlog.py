@@ -1,17 +1,20 @@
 """`--backlog`: keeping the queue up with a file while a run works it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dispatcher.client.claim import HOPELESS
 from dispatcher.client.sync_client import Client
 from dispatcher.imports.formats import TRAITS
+from dispatcher.imports.options import Options
 from dispatcher.run.config import Config
+from events.attempts import NewTicket
 from events.errors import BadInput, Refused, Unreachable
 
 if TYPE_CHECKING:
+    from dispatcher.git.changes import PlanEdit
     from dispatcher.imports.importer import Importer
     from dispatcher.imports.report import ImportReport
 
@@ -23,6 +26,7 @@ class Backlog:
 
     def __init__(self, config: Config, notice: Callable[[str, str | None], None]) -> None:
         self.paths: list[Path] = []
+        self.plans: tuple[str, ...] = ()  # as the queue names them
         self.format = ""
         self.is_plan = False  # a plan has an end, where a tracker may always get more work
         self._config, self._notice = config, notice
@@ -37,6 +41,7 @@ class Backlog:
             self._importer = Importer(client, self._config.backlog, self._config.reading)
             report = self._importer.sync()
             self.paths, self.format = self._importer.paths, report.format
+            self.plans = self._importer.plans
             self.is_plan = TRAITS[report.format].plan
             self._tell_of(report)
 
@@ -62,6 +67,24 @@ class Backlog:
         """Wait out a file that is being saved, and a queue that is away."""
         while not await self.sync():
             await asyncio.sleep(_PAUSE)
+
+    def added_in(self, edits: "Sequence[PlanEdit]", paths: Sequence[str]) -> list[NewTicket]:
+        """The tasks that these edits add. `paths` are the backlog's, as git names them."""
+        if not edits:
+            return []
+        from dispatcher.imports.additions import added_tasks
+
+        options, added = self._config.reading or Options(), list[NewTicket]()
+        for path in paths:
+            within = [each for each in edits if each.path.startswith(f"{path}/")]
+            before = {e.path[len(path) + 1 :]: e.before for e in within if e.before is not None}
+            after = {e.path[len(path) + 1 :]: e.after for e in within if e.after is not None}
+            if after:
+                added += added_tasks(path, before, after, options)
+            for edit in edits:
+                if edit.path == path and edit.after:
+                    added += added_tasks(path, edit.before or b"", edit.after, options)
+        return added
 
     def _tell_of(self, report: "ImportReport") -> None:
         if report.added or report.updated:

@@ -58,6 +58,8 @@ class Config(Struct, frozen=True, kw_only=True):
     test_files: Sequence[str] = ()
     check_files: Sequence[str] = ()
     allow_blind: bool = False
+    redo_missing: bool = False
+    accept_missing: bool = False
 
     driver: str | None = None  # --with
     context: Strategy = "auto"
@@ -74,6 +76,7 @@ class Config(Struct, frozen=True, kw_only=True):
         self._check_numbers()
         self._check_workers()
         self._check_stages()
+        self._check_missing_work()
         check_driver(self.driver)
         if self.context not in CONTEXTS:
             raise _bad(f"--context is one of {', '.join(CONTEXTS)}, not {self.context!r}.")
@@ -151,6 +154,13 @@ class Config(Struct, frozen=True, kw_only=True):
         for name in _NEED_LAND:
             if getattr(self, name) and not self.land:
                 raise _bad(f"{flag(name)} is part of landing.", "Add --land BRANCH.")
+
+    def _check_missing_work(self) -> None:
+        given = [flag(name) for name in ("redo_missing", "accept_missing") if getattr(self, name)]
+        if len(given) > 1:
+            raise _bad(f"{' and '.join(given)} contradict each other.", "Choose one.")
+        if given and not self.land:
+            raise _bad(f"{given[0]} is part of landing.", "Add --land BRANCH.")
 
 
 def check_driver(driver: str | None) -> None:

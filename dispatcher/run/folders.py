@@ -40,6 +40,12 @@ class Folders:
         directory = self._config.directory(journal.worker)
         return Folder(directory, self._config.verify, self._checks, self._control, journal)
 
+    async def catch_up(self) -> None:
+        """There is no branch to keep up with."""
+
+    async def finish(self) -> list[str]:
+        return []
+
     async def close(self) -> None:
         """The folders are the user's to keep."""
 

@@ -117,6 +117,7 @@ class Housekeeping:
             tokens_used=round(self._gate.budget.tokens.spent),
             unpriced_tokens=self._gate.budget.unpriced_tokens,
             problems=tuple(map(clipped, self._control.problems[:_MOST_PROBLEMS])),
+            notes=tuple(map(clipped, self._control.notes[:_MOST_PROBLEMS])),
             branch_failure=clipped(self._control.branch_failure),
             waiting_for=wait.reason if wait else "",
             waiting_until=round(wait.until * 1000) if wait and wait.until else None,

@@ -92,7 +92,7 @@ class Runner:
     @cached_property
     def name(self) -> str:
         """Its first agent's, less the number of the job."""
-        first = self.agents[0].name
+        first = self.agents[0].name if self.agents else "revert"
         return first if len(self.agents) == 1 else first.removesuffix("-0") or first
 
     def prepare(self) -> None:
@@ -119,6 +119,8 @@ class Runner:
                     held.enter_context(workspace.working_in(directory, shared))
             client = held.enter_context(Client(config.url, self._queue, "", "", ""))
             self._backlog.open(client)
+            for agent in self.agents:
+                agent.filters = replace(agent.filters, plans=self._backlog.plans)
             self._receipts = held.enter_context(
                 contextlib.closing(Receipts(workspace.root / "receipts"))
             )
@@ -155,16 +157,29 @@ class Runner:
             await self._work_tickets()
             if control.error is not None:
                 raise control.error
+            missing = await unless(control.interrupted.wait(), self._workplace.finish()) or []
             left = await self._take_stock()
         return Summary(
             ended=control.ending or "down",
             counts=dict(self.tally.counts),
             results=self.tally.results,
             left=left,
-            problems=control.problems,
+            problems=[*control.problems, *missing],  # the report has those by ticket
             logs=str(self._workspace.logs),
             spent=self.gate.budget.spent,
         )
+
+    async def only_revert(self) -> list[str]:
+        """In place of `work`, with no agents. It announces no run, and returns its problems."""
+        async with contextlib.AsyncExitStack() as closing:
+            closing.enter_context(self._held)
+            self._connect()
+            closing.push_async_callback(self._disconnect)
+            self._assemble()
+            closing.push_async_callback(self._workplace.close)
+            self.control.stop()  # a person is waiting, so no outage is waited out
+            await self._workplace.start()
+        return self.control.problems
 
     def from_any_thread(self, action: Callable[[], None]) -> None:
         if self._loop is None:
@@ -402,7 +417,7 @@ class Runner:
                     await claiming.went_idle.wait()
             claiming.went_idle.clear()
             begun, wanted = claiming.scheduler.begun, claiming.wanted_while_idle()
-            why = await self._reason_to_stay(wanted) if wanted else ""
+            why = await self._reason_to_stay(wanted, ends) if wanted else ""
             if why == "" or not await claiming.is_truly_idle() or begun != claiming.scheduler.begun:
                 continue
             if why is None and ends:
@@ -413,7 +428,7 @@ class Runner:
             elif self.gate.wait() is None:
                 control.notice(why, "waiting")
 
-    async def _reason_to_stay(self, wanted: Collection[Filters]) -> str | None:
+    async def _reason_to_stay(self, wanted: Collection[Filters], ends: bool) -> str | None:
         """Empty if it is not worth telling. None if there is none, even after a last import."""
 
         async def awaited() -> str | None:
@@ -421,7 +436,10 @@ class Runner:
                 lambda at, seen: runs.awaited(at, wanted, self._is_own, seen.now)
             )
 
-        if (why := await patiently(awaited)) is None and self.config.backlog:
+        if (why := await patiently(awaited)) is None and ends and self.config.land:
+            await self._workplace.catch_up()
+            why = await patiently(awaited)
+        if why is None and self.config.backlog:
             why = await patiently(awaited) if await self._backlog.sync() else ""
         return why
 
@@ -453,7 +471,8 @@ class Runner:
             if undone:
                 undone = await client.read(lambda source, _: runs.unfinished(source, undone))
             if self.control.ending == "empty":
-                left = await client.read(lambda source, seen: runs.leftovers(source, seen.now))
+                plans = self._backlog.plans
+                left = await client.read(lambda at, seen: runs.leftovers(at, seen.now, plans))
         self.tally.complain_of(undone)
         # Nobody closes the sections of a plan.
         return [it for it in left if not (self._backlog.is_plan and it.reason == runs.PARENTS)]

@@ -98,6 +98,15 @@ class Workspace:
             if lock is not None:
                 os.close(lock)
 
+    def landing_on(self, branch: str) -> contextlib.AbstractContextManager[None]:
+        """Says, for the length of the block, that a run will carry out rejections there."""
+        return locks.shared(self._locks / file_name("landing", branch))
+
+    def is_anyone_landing_on(self, branch: str) -> bool:
+        self.create()
+        with self.reserving("landing", branch) as is_free:
+            return not is_free
+
     @contextlib.contextmanager
     def working_in(self, directory: Path, shared: bool) -> Iterator[None]:
         """Refuses if another run is at work there, on any queue, unless it is `shared`."""

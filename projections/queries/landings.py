@@ -6,7 +6,7 @@ Each ticket given here has its latest commit in `Ticket.landed`.
 from collections.abc import Callable, Iterable
 from itertools import chain
 
-from events.values import Filters
+from events.values import Filters, Millis
 from projections import lists
 from projections.model import Ticket
 from projections.queries.source import Source
@@ -30,6 +30,16 @@ def to_look_for(source: Source, plans: tuple[str, ...]) -> list[Ticket]:
 
     landed = (each for each in listed(source, lists.LANDED) if each.landings[-1].is_sought)
     return sorted(_still_wanted(source, landed, is_the_runs, run), key=_attempt)
+
+
+def lately_landed(source: Source, branch: str, since: Millis) -> list[Ticket]:
+    """What a report of the time since then would say is on this branch, in a plan or not."""
+    source.check_whole()
+    return [
+        each
+        for each in listed(source, lists.LANDED)
+        if (work := each.landings[-1]).is_sought and work.branch == branch and work.at >= since
+    ]
 
 
 def missing_work(source: Source, plans: tuple[str, ...] = ()) -> list[Ticket]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from events.values import TERMINAL, Caller, Filters, Holder, Millis, Status, TicketId
 from projections import lists
+from projections.model import Ticket
 from projections.queries.source import Source
 from projections.queries.tickets import claimed, listed, resting, ticket_views
 from projections.ranking.rank import rank
@@ -89,6 +90,18 @@ def unfinished(source: Source, ids: Iterable[TicketId]) -> list[TicketId]:
     return [id for id, ticket in source.fetch_tickets(ids).items() if ticket.status not in TERMINAL]
 
 
+def unfinished_tasks(source: Source, plans: tuple[str, ...]) -> list[Ticket]:
+    """Those that stand in these plans' files. A section is no task."""
+    tickets = _unfinished(source) if plans else ()
+    return [each for each in tickets if each.origin and each.plan in plans and not each.epic]
+
+
+def _unfinished(source: Source) -> Iterator[Ticket]:
+    left = sum(source.summary.counts.get(status, 0) for status in ("open", *_LISTED))
+    every = listed(source, lists.EVERY_TICKET, newest_first=True)
+    return islice((each for each in every if each.status not in TERMINAL), left)
+
+
 def count_ready(source: Source, wanted: Iterable[Filters], now: Millis) -> dict[Filters, int]:
     # A ticket can be met twice while a projector moves it.
     return {
@@ -121,10 +134,8 @@ def leftovers(source: Source, now: Millis, plans: tuple[str, ...] = ()) -> list[
 
 def _of_other_plans(source: Source, run: Filters) -> Counter[str]:
     """The counts of the unfinished tickets that the run may not take. `work` leaves epics out."""
-    counts, found = source.summary.counts, Counter[str]()
-    left = sum(counts.get(status, 0) for status in ("open", *_LISTED)) if run.plans else 0
-    every = listed(source, lists.EVERY_TICKET, newest_first=True)
-    for ticket in islice((each for each in every if each.status not in TERMINAL), left):
+    found = Counter[str]()
+    for ticket in _unfinished(source) if run.plans else ():
         if not run.admit_plan(ticket.plan):
             found[ticket.status] += 1
             found["work"] += not ticket.epic

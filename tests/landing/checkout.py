@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+_WORK = ("refs/warp/kept", "refs/warp/stacked")
 
 
 class Checkout:
@@ -68,7 +69,7 @@ class Checkout:
         return [line for line in self.git("log", "--reverse", trailers, branch).split("\n") if line]
 
     def kept(self):
-        return self.git("for-each-ref", "--format=%(refname)", "refs/warp").split()
+        return self.git("for-each-ref", "--format=%(refname)", *_WORK).split()
 
     def tips(self, branch="night"):
         """Every commit that the branch has pointed to, oldest first."""

@@ -114,10 +114,11 @@ def test_a_reopened_ticket_is_worked_again(night, repo):
     assert (repo.landed(), repo.read("1.txt")) == (["1", "1"], "1\n1")
 
 
-def test_the_same_backlog_in_another_store_is_worked_too(night, repo):
+def test_another_task_with_the_same_id_in_another_store_is_worked_too(night, repo):
     row = {"id": "1", "title": "One", "status": "open", "created_at": "2026-01-01T00:00:00Z"}
     repo.write({"issues.jsonl": json.dumps(row)})
     night.run(backlog="issues.jsonl")
+    repo.write({"issues.jsonl": json.dumps(row | {"title": "Another"})})
     with RedisServer() as server, LiveQueue(server.url, night.queue.name) as other:
         other.set(retry_after=0)
         assert night.run(f"{WRITE}; ! {once('fail')}", url=other.url, backlog="issues.jsonl").ok

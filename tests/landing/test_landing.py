@@ -132,6 +132,7 @@ def test_commits_are_signed_if_the_user_signs(night, repo):
 
 def test_a_branch_that_is_behind_the_checkout_is_pointed_out(night, repo):
     repo.git("branch", "night")
+    repo.git("switch", "-c", "mine")
     repo.commit({"newer": ""})
     night.run()
     assert night.hears("night, which lacks 1 commit of yours")

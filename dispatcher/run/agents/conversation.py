@@ -225,6 +225,7 @@ class ProgramConversation:
             siblings=self._siblings,
             earlier_work=self._request.earlier_work,
             subjects=self._request.subjects,
+            rejected_diff=self._request.rejected_diff,
         )
 
     def _new_transcript(self) -> Transcript:

@@ -23,6 +23,7 @@ class Request(Struct, frozen=True, kw_only=True):
     repair: Repair | None = None
     earlier_work: bool = False  # the files hold work on it that has not landed
     subjects: list[str] | None = None  # of the latest commits, if a hook judges the message
+    rejected_diff: str = ""  # of the work that `Claim.rejected` names
     is_reminder: bool = False  # it has answered, and is only to say how the ticket stands
 
 

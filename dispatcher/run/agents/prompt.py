@@ -35,6 +35,7 @@ class Situation(Struct, frozen=True, kw_only=True):
     moved: bool = False
     earlier_work: bool = False
     subjects: Sequence[str] | None = None
+    rejected_diff: str = ""
 
 
 class Prompts:

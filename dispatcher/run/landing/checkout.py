@@ -1,15 +1,17 @@
 """One attempt's worktree: from the branch's tip, through a commit, to what is kept afterwards."""
 
+import contextlib
 import os
 import re
 from functools import partial
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from dispatcher.cancelling import in_thread
 from dispatcher.client.async_client import AsyncClient
 from dispatcher.git import hook_trace, kept, trailers
+from dispatcher.git.diffs import size_of_landed
 from dispatcher.git.repository import Repository
 from dispatcher.git.work import Staged, Work
 from dispatcher.run.attempt import Files
@@ -21,15 +23,17 @@ from dispatcher.run.landing.blame import Blame
 from dispatcher.run.landing.experiments.laboratory import Laboratory
 from dispatcher.run.landing.guard import Guard
 from dispatcher.run.landing.history import History
+from dispatcher.run.landing.landed_work import BranchWatch
 from dispatcher.run.landing.lander import Change, Lander, conflict
 from dispatcher.run.landing.push_hook import PushHook
 from dispatcher.run.landing.review import Reviewer
 from dispatcher.run.landing.target import Target
+from dispatcher.run.landing.ticket_work import rejected_diff, work_of
 from dispatcher.run.landing.worktrees import Worktrees
 from dispatcher.run.process.command import Command
 from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Unavailable, Verdict
 from dispatcher.secrets import masked
-from events.attempts import Outcome, Repair
+from events.attempts import Outcome, Repair, Size
 from events.errors import WarpError
 
 _MOST_NAMED = 10
@@ -71,6 +75,7 @@ class Shared(Struct, frozen=True, kw_only=True):
     worktrees: Worktrees
     lander: Lander
     push_hook: PushHook
+    watch: BranchWatch
     blame: Blame
     lab: Laboratory
     checks: Checks
@@ -89,6 +94,7 @@ class WorktreeCheckout:
         self._message: str | None = None  # of the commit, once that is chosen
         self._waits_for_the_tip = False
         self._refused_links = ""  # what to tell an agent about those that were last left out
+        self._outside_moves = shared.target.outside_moves  # before this attempt
 
     # Before the agent.
 
@@ -101,6 +107,8 @@ class WorktreeCheckout:
         self._history = history = History(shared.queue, claim.id, claim.claim, attempts)
         if isinstance(tip := await self._target.read(), Broken):
             return tip
+        if self._target.outside_moves and (objection := await self._objection()):
+            return objection
         if history.attempts and history.attempts[-1].outcome is Outcome.LOST:
             await shared.worktrees.rescue()
         occupant = shared.worktrees.occupant(journal.agent.caller, claim.id, claim.claim, history)
@@ -174,7 +182,21 @@ class WorktreeCheckout:
             repair=repair,
             earlier_work=work.commit is not None,
             subjects=subjects,
+            rejected_diff=await self._rejected_diff(),
         )
+
+    async def _rejected_diff(self) -> str:
+        shared, claim = self._shared, self._journal.claim
+        if claim.rejected is None:
+            return ""
+        work = await patiently(
+            lambda: shared.client.read(lambda source, _: work_of(source, shared.queue, claim.id))
+        )
+        return await in_thread(rejected_diff, shared.repository.git, work)
+
+    async def _objection(self) -> Verdict | None:
+        asking = partial(self._shared.watch.objection, self._journal.claim.id)
+        return await self._target.patiently(asking)
 
     # After the agent.
 
@@ -189,13 +211,16 @@ class WorktreeCheckout:
             work=work,
             verify=partial(self._verify, work, command),
             guard=partial(self._guard.judge, work),
-            is_wanted=self._is_claimed,
+            is_wanted=self._is_wanted,
             enter=self._journal.enter,
             note_flakes=self._journal.note_flakes,
             log=self._journal.log,
         )
         async with self._guard.examining(work, command):
-            return await self._shared.lander.land(change)
+            outcome = await self._shared.lander.land(change)
+        if isinstance(outcome, Broken) or self._shared.lander.landed(self._history.key):
+            return outcome
+        return await self._objection() or outcome  # it may have failed for want of missing work
 
     async def _commit(self, work: Work, command: Command) -> Verdict:
         """All that the agent changed becomes one commit, and the user's hooks run."""
@@ -216,6 +241,7 @@ class WorktreeCheckout:
         if staged.refused_links:
             self._refused_links = _LINKS.format(", ".join(staged.refused_links[:_MOST_NAMED]))
             journal.warn(self._refused_links)
+        journal.follow_up(self._shared.backlog.added_in(staged.plan_edits, work.occupant.backlog))
         if refusal := _refusal(staged, no_change):
             return refusal
         if staged.is_empty:
@@ -299,10 +325,11 @@ class WorktreeCheckout:
         verifying, own_check = ready.running(WARP_BASE=onto), self._journal.claim.check
         return await self._shared.checks.verify(verifying, self._shared.verify, own_check)
 
-    async def _is_claimed(self) -> bool:
-        """Even after a fresh look at the backlog."""
+    async def _is_wanted(self) -> bool:
+        """Even after a fresh look at the backlog, and at the work that it builds on."""
         await self._shared.backlog.sync()
-        return await self._journal.is_claimed()
+        objection = await self._shared.watch.objection(self._journal.claim.id)
+        return objection is None and await self._journal.is_claimed()
 
     # At the end.
 
@@ -312,6 +339,7 @@ class WorktreeCheckout:
         journal, landed = self._journal, self._shared.lander.landed(self._history.key)
         if landed:
             journal.log.say(f"landed on {self._target.name} as {landed.report.ref}")
+            await self._note_size(landed.report.ref)
         try:
             await in_thread(self._keep, work, landed.report.ref if landed else None)
         except (WarpError, OSError) as error:
@@ -323,7 +351,15 @@ class WorktreeCheckout:
                 journal.log.say(f"work that did not land is kept as {ref}")
         return landed
 
+    async def _note_size(self, commit: str) -> None:
+        if self._journal.report.size is None:  # the guard measures it, unless it is off
+            with contextlib.suppress(WarpError, OSError):
+                size = await in_thread(size_of_landed, self._shared.repository.git, commit)
+                self._journal.record(size=Size(**asdict(size)))
+
     def vacate(self) -> None:
+        if self._target.outside_moves != self._outside_moves:
+            self._shared.watch.search_again()  # the last search may have come before its settling
         if self._work is not None and self._work.occupant.unsaved_on is None:
             self._work.vacate()
 

@@ -1,16 +1,20 @@
-"""`--land` over a whole run: what must be true before anything is claimed."""
+"""`--land` over a whole run: what must be true before anything is claimed, and what people do to
+the branch meanwhile."""
 
+import asyncio
+import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from dispatcher.cancelling import in_thread
 from dispatcher.client.async_client import AsyncClient
+from dispatcher.git.branches import Branch, RemoteBranch, branch_named
 from dispatcher.git.branches import Rejected as PushRefused
-from dispatcher.git.branches import branch_named
-from dispatcher.git.program import REPOSITORY_VARIABLES, Obstructed
+from dispatcher.git.program import REPOSITORY_VARIABLES, GitError, Obstructed
 from dispatcher.git.repository import Repository
-from dispatcher.git.source import is_main_branch
+from dispatcher.git.seen import Seen
+from dispatcher.git.source import is_main_branch, remember
 from dispatcher.git.worktree import Worktree
 from dispatcher.presenting import counted
 from dispatcher.run.agent import Agent
@@ -22,17 +26,26 @@ from dispatcher.run.journal import Journal
 from dispatcher.run.landing.blame import Blame
 from dispatcher.run.landing.checkout import Shared, WorktreeCheckout
 from dispatcher.run.landing.experiments.laboratory import Laboratory
+from dispatcher.run.landing.landed_work import BranchWatch, Scope
 from dispatcher.run.landing.lander import Lander
+from dispatcher.run.landing.last_run import save_last_run
 from dispatcher.run.landing.push_hook import PushHook
+from dispatcher.run.landing.rejections import Rejections
 from dispatcher.run.landing.review import Reviewer
+from dispatcher.run.landing.second_night import Beginning, begin
 from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.worktrees import Worktrees
 from dispatcher.run.verdict import Broken, Passed, Rejected, Unavailable
 from dispatcher.run.workspace import Workspace
-from events.errors import BadInput, WarpError
+from events.errors import BadInput, Unreachable, WarpError
+
+_LOOK_EVERY = 1.0
+_ASK_A_REMOTE_EVERY = 30.0
 
 
 class Landing:
+    """With no agents, `start` carries out the rejections, and that is all there is to do."""
+
     def __init__(
         self,
         config: Config,
@@ -47,49 +60,108 @@ class Landing:
         self._workspace, self._client, self._control = workspace, client, control
         self.folders: list[Path] = []
         self._shared: Shared | None = None
+        self._rejections: Rejections | None = None  # once the run has started
+        self._taking_requests = contextlib.ExitStack()
 
     async def start(self) -> None:
         for name in REPOSITORY_VARIABLES:
             self._workspace.environment.pop(name, None)
         try:
-            self._shared = shared = await in_thread(self._open)
+            shared, branch, beginning = await in_thread(self._open)
+            self._shared = shared
+            if beginning.note:
+                self._control.note(beginning.note)
             self.folders.append(shared.worktrees.pool.folder)
             await shared.target.look()
             await shared.worktrees.rescue()
-            await self._check_tip(shared)
+            if refusal := await shared.watch.other_queue():
+                raise refusal
+            if self._agents:
+                await self._check_tip(shared)
+                await in_thread(save_last_run, shared.repository, shared.queue, self._config)
+            if not beginning.exists:
+                await in_thread(remember, shared.repository, branch, beginning.source)
             await self._make_branch(shared)
+            rejections = Rejections(shared, self._workspace, self._control)
+            if not self._agents:
+                return await rejections.carry_out()
+            await shared.watch.start(self._config.redo_missing, self._config.accept_missing)
         except (Obstructed, PushRefused) as cause:
             raise self._cannot_land(str(cause)) from None
-        await self._advise(shared)
+        self._taking_requests.enter_context(self._workspace.landing_on(branch.name))
+        await rejections.carry_out()
+        self._rejections = rejections
+        pause = _ASK_A_REMOTE_EVERY if isinstance(branch, RemoteBranch) else _LOOK_EVERY
+        self._control.background(self._watch_branch(shared, pause))
+        self._control.background(self._watch_rejections(rejections))
+        return await self._advise(shared, knows_how_far_behind=bool(beginning.note))
 
     def checkout(self, journal: Journal) -> WorktreeCheckout:
         assert self._shared is not None
         return WorktreeCheckout(self._shared, journal)
 
+    async def catch_up(self) -> None:
+        if self._shared is not None and self._rejections is not None:
+            await self._look(self._shared)
+            await self._rejections.carry_out()
+
+    async def finish(self) -> list[str]:
+        if self._shared is None or self._rejections is None:
+            return []
+        self._taking_requests.close()  # from now on, `warp reject` sees to its own
+        try:
+            await self._client.read(lambda *_: None)
+        except Unreachable:  # a run that is ending does not wait for the queue
+            return []
+        await self._look(self._shared)
+        await self._rejections.carry_out()
+        return await self._shared.watch.problems()
+
     async def close(self) -> None:
+        self._taking_requests.close()
         if self._shared is not None:
             await in_thread(self._shared.worktrees.close)
 
-    def _open(self) -> Shared:
+    async def _watch_branch(self, shared: Shared, pause: float) -> None:
+        while True:
+            await asyncio.sleep(pause)
+            await self._look(shared)
+
+    async def _watch_rejections(self, rejections: Rejections) -> None:
+        while True:
+            await asyncio.sleep(_LOOK_EVERY)
+            await rejections.carry_out()
+
+    async def _look(self, shared: Shared) -> None:
+        """A branch that cannot be read is for the next landing to wait for, and to tell of."""
+        with contextlib.suppress(Obstructed, GitError, OSError):
+            await shared.watch.note_tip()
+            await shared.target.look()
+            await shared.watch.catch_up()
+
+    def _open(self) -> tuple[Shared, Branch, Beginning]:
         config, checks, workspace = self._config, self._checks, self._workspace
         client, control = self._client, self._control
         assert config.land is not None
         assert config.verify is not None
         repository = Repository(Path.cwd())
         branch = branch_named(repository, config.land)
-        found = branch.tip()
-        tip = found or repository.head()
+        seen = Seen(repository, workspace.queue, branch.name)
+        beginning = begin(repository, branch, seen)
+        tip = beginning.tip
         workspace.secrets.look_in(repository.git, tip)
         workspace.environment["WARP_CHECKOUT"] = str(repository.top)
         repository.check_can_commit(tip)
         branch.check_movable(tip)
-        target = Target(repository.git, branch, tip, found is not None, control)
+        target = Target(repository.git, branch, tip, beginning.exists, control)
         plans = [path for path in map(repository.path_of, self._backlog.paths) if path is not None]
         worktrees = Worktrees(config, repository, plans, target, checks, workspace, client, control)
         blame = Blame(config, target, worktrees.dependencies, checks, workspace, control)
         is_main = is_main_branch(repository, branch)
         push_hook = PushHook(target, blame.slots, worktrees.dependencies, checks, workspace)
-        return Shared(
+        source = beginning.source.tip if beginning.source else None
+        scope = Scope(queue=workspace.queue, plans=self._backlog.plans, files=plans, source=source)
+        shared = Shared(
             queue=workspace.queue,
             verify=config.verify,
             repository=repository,
@@ -97,6 +169,7 @@ class Landing:
             worktrees=worktrees,
             lander=Lander(target, blame, push_hook),
             push_hook=push_hook,
+            watch=BranchWatch(scope, seen, target, client, control),
             blame=blame,
             lab=Laboratory(
                 config, repository, is_main, worktrees, blame, checks, workspace, control
@@ -106,6 +179,7 @@ class Landing:
             client=client,
             reviewer=Reviewer(config.review, checks) if config.review else None,
         )
+        return shared, branch, beginning
 
     async def _check_tip(self, shared: Shared) -> None:
         target, tip = shared.target, shared.target.tip
@@ -154,10 +228,10 @@ class Landing:
                         f"Commit it there, or give its full path: {os.path.abspath(word)}",
                     )
 
-    async def _advise(self, shared: Shared) -> None:
+    async def _advise(self, shared: Shared, knows_how_far_behind: bool) -> None:
         name, lacking = shared.target.name, f"{shared.target.tip}..HEAD"
         answer = await in_thread(shared.repository.git.ask, "rev-list", "--count", lacking)
-        if behind := int(answer.out or 0):
+        if (behind := int(answer.out or 0)) and not knows_how_far_behind:
             self._control.notice(
                 f"Agents start from {name}, which lacks {counted(behind, 'commit')} of yours."
             )

@@ -20,6 +20,7 @@ T = TypeVar("T")
 class Target:
     def __init__(self, git: Git, branch: Branch, tip: str, exists: bool, control: Control) -> None:
         self.name = branch.name
+        self.outside_moves = 0  # how often somebody else has been seen to move it
         self._git, self._branch, self._exists, self._control = git, branch, exists, control
         self._queue = MergeQueue(tip)
         self._landed: dict[str, str] = {}
@@ -43,6 +44,7 @@ class Target:
             self._exists = tip is not None  # a deleted branch is made again where it was
             if tip is not None and tip != self.tip:
                 self._landed |= await in_thread(trailers.find_keys, self._git, tip, f"^{self.tip}")
+                self.outside_moves += 1
                 self._moved(tip)
         return self.tip
 

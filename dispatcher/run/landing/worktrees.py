@@ -101,9 +101,15 @@ class Worktrees:
     @contextlib.asynccontextmanager
     async def borrowed(self, commit: str) -> AsyncIterator[Worktree]:
         """A worktree of no worker's, holding this commit of the repository."""
+        async with self.borrowed_slot(commit) as slot:
+            yield slot.worktree
+
+    @contextlib.asynccontextmanager
+    async def borrowed_slot(self, commit: str) -> AsyncIterator[Slot]:
         slot = self._spares.pop() if self._spares else self.pool.take()
         try:
-            yield await in_thread(self._check_out, slot, commit)
+            await in_thread(self._check_out, slot, commit)
+            yield slot
         finally:
             self._spares.append(slot)
 
