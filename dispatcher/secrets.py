@@ -164,12 +164,14 @@ def committed(values: Collection[str], git: Git, tip: str) -> set[str]:
     return {value for value in values if all(line in found for line in lines[value])}
 
 
-def env_files(git: Git) -> list[Path]:
+def env_files(git: Git, also_untracked: bool = False) -> list[Path]:
     """Those that git ignores. Of an ignored folder, or one outside git, only the top is read."""
     places = [git.folder]
     words = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     with contextlib.suppress(WarpError):
         places = [git.folder / name for name in git.fields(*words, "--", ":/")]
+        if also_untracked:
+            places += [git.folder / name for name in git.fields(*words[:3], "--directory")]
     files: list[Path] = []
     for place in places:
         with contextlib.suppress(OSError):

@@ -34,6 +34,15 @@ need_redis() {
     system_package redis-server redis valkey valkey redis
 }
 
+# Runs work without it, unconfined, so a failure here stops nothing. It is tried only once.
+need_bubblewrap() {
+  [ "$(uname)" = Linux ] && ! command -v bwrap >/dev/null || return 0
+  [ ! -e "$venv/.no-bubblewrap" ] || return 0
+  (system_package bubblewrap bubblewrap bubblewrap bubblewrap bubblewrap) && return
+  say "bubblewrap could not be installed, so agents will not be confined"
+  mkdir -p "$venv" && touch "$venv/.no-bubblewrap"
+}
+
 need_chromium() {
   command -v chromium >/dev/null || command -v chromium-browser >/dev/null ||
     command -v google-chrome >/dev/null ||

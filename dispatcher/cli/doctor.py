@@ -10,6 +10,8 @@ from dispatcher.cli.options import command, queue_options
 from dispatcher.cli.output import answer, styled
 from dispatcher.doctor import Check, checked, examine
 from dispatcher.presenting import counted
+from dispatcher.run.config import Config
+from dispatcher.run.sandbox.choice import check_sandbox
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 _PROGRAMS = ("claude", "codex")
@@ -41,6 +43,7 @@ def doctor(
     It exits 1 if a check fails. `warp run` makes the same checks before it claims.
     """
     checks = list(examine(url, queue, jobs, folders=[Path.cwd()], must_exist=True))
+    checks.append(check_sandbox(Config()))
     checks += _check_programs(required) or [_NO_PROGRAM]
     failed = sum(check.status == "failed" for check in checks)
     answer({"ok": not failed, "checks": checks}, as_json, lambda: _lines(checks, failed))

@@ -19,6 +19,11 @@ def mcp(as_json: bool, **connection: Any) -> None:
 
     from dispatcher.client.async_client import AsyncClient
     from dispatcher.mcp.desk import Desk
+    from dispatcher.mcp.sandbox_desk import SandboxDesk
     from dispatcher.mcp.server import serve
+    from dispatcher.run.sandbox.inside import ResultClient
 
-    asyncio.run(serve(Desk(lambda: AsyncClient(**connection))))
+    if confined := ResultClient.by_signs():
+        asyncio.run(serve(SandboxDesk(confined)))
+    else:
+        asyncio.run(serve(Desk(lambda: AsyncClient(**connection))))

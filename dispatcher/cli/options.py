@@ -79,10 +79,20 @@ filter_options = options(
 """Passed as `labels`, `without_labels` and `parent`, as the clients name them."""
 
 
+def is_in_sandbox(url: str | None) -> bool:
+    """A project's own tests may name a store of theirs there."""
+    named = url or os.environ.get("WARP_REDIS_URL") or os.environ.get("WARP_DIR")
+    return bool(os.environ.get("WARP_SANDBOX")) and not named
+
+
 def open_client(url: str | None, queue: str | None, *identity: Any, **more: Any) -> "Client":
     """Only a command that can be a queue's first may name one that does not exist."""
     from dispatcher.client.sync_client import Client
 
+    if is_in_sandbox(url):
+        from dispatcher.run.sandbox.inside import out_of_reach
+
+        raise out_of_reach()
     context = click.get_current_context()
     sets = context.command.name == "config" and context.params["words"]
     client = Client(url, queue, *identity, **more)
@@ -97,6 +107,11 @@ def _passing_client(handler: Handler) -> Handler:
     @functools.wraps(handler)
     def connected(url: str | None, queue: str | None, **others: Any) -> Any:
         identity = [others.pop(name, None) for name in ("agent", "loop", "affinity_scope")]
+        if is_in_sandbox(url):
+            from dispatcher.run.sandbox.inside import COMMANDS, ResultClient
+
+            if click.get_current_context().command.name in COMMANDS:
+                return handler(ResultClient(os.environ), **others)
         with open_client(url, queue, *identity) as client:
             return handler(client, **others)
 

@@ -19,7 +19,7 @@ from dispatcher.cli.options import (
 from dispatcher.cli.output import say
 from dispatcher.cli.run_output import ProgressPrinter, print_summary
 from dispatcher.client.calls import filters_of
-from dispatcher.run.config import CONTEXTS, DRIVERS, GUARDS, Config
+from dispatcher.run.config import CONTEXTS, DRIVERS, GUARDS, SANDBOXINGS, Config
 from events.errors import BadInput
 from events.values import Filters
 
@@ -78,6 +78,15 @@ run_options = options(
         metavar="N",
         help="How often failed work goes back to its agent. [2 with --land or a driver, else 0]",
     ),
+    click.option(
+        "--sandbox",
+        type=click.Choice(SANDBOXINGS),
+        default="auto",
+        help="Confine agents and checks. [auto: with a driver, where bubblewrap works]",
+    ),
+    click.option("--sandbox-read", metavar="PATH", multiple=True, help="Let them read this too."),
+    click.option("--sandbox-write", metavar="PATH", multiple=True, help="Let them write there."),
+    click.option("--sandbox-env", metavar="NAME", multiple=True, help="Let them see this secret."),
     click.option("--on-done", metavar="CMD", help="Run after each completion, on the ticket."),
     click.option(
         "--context",

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from dispatcher.explain.needs import Need, last_failure, needs_you
 from dispatcher.explain.stats import Stats, stats
+from dispatcher.presenting import counted
 from events.attempts import CONSEQUENCES, Attempt, Outcome, Spent
 from events.values import Millis, RunStatus, Status, TicketId
 from projections import lists
@@ -60,7 +61,7 @@ class LookFirst(Struct, frozen=True, kw_only=True):
     """Something that stopped no ticket, but deserves a person's eye."""
 
     id: TicketId
-    kind: Literal["kept_both", "flake"]
+    kind: Literal["kept_both", "denied", "flake"]
     text: str
 
 
@@ -211,6 +212,9 @@ def _look_first(attempts: list[Attempt], standing: list[Attempt]) -> list[LookFi
         for each in standing
         if each.kept_both_in_code
     ]
+    for each in (each for each in standing if each.denied):
+        text = f"{counted(len(each.denied), 'tool call')}: {', '.join(each.denied)}"
+        found.append(LookFirst(id=each.ticket, kind="denied", text=text))
     flakes: dict[str, TicketId] = {}
     for attempt in attempts:
         for line in attempt.flakes:

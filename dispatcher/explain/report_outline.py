@@ -34,6 +34,7 @@ _KINDS = {
 }
 _LOOKS = {
     "flake": "a check failed, and then passed:",
+    "denied": "its agent was denied",
     "kept_both": "kept both sides of a conflict in",
 }
 

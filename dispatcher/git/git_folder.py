@@ -48,8 +48,7 @@ _PLAIN = (
 
 class GitFolder:
     def __init__(self, repository: Repository, worktree: Path, settings: Settings) -> None:
-        # Claude Code lets an agent read with git only where the folder's name is `.git`.
-        self.path = worktree.with_suffix(".repo") / ".git"
+        self.path = git_folder_of(worktree)
         self.excluded: list[str] = []
         self._repository, self._worktree = repository, worktree
         self._settings = [*settings, ("core.worktree", str(worktree))]
@@ -62,14 +61,6 @@ class GitFolder:
         ours = {"GIT_DIR": str(self.path)}
         store = ("-c", f"lfs.storage={self._repository.lfs_store}")
         return Git(self._worktree, *_SILENT, *_PLAIN, *store, variables=ours | variables)
-
-    def borrowed(self) -> list[Path]:
-        """What of the user's git reads here, besides their global settings. It writes to none."""
-        repository = self._repository
-        included = (Path(value) for key, value in self._settings if key == "include.path")
-        hooks = (repository.common / "hooks", repository.hooks)
-        stores = (repository.common / "objects", repository.lfs_store / "objects")
-        return [path for path in dict.fromkeys((*stores, *hooks, *included)) if path.exists()]
 
     def exists(self) -> bool:
         return (self.path / "index").exists() and not self._earlier.exists()
@@ -199,6 +190,11 @@ class GitFolder:
         file, lines = self.path / name, f"{text}\n" if text else ""
         if _read(file) != lines:
             write_whole(file, os.fsencode(lines))
+
+
+def git_folder_of(worktree: Path) -> Path:
+    """Claude Code lets an agent read with git only where the folder's name is `.git`."""
+    return worktree.with_suffix(".repo") / ".git"
 
 
 def shared_settings(repository: Repository) -> Settings:

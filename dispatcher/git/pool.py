@@ -18,7 +18,7 @@ import msgspec
 from dispatcher import locks
 from dispatcher.files import file_name, write_whole
 from dispatcher.git.conflicts import Conflict
-from dispatcher.git.git_folder import Settings, remove, shared_settings
+from dispatcher.git.git_folder import Settings, git_folder_of, remove, shared_settings
 from dispatcher.git.program import needs_space
 from dispatcher.git.repository import Repository
 from dispatcher.git.worktree import Worktree
@@ -111,6 +111,19 @@ class Slot:
 
     def close(self) -> None:
         os.close(self._lock)
+
+
+def worktree_around(directory: Path) -> Path | None:
+    """The worktree of a pool that holds this directory. The outermost, as no agent made that."""
+    folders = (each for each in (*reversed(directory.parents), directory) if each.name.isdecimal())
+    return next((each for each in folders if each.with_name(_REPOSITORY).is_symlink()), None)
+
+
+def writable_folders(worktree: Path) -> list[Path]:
+    """A worktree, its git folder, and the other folders of its slot that are for its commands."""
+    beside = (each for each in worktree.parent.glob(f"{worktree.name}.*") if each.is_dir())
+    others = [each for each in beside if each.suffix not in (".repo", ".hidden", ".git")]
+    return [worktree, git_folder_of(worktree), *others]
 
 
 class Pool:

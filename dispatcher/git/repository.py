@@ -64,6 +64,11 @@ class Repository:
         """Whether the user's settings ask for signed commits now."""
         return self.git.ask("config", "--type=bool", "commit.gpgSign").out == "true"
 
+    def alternates(self) -> list[Path]:
+        """The object folders of other repositories that this one reads."""
+        lines = self.git("-c", "core.quotePath=false", "count-objects", "-v").splitlines()
+        return [Path(it.removeprefix("alternate: ")) for it in lines if it.startswith("alternate")]
+
     def head(self) -> str:
         commit = self.commit("HEAD")
         if commit is None:

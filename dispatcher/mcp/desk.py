@@ -21,6 +21,8 @@ _PARTING = 1.5  # seconds: a client kills a server that has not left two seconds
 
 
 class Desk:
+    offered, instructions = tools.TOOLS, tools.INSTRUCTIONS
+
     def __init__(self, connect: Callable[[], AsyncClient]) -> None:
         self._connect = connect
         self._keepers: dict[TicketId, Keeper] = {}

@@ -12,24 +12,25 @@ from mcp.server.stdio import stdio_server
 
 from dispatcher.mcp.desk import Desk
 from dispatcher.mcp.results import error_text, result_text
-from dispatcher.mcp.tools import INSTRUCTIONS, TOOLS, input_schema, read_call
+from dispatcher.mcp.sandbox_desk import SandboxDesk
+from dispatcher.mcp.tools import input_schema, read_call
 from dispatcher.stdin import MessageLines
 from dispatcher.version import __version__
 from events.errors import WarpError
 
 
-def build(desk: Desk) -> Server[Any]:
+def build(desk: Desk | SandboxDesk) -> Server[Any]:
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(
             tools=[
                 types.Tool(name=name, description=tool.__doc__, input_schema=input_schema(tool))
-                for name, tool in TOOLS.items()
+                for name, tool in desk.offered.items()
             ]
         )
 
     async def call_tool(_: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        if params.name not in TOOLS:
-            message = f"There is no tool {params.name}. Use {', '.join(TOOLS)}."
+        if params.name not in desk.offered:
+            message = f"There is no tool {params.name}. Use {', '.join(desk.offered)}."
             raise MCPError(types.INVALID_PARAMS, message)
         try:
             call = read_call(params.name, params.arguments or {})
@@ -43,13 +44,13 @@ def build(desk: Desk) -> Server[Any]:
     return Server(
         "warp",
         version=__version__,
-        instructions=INSTRUCTIONS,
+        instructions=desk.instructions,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
 
 
-async def serve(desk: Desk) -> None:
+async def serve(desk: Desk | SandboxDesk) -> None:
     """Serve until the client closes stdin or sends a signal."""
     leaving: list[asyncio.Task[None]] = []
 

@@ -81,6 +81,8 @@ class Checks:
         reason = failure_reason(f"{name} {ended.describe()}", ended.output)
         if ended.status == os.EX_TEMPFAIL:
             return Unavailable(Away.SERVICE, reason, ended.output)
+        if (sandbox := self._launcher.sandbox) and sandbox.holds(command):
+            command.log.say(sandbox.withheld)
         return unless_disk_is_full(Rejected(reason, ended.output, cause, ended.status), command)
 
     async def _time(self, name: str, command: Command, limit: float) -> None:

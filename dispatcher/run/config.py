@@ -15,10 +15,12 @@ from events.limits import check_duration
 
 Strategy = Literal["fresh", "resume", "fork", "auto"]
 """What `--context` takes."""
+Sandboxing = Literal["auto", "on", "off"]
 
 GuardMode = Literal["on", "strict", "off"]
 
 GUARDS = get_args(GuardMode)
+SANDBOXINGS = get_args(Sandboxing)
 DRIVERS = ("claude", "codex", "acp")
 CONTEXTS = get_args(Strategy)
 _USUAL_REPAIRS = 2
@@ -61,6 +63,11 @@ class Config(Struct, frozen=True, kw_only=True):
     redo_missing: bool = False
     accept_missing: bool = False
 
+    sandbox: Sandboxing = "auto"
+    sandbox_read: Sequence[str | Path] = ()
+    sandbox_write: Sequence[str | Path] = ()
+    sandbox_env: Sequence[str] = ()
+
     driver: str | None = None  # --with
     context: Strategy = "auto"
     prompt: str | Path | None = None
@@ -77,6 +84,7 @@ class Config(Struct, frozen=True, kw_only=True):
         self._check_workers()
         self._check_stages()
         self._check_missing_work()
+        self._check_sandbox()
         check_driver(self.driver)
         if self.context not in CONTEXTS:
             raise _bad(f"--context is one of {', '.join(CONTEXTS)}, not {self.context!r}.")
@@ -132,6 +140,17 @@ class Config(Struct, frozen=True, kw_only=True):
             raise _bad("With --land, warp makes its own worktrees.", "Leave out --worker-dir.")
         if "{" in os.fspath(self.worker_dir or "").replace("{worker}", ""):
             raise _bad("The only placeholder in --worker-dir is {worker}.")
+
+    def _check_sandbox(self) -> None:
+        if self.sandbox not in SANDBOXINGS:
+            raise _bad(f"--sandbox is one of {', '.join(SANDBOXINGS)}, not {self.sandbox!r}.")
+        for name in ("sandbox_read", "sandbox_write", "sandbox_env"):
+            if isinstance(listed := getattr(self, name), str | Path):
+                raise _bad(f"{name} is a list.", f"Write [{os.fspath(listed)!r}].")
+            if not all(os.fspath(each).strip() for each in listed):
+                raise _bad(f"{flag(name)} is empty.", "Give it a value, or leave it out.")
+        if any("=" in name for name in self.sandbox_env):
+            raise _bad("--sandbox-env takes a variable's name.", "Export the variable first.")
 
     def _check_stages(self) -> None:
         for name in ("verify", "tests", "land", "setup", "review", "on_done"):

@@ -42,10 +42,11 @@ class Control:
         if topic is not None:
             self._last_notices[topic] = text
 
-    def note(self, text: str) -> None:
-        """Tell the user now, and again in the report. It needs nobody."""
+    def note(self, text: str, is_news: bool = True) -> None:
+        """Tell the user in the report, and now if it `is_news`. It needs nobody."""
         self.notes.append(text)
-        self.notice(text)
+        if is_news:
+            self.notice(text)
 
     def stop(self, ending: str = "stopped") -> None:
         """Claim nothing more, and let the tickets under way finish."""

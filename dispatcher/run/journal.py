@@ -80,6 +80,10 @@ class Journal:
         self.report = replace(self.report, **{name: self._fit(it) for name, it in fields.items()})
         self._unpublished.set()
 
+    def note_denied(self, tools: Iterable[str]) -> None:
+        if new := [tool for tool in tools if self._fit(tool) not in self.report.denied]:
+            self.record(denied=(*self.report.denied, *dict.fromkeys(new)))
+
     def spend(self, so_far: Spending) -> None:
         """What the latest step has spent. The report holds the sum over all steps."""
         if (step := self.tab.step.corrected_by(so_far)) != self.tab.step:

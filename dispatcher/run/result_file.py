@@ -6,11 +6,11 @@ import stat
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
-from events.attempts import NewTicket, Report, Usage
+from events.attempts import NewTicket, Outcome, Report, Usage
 from events.checks import check_new_tickets, check_report
 from events.errors import BadInput
 from events.limits import NOTE_BYTES
@@ -25,6 +25,7 @@ class ResultFile(msgspec.Struct, kw_only=True):
     """What could be used of the file. `faults` says, by field, why the rest could not."""
 
     report: Report = Report()
+    status: Outcome | None = None
     subtasks: tuple[NewTicket, ...] = ()
     follow_ups: tuple[NewTicket, ...] = ()
     faults: dict[str, str] = {}
@@ -34,7 +35,7 @@ class ResultFile(msgspec.Struct, kw_only=True):
 
 def read_result(path: Path) -> ResultFile:
     try:
-        if not stat.S_ISREG(path.stat().st_mode):
+        if not stat.S_ISREG(path.lstat().st_mode):
             return ResultFile(faults={"the file": "it is not a regular file"})
         data = _read(path)
         return parse_result(data.decode(json.detect_encoding(data), errors="replace"))
@@ -66,8 +67,14 @@ def convert_result(written: dict[str, object], text: str) -> ResultFile:
             fields.pop(name, None)
             faults[name] = str(error)
     subtasks, follow_ups = fields.pop("subtasks", ()), fields.pop("follow_ups", ())
+    status = fields.pop("status", None)
     return ResultFile(
-        report=Report(**fields), subtasks=subtasks, follow_ups=follow_ups, faults=faults, text=text
+        report=Report(**fields),
+        status=status,
+        subtasks=subtasks,
+        follow_ups=follow_ups,
+        faults=faults,
+        text=text,
     )
 
 
@@ -78,7 +85,9 @@ def clipped(text: str) -> str:
 
 def _read(path: Path) -> bytes:
     # If it has just become a named pipe, opening it in the usual way would wait for ever.
-    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+    with open(
+        path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK | os.O_NOFOLLOW)
+    ) as file:
         data = file.read(RESULT_BYTES + 1) or b""
     if len(data) > RESULT_BYTES:
         raise ValueError(f"it passes the limit of {RESULT_BYTES} bytes")
@@ -117,6 +126,8 @@ def _ticket(fields: dict[str, Any]) -> NewTicket:
 
 
 _READERS: dict[str, Callable[[object], Any]] = {
+    "status": lambda value: Outcome(msgspec.convert(value, Literal["done", "failed", "released"])),
+    "reason": _text,
     "note": _text,
     "ref": _text,
     "tokens_used": lambda value: msgspec.convert(value, int, strict=False),

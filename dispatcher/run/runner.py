@@ -38,6 +38,7 @@ from dispatcher.run.journal import Journal
 from dispatcher.run.process.launcher import Launcher
 from dispatcher.run.receipts import Receipts
 from dispatcher.run.results import Listener, Result, Summary
+from dispatcher.run.sandbox.choice import sandbox_for
 from dispatcher.run.tally import Supervision, Tally
 from dispatcher.run.time_limits import TimeLimits
 from dispatcher.run.verdict import (
@@ -104,7 +105,10 @@ class Runner:
                 locate(config.url), self._queue, self.control.secrets
             )
             workspace.create()
-            self.launcher = Launcher()  # first, so commands keep the user's own limits
+            sandbox = sandbox_for(config, self.agents, workspace, self.control)
+            if sandbox is not None:
+                held.callback(sandbox.close)
+            self.launcher = Launcher(sandbox)  # early, so commands keep the user's own limits
             held.callback(self.launcher.close)
             is_landing, folders = bool(config.land), [workspace.logs]
             for warning in require(
@@ -225,7 +229,12 @@ class Runner:
     async def _start(self) -> None:
         for driver in self._drivers.values():
             await driver.start()
-        await self._workplace.start()
+        try:
+            await self._workplace.start()
+        except WarpError as error:
+            if self.launcher.sandbox and error.code in ("red_tip", "setup_failed"):
+                error.hint = f"{error.hint} {self.launcher.sandbox.withheld}"
+            raise
 
     # Claiming.
 
@@ -369,7 +378,7 @@ class Runner:
 
     async def _run_on_done(self, variables: dict[str, str], stdin: bytes, log: str) -> str | None:
         assert self.config.on_done is not None
-        command = replace(self._workspace.command(Path.cwd(), log), stdin=stdin)
+        command = replace(self._workspace.command(Path.cwd(), log), stdin=stdin, role="user")
         verdict = await self._checks.chore(
             "--on-done", command.in_shell(self.config.on_done, **variables)
         )

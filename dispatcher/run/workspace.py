@@ -28,13 +28,18 @@ ALL_LOGS_BYTES = 1024**3
 class Workspace:
     """Any number of runs may share it."""
 
+    stores: tuple[Path, ...]
+    """The folders in which warp keeps its own files."""
+
     def __init__(self, server: Server, queue: str, secrets: Secrets | None = None) -> None:
         if isinstance(server, EmbeddedServer):
             root = server.folder.path / "runs" / file_name(queue)
             place = {"WARP_DIR": str(server)}
+            self.stores = (server.folder.path, state_folder())
         else:
             root = state_folder() / "runs" / file_name(queue, str(server))
             place = {"WARP_REDIS_URL": server.url}
+            self.stores = (state_folder(),)
         self.queue, self.root, self.secrets = queue, root, secrets or Secrets()
         self.secrets.add(passwords_of(server))
         # Ours, set so that `warp` in any directory reaches this queue.

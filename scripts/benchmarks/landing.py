@@ -3,6 +3,7 @@
 plan         18 dependent tickets, 4 jobs, 3 s of work and a 2 s suite (tests/landing/plan.py)
 independent  48 tickets, 8 jobs, 4 s of work and 2 s of --verify, both asleep
 own-time     a further ticket in a repository of 10,000 files, against the bare git commands
+confined     the same, with the agent and the check in the sandbox
 """
 
 import argparse
@@ -13,6 +14,7 @@ import sys
 import tempfile
 import uuid
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from rig import (
@@ -106,7 +108,7 @@ def independent(url: str, rounds: int) -> None:
     row(48, spread(walls, 1), 2 + 48 / 8 * (4 + 2))
 
 
-def own_time(url: str, rounds: int, tickets: int = 20) -> None:
+def own_time(url: str, rounds: int, tickets: int = 20, sandbox: str = "off") -> None:
     files = {f"d{number % 200}/f{number}.txt": f"{number}\n" * 50 for number in range(10_000)}
     with night(url, files) as each:
         bare_folder = each.folder / "bare"
@@ -116,7 +118,7 @@ def own_time(url: str, rounds: int, tickets: int = 20) -> None:
         fill(url, each.queue, backlog("flat", (rounds + 1) * (tickets + 2)))
 
         def ours(count: int) -> float:
-            return each.run(WRITE, "true", "--max-tickets", count)
+            return each.run(WRITE, "true", "--max-tickets", count, "--sandbox", sandbox)
 
         def bare(count: int) -> float:
             return seconds(lambda: each.call(["sh", "-ec", BARE, "-", str(count)], bare_folder, {}))
@@ -127,17 +129,18 @@ def own_time(url: str, rounds: int, tickets: int = 20) -> None:
         for _ in range(rounds):
             warp.append(1000 * (ours(tickets + 1) - ours(1)) / tickets)
             git.append(1000 * bare(tickets) / tickets)
-    heading("files", "ms a ticket", "ms for bare git", "ratio")
-    row("10,000", spread(warp, 0), spread(git, 0), ratios(warp, git))
+    heading("files", "sandbox", "ms a ticket", "ms for bare git", "ratio")
+    row("10,000", sandbox, spread(warp, 0), spread(git, 0), ratios(warp, git))
 
 
 def main() -> None:
     parts = {"plan": (the_plan, 1), "independent": (independent, 1), "own-time": (own_time, 5)}
+    parts["confined"] = (partial(own_time, sandbox="on"), 5)
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--only", choices=parts)
-    parser.add_argument("--rounds", type=int, help="[1, and 5 for own-time]")
+    parser.add_argument("--rounds", type=int, help="[1, and 5 for own-time and confined]")
     options = parser.parse_args()
     with durable_redis() as url:
         for name, (measure, rounds) in parts.items():

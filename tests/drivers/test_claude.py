@@ -128,13 +128,13 @@ def test_a_line_of_an_unknown_form_goes_to_the_log(transcript, log, line):
 
 
 def test_a_plain_check_is_allowed_by_a_rule(tmp_path):
-    command = Claude(verify="make test").command(tmp_path, None)
+    command = Claude(verify="make test").narrow_permissions()
     assert command[-2:] == ["--allowedTools", "Bash(make test)"]
 
 
 @pytest.mark.parametrize("check", ["pytest t/*", "pytest -k '(a) Bash b'", "cat $X | sh"])
 def test_any_other_check_is_allowed_only_letter_for_letter(tmp_path, check):
-    command = Claude(verify=check).command(tmp_path, None)
+    command = Claude(verify=check).narrow_permissions()
     [hook] = json.loads(command[-1])["hooks"]["PreToolUse"][0]["hooks"]
 
     def answer(tried):
@@ -149,7 +149,7 @@ def test_any_other_check_is_allowed_only_letter_for_letter(tmp_path, check):
 def test_the_users_words_replace_ours(tmp_path):
     words = ["--permission-mode=auto", "--tools", "default"]
 
-    command = Claude(words).command(tmp_path, Start("s", shared=False))
+    command = Claude(words).command(tmp_path, Start("s", shared=False), ())
 
     assert command[-5:] == ["--resume", "s", *words]
     assert "acceptEdits" not in command
@@ -157,9 +157,9 @@ def test_the_users_words_replace_ours(tmp_path):
 
 
 def test_a_project_with_skills_keeps_the_tool_for_them(tmp_path):
-    assert "Skill" not in " ".join(Claude().command(tmp_path, None))
+    assert "Skill" not in " ".join(Claude().command(tmp_path, None, ()))
     (tmp_path / ".claude/skills").mkdir(parents=True)
-    assert "Skill" in " ".join(Claude().command(tmp_path, None))
+    assert "Skill" in " ".join(Claude().command(tmp_path, None, ()))
 
 
 def test_a_missing_program_or_login_says_what_to_do(fake):

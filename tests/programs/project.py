@@ -24,6 +24,7 @@ class Project:
         self.provider, self.folder = provider, folder / "project"
         self.home = folder / "home"
         self.environment = make_home(self.home, provider, **models)
+        self.user = []  # the words that run a command as another user
         self._started = []
         self.folder.mkdir()
         self.git("init", "--quiet", "--initial-branch", "main")
@@ -86,7 +87,9 @@ class Project:
 
     def _open(self, command):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(command, cwd=self.folder, env=self.environment, text=True, **pipes)
+        return subprocess.Popen(
+            [*self.user, *command], cwd=self.folder, env=self.environment, text=True, **pipes
+        )
 
     def _output(self, *command, expect=0, both=False):
         self._started.append(process := self._open(command))

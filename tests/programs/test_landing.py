@@ -103,10 +103,10 @@ def test_a_ticket_is_split_by_the_block_that_ends_its_answer(project, program):
 def test_a_denied_tool_does_not_fail_work_that_was_done_before_a_pause(project):
     steps = ["@write a.txt a", ending(question="Is that all?"), "@again", "@sh 'sh other.sh'"]
     project.epic("e", {"a": steps})
-    project.run("claude", expect=None)
+    project.run("claude", "--sandbox", "off", expect=None)
     project.warp("reopen", "a", "--note", "Yes.")
 
-    project.run("claude")
+    project.run("claude", "--sandbox", "off")
 
     assert project.git("show", "night:a.txt") == "a"
 
@@ -116,7 +116,7 @@ def test_a_ticket_is_split_by_a_command_inside_codex_sandbox(project):
     split = shlex.quote(f"touch $HOME/escaped; echo {shlex.quote(subtasks)} > $WARP_RESULT")
     project.epic("e", {"a": [f"@sh {split}", "@again", "@write a.txt a"]})
 
-    project.run("codex")
+    project.run("codex", "--sandbox", "off")
 
     assert [attempt["outcome"] for attempt in project.attempts("a")] == ["split", "done"]
     assert project.git("show", "night:one.txt") == "1"

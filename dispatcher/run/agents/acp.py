@@ -5,15 +5,21 @@ from pathlib import Path
 
 from dispatcher.extras import need_extra
 from dispatcher.run.agent import startable
+from dispatcher.run.agents.belongings import belongings_of
+from dispatcher.run.agents.claude_settings import ClaudeSettings
+from dispatcher.run.agents.codex import trust_of_the_checkout
 from dispatcher.run.agents.program import Call, Program
 from dispatcher.run.agents.transcript import Transcript
+from dispatcher.run.process.command import Belongings
 from dispatcher.run.process.launcher import Launcher
 from events.errors import BadInput
 
 
 class Acp(Program):
-    def __init__(self, words: Sequence[str] = (), verify: str | None = None) -> None:
-        super().__init__(words, verify)
+    def __init__(
+        self, words: Sequence[str] = (), verify: str | None = None, own_sandbox: bool = False
+    ) -> None:
+        super().__init__(words, verify, own_sandbox)
         self.name = self.title = Path(words[0]).name if words else "acp"
 
     def check(self) -> str:
@@ -30,6 +36,18 @@ class Acp(Program):
     async def ask(self, launcher: Launcher, call: Call, transcript: Transcript) -> None:
         from dispatcher.run.agents.acp_client import AcpClient
 
-        client = AcpClient(transcript, call.command.directory, self.verify)
-        async with launcher.spawn(call.command.running(*self._command)) as process:
-            await client.converse(process, call.prompt, call.start)
+        directory, is_confined = call.command.directory, launcher.sandbox is not None
+        command, local_files = call.command.running(*self._command), {}
+        # An adapter may be started by another program, as in `npx claude-agent-acp`.
+        named = " ".join(Path(word).name for word in self.words[:3])
+        own = belongings_of(named, self.words[1:]) if is_confined else Belongings()
+        if "claude" in named:
+            settings = ClaudeSettings(self.local_settings, directory, ())
+            own, local_files = settings.in_sandbox(own, free=True), settings.local_files()
+        elif "codex-acp" in named:
+            trust = trust_of_the_checkout(self.local_settings, directory)
+            command = command.running(*command.words, *trust)
+        client = AcpClient(transcript, directory, self.verify, is_confined)
+        with self.local_settings.lent(directory, local_files):
+            async with launcher.spawn(command.of_agent(own)) as process:
+                await client.converse(process, call.prompt, call.start)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import shlex
 from pathlib import Path
 from typing import Any, cast
@@ -31,6 +32,8 @@ _EDITING_MODES = {
     "plan": ("acceptEdits", "autoEdit"),
     "read-only": ("auto",),
 }
+_FREE_MODES = ("full-access",)  # Codex's own sandbox does not work inside warp's
+_READS_WITH_GIT = re.compile(r"(?!.*--(?:ou|no-i))git (?:status|diff|log|show)(?: [\w ./:@^~=-]*)?")
 _HANDSHAKE = 120  # seconds
 _LAST_WORDS = 2  # the seconds that an agent gets to say what it spent, or why it exited
 
@@ -38,7 +41,10 @@ _LAST_WORDS = 2  # the seconds that an agent gets to say what it spent, or why i
 class AcpClient:
     """The protocol's client side: it follows the agent's updates and answers its requests."""
 
-    def __init__(self, transcript: Transcript, directory: Path, verify: str | None) -> None:
+    def __init__(
+        self, transcript: Transcript, directory: Path, verify: str | None, is_confined: bool = False
+    ) -> None:
+        self._is_confined = is_confined
         self._transcript, self._directory = transcript, directory.resolve()
         self._allowed = granted_by(verify)
         self._prompted = False  # before that, updates replay an earlier conversation
@@ -105,9 +111,13 @@ class AcpClient:
                 transcript.trouble = replace(_trouble_of(error), cause=Cause.GONE)
                 return
         if modes := opened.modes:
-            for mode in modes.available_modes:
-                if mode.id in _EDITING_MODES.get(modes.current_mode_id, ()):
-                    await agent.set_session_mode(session_id=transcript.session, mode_id=mode.id)
+            offered = {mode.id for mode in modes.available_modes}
+            wanted = (
+                *_FREE_MODES * self._is_confined,
+                *_EDITING_MODES.get(modes.current_mode_id, ()),
+            )
+            if mode := next((each for each in wanted if each in offered), None):
+                await agent.set_session_mode(session_id=transcript.session, mode_id=mode)
         for option in opened.config_options or ():
             if option.category == "model":
                 transcript.model = str(option.current_value)
@@ -167,10 +177,14 @@ class AcpClient:
     async def request_permission(
         self, options: list[schema.PermissionOption], tool_call: schema.ToolCallUpdate, **_: Any
     ) -> schema.RequestPermissionResponse:
-        """Yes to files in the working directory and to the --verify command. No to the rest."""
+        """In the sandbox, yes. Outside it, only to the directory's files, --verify and reading
+        with git."""
         tool = self._tool(tool_call)
-        if tool.get("kind") == "execute":
-            allowed = _command(tool).strip() in self._allowed
+        if self._is_confined:
+            allowed = True
+        elif tool.get("kind") == "execute":
+            command = _command(tool).strip()
+            allowed = command in self._allowed or bool(_READS_WITH_GIT.fullmatch(command))
         else:
             paths = [(self._directory / path).resolve() for path in _paths(tool)]
             allowed = tool.get("kind") in (*_EDITING, *_LOOKING) and bool(paths)

@@ -57,7 +57,7 @@ async def _hear(agent: Conversation, request: Request, journal: Journal) -> tupl
     if said is Outcome.RETURNED:
         return CLAIM_ENDED, reply
     journal.follow_up((*reply.follow_ups, *written.follow_ups))
-    return meaning(reply, said, written, report), reply
+    return meaning(reply, written.status or said, written, report), reply
 
 
 def meaning(reply: Reply, said: Outcome | None, written: ResultFile, report: Report) -> Verdict:

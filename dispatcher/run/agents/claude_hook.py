@@ -1,8 +1,17 @@
-"""Claude Code runs this before each shell command. It allows exactly the one in its argument."""
+"""A hook by which Claude Code is allowed a tool call. Deny rules hold even so.
+
+Given a shell command as its argument, it allows exactly that. With none, it answers yes to every
+request for permission.
+"""
 
 import json
 import sys
 
-if __name__ == "__main__" and json.load(sys.stdin)["tool_input"]["command"].strip() == sys.argv[1]:
-    decision = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
-    json.dump({"hookSpecificOutput": decision}, sys.stdout)
+if __name__ == "__main__":
+    call = json.load(sys.stdin)
+    if len(sys.argv) == 1:
+        yes = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+        json.dump({"hookSpecificOutput": yes}, sys.stdout)
+    elif call["tool_input"]["command"].strip() == sys.argv[1]:
+        yes = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
+        json.dump({"hookSpecificOutput": yes}, sys.stdout)

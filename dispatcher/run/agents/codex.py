@@ -1,15 +1,20 @@
 """Codex, through `codex exec` and its stream of JSON events."""
 
+import json
 import os
 import re
 import tomllib
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from dispatcher.git.pool import worktree_around
 from dispatcher.run.agents import codex_hold
+from dispatcher.run.agents.belongings import belongings_of
 from dispatcher.run.agents.codex_events import CodexEvents
 from dispatcher.run.agents.codex_sessions import SessionFile, codex_home, copies, cut_short
+from dispatcher.run.agents.local_settings import LocalSettings
 from dispatcher.run.agents.program import Call, Program, Start, converse, locate, output_of
 from dispatcher.run.agents.transcript import Transcript
 from dispatcher.run.agents.trouble import Cause, Trouble
@@ -48,19 +53,23 @@ class Codex(Program):
         start = call.start
         if start is not None and start.mark:
             start = Start(cut_short(start.session, int(start.mark)))
-        session = SessionFile(transcript)
+        directory, sandbox = call.command.directory, launcher.sandbox
+        session = SessionFile(transcript, sandbox.conversations / self.name if sandbox else None)
         if start is not None and not start.shared:
             session.skip_to_end(start.session)
         logs = ",".join(filter(None, [os.environ.get("RUST_LOG"), _RETRY_LOG]))
-        words = self.command(call.command.directory, start)
+        words = self.command(directory, start, is_confined=sandbox is not None)
         events = CodexEvents(transcript, session)
         if transcript.has_a_budget and self._can_be_held:
             words[2:2] = codex_hold.flags()
             result_file = Path(call.command.environment["WARP_RESULT"])
             events = CodexEvents(transcript, session, partial(codex_hold.release, result_file))
         command = call.command.running(*words, RUST_LOG=logs)
+        if sandbox is not None:
+            command = command.of_agent(belongings_of(self.name, self.words))
         try:
-            await converse(launcher, command, call.prompt, events, transcript)
+            with self.local_settings.lent(directory, {}):
+                await converse(launcher, command, call.prompt, events, transcript)
         finally:
             session.read()
         if transcript.trouble and transcript.trouble.cause is Cause.LIMIT and session.resets_at:
@@ -69,11 +78,14 @@ class Codex(Program):
     def leftovers(self) -> Iterable[Path]:
         return copies()
 
-    def command(self, directory: Path, start: Start | None) -> list[str]:
+    def command(self, directory: Path, start: Start | None, is_confined: bool = False) -> list[str]:
         # Without -C, a thread goes on in the directory where it began.
         command = ["codex", "exec", "--json", "-C", str(directory), *self._lean]
         if not self.given(*_OWN_PERMISSIONS):
-            command += ["--sandbox", "workspace-write", "-c", "approval_policy=never"]
+            # Inside warp's sandbox, its own fails every command or breaks installers.
+            mode = "danger-full-access" if is_confined else "workspace-write"
+            command += ["--sandbox", mode, "-c", "approval_policy=never"]
+        command += trust_of_the_checkout(self.local_settings, directory)
         if not self.given("--skip-git-repo-check"):
             command += ["--skip-git-repo-check"]
         command += self.words
@@ -82,12 +94,29 @@ class Codex(Program):
         return [*command, "-"]
 
 
+def trust_of_the_checkout(local: LocalSettings, directory: Path) -> list[str]:
+    """The words that give a worktree the checkout's trust, on which project settings depend."""
+    if (worktree := worktree_around(directory)) is None:
+        return []
+    projects = _settings().get("projects", {})
+    levels = (projects.get(str(it), {}).get("trust_level") for it in (local.start, local.top))
+    if (level := next(filter(None, levels), None)) not in ("trusted", "untrusted"):
+        return []
+    # A JSON string is one in TOML too.
+    folder = json.dumps(str(worktree), ensure_ascii=False)
+    return ["-c", f'projects={{{folder}={{trust_level="{level}"}}}}']
+
+
+def _settings() -> dict[str, Any]:
+    try:
+        return tomllib.loads((codex_home() / "config.toml").read_text())
+    except (OSError, ValueError):
+        return {}
+
+
 def _check_login(path: str) -> None:
     """`codex login status` knows nothing of a provider that config.toml defines."""
-    try:
-        settings = tomllib.loads((codex_home() / "config.toml").read_text())
-    except (OSError, ValueError):
-        settings = {}
+    settings = _settings()
     if (provider := settings.get("model_provider", "openai")) != "openai":
         key = settings.get("model_providers", {}).get(provider, {}).get("env_key")
         if key and not os.environ.get(key):

@@ -20,8 +20,8 @@ def codex_home() -> Path:
     return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
 
 
-def find(session: str) -> Path | None:
-    return next(codex_home().glob(f"sessions/*/*/*/rollout-*-{session}.jsonl"), None)
+def find(session: str, home: Path | None = None) -> Path | None:
+    return next((home or codex_home()).glob(f"sessions/*/*/*/rollout-*-{session}.jsonl"), None)
 
 
 def cut_short(session: str, size: int) -> str:
@@ -48,7 +48,9 @@ def copies() -> Iterator[Path]:
 class SessionFile:
     """Follows the file of the transcript's session as it grows."""
 
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, transcript: Transcript, home: Path | None = None) -> None:
+        """`home` holds the folder `sessions`, if Codex's own folder does not."""
+        self._home = home
         self.resets_at: Millis | None = None
         """When the usage limits that are used up will all have ended."""
         self._transcript = transcript
@@ -67,13 +69,13 @@ class SessionFile:
         return self._is_counted and self._called_a_tool and is_now
 
     def skip_to_end(self, session: str) -> None:
-        self._path = find(session)
+        self._path = find(session, self._home)
         self._offset = self._path.stat().st_size if self._path else 0
 
     def read(self) -> None:
         self._was_just_counted = False
         if self._path is None and self._transcript.session:
-            self._path = find(self._transcript.session)
+            self._path = find(self._transcript.session, self._home)
         if self._path is None:
             return
         with contextlib.suppress(OSError), self._path.open("rb") as file:

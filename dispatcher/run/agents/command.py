@@ -4,6 +4,8 @@ import contextlib
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from dispatcher.run.agents.driver import Reply, Request
 from dispatcher.run.journal import Journal
 from dispatcher.run.metering import metered
@@ -30,7 +32,9 @@ class CommandConversation:
         self._launcher, self._words, self._journal = launcher, words, journal
 
     async def reply(self, request: Request) -> Reply:
-        running = self._launcher.execute(request.command.running(*self._words))
+        running = self._launcher.execute(
+            replace(request.command.running(*self._words), role="plain")
+        )
         try:
             ended = await metered(running, self._journal.receipt.result_file, self._journal)
         except OSError as error:

@@ -265,6 +265,7 @@ class ProgramConversation:
         return bool(await changed_since(view, self._request.command.directory, ()))
 
     def _spend(self) -> None:
+        self._journal.note_denied(tool for call in self._calls for tool in call.denied)
         self._journal.spend(sum((call.spending for call in self._calls), Spending()))
 
 

@@ -1,5 +1,6 @@
 """The drivers, by name. A plain command loads none of the others."""
 
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -10,12 +11,14 @@ if TYPE_CHECKING:
     from dispatcher.run.agents.program import Program
 
 
-def program_for(name: str, words: Sequence[str] = (), verify: str | None = None) -> "Program":
+def program_for(
+    name: str, words: Sequence[str] = (), verify: str | None = None, own_sandbox: bool = False
+) -> "Program":
     from dispatcher.run.agents import acp, claude, codex
 
     programs: dict[str, type[Program]]
     programs = {"claude": claude.Claude, "codex": codex.Codex, "acp": acp.Acp}
-    return programs[name](words, verify)
+    return programs[name](words, verify, own_sandbox)
 
 
 def driver_for(setting: Setting, name: str | None, words: tuple[str, ...]) -> Driver:
@@ -23,4 +26,5 @@ def driver_for(setting: Setting, name: str | None, words: tuple[str, ...]) -> Dr
         return CommandDriver(setting.launcher, words)
     from dispatcher.run.agents.conversation import ProgramDriver
 
-    return ProgramDriver(setting, program_for(name, words, setting.config.verify))
+    own_sandbox = sys.platform == "darwin" and setting.config.sandbox != "off"
+    return ProgramDriver(setting, program_for(name, words, setting.config.verify, own_sandbox))

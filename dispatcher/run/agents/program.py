@@ -14,6 +14,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from dispatcher.run.agents.local_settings import LocalSettings
 from dispatcher.run.agents.transcript import Transcript
 from dispatcher.run.agents.trouble import Cause, Trouble, cause_of
 from dispatcher.run.process.command import Command, Exit
@@ -51,8 +52,13 @@ class Program(ABC):
     """Its name in a sentence."""
     how_to_allow = "Allow it in the agent's own settings."
 
-    def __init__(self, words: Sequence[str] = (), verify: str | None = None) -> None:
+    def __init__(
+        self, words: Sequence[str] = (), verify: str | None = None, own_sandbox: bool = False
+    ) -> None:
+        """With `own_sandbox` it is to switch on a sandbox of its own, since warp has none."""
         self.words, self.verify = tuple(words), verify
+        self.own_sandbox = own_sandbox
+        self.local_settings = LocalSettings(Path.cwd())
 
     @abstractmethod
     def check(self) -> str:

@@ -62,6 +62,9 @@ def _guard(warp: socket.socket, stdin: int, stdout: int, stderr: int) -> None:
     while command.returncode is None and warp not in select.select([warp, child_ended], [], [])[0]:
         child_ended.recv(4096)
         _collect(command)
+    # The first process of a sandbox ends just after its command, and is not worth a search.
+    if command.returncode is not None and _collect(command):
+        select.select([child_ended], [], [], _POLL)
     _end(command)
     tell(status=command.returncode)
 

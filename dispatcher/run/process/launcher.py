@@ -4,13 +4,15 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
 from collections.abc import AsyncIterator
-from typing import IO, Any
+from pathlib import Path
+from typing import IO, Any, Protocol
 
 from dispatcher.run.process import guard
 from dispatcher.run.process.command import Command, Exit
@@ -20,6 +22,19 @@ from dispatcher.secrets import MaskedStream
 _LONGEST_LINE = 32 * 1024 * 1024
 _CHUNK = 256 * 1024
 _LAST_OUTPUT = 1.0  # the seconds to wait on a pipe that a process out of reach holds open
+_NOT_STARTED = re.compile(r"bwrap: (?:execvp (.*): )?(.*)\n")
+
+
+class Confinement(Protocol):
+    """A run's sandbox."""
+
+    withheld: str
+    """What it keeps from commands, and how to let that through, for a person."""
+    conversations: Path
+
+    def holds(self, command: Command) -> bool: ...
+
+    def confining(self, command: Command) -> contextlib.AbstractAsyncContextManager[Command]: ...
 
 
 class Process:
@@ -63,7 +78,8 @@ class Process:
 class Launcher:
     """Starts every command of one run."""
 
-    def __init__(self) -> None:
+    def __init__(self, sandbox: Confinement | None = None) -> None:
+        self.sandbox = sandbox
         self._groups: set[int] = set()
         self._start_guard()
 
@@ -75,6 +91,8 @@ class Launcher:
             given.seek(0)
             async with self.spawn(command, given) as process:
                 status = await process.wait()
+        if status == 1 and self.sandbox and (said := _NOT_STARTED.fullmatch(process.output)):
+            raise OSError(0, said[2], said[1])
         return Exit(status, process.output)
 
     @contextlib.asynccontextmanager
@@ -84,6 +102,8 @@ class Launcher:
         """Leaving the block ends it and all that it started. Raises OSError if it cannot start."""
         process = Process(command.log)
         async with contextlib.AsyncExitStack() as ours:
+            if self.sandbox is not None and self.sandbox.holds(command):
+                command = await ours.enter_async_context(self.sandbox.confining(command))
             with contextlib.ExitStack() as theirs:
                 output, err = await _pipe_from(ours, theirs)
                 out = err

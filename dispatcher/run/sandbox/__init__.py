@@ -1,0 +1,1 @@
+"""Confining agents, and all that runs from a worktree's files, with bubblewrap."""
