@@ -5,7 +5,7 @@ from typing import Literal
 from events.values import Millis, Value
 
 Context = Literal["fresh", "fork", "resume"]
-"""What a conversation starts from: nothing, the epic's reading, or the last ticket's end."""
+"""What a conversation starts from: nothing, the epic's priming turn, or the last ticket's end."""
 
 
 class Phase(Value, frozen=True):
@@ -41,7 +41,7 @@ class Measures(Value, frozen=True):
     idle: Millis = 0
     """How long the earlier conversation had lain unused."""
     reading: Phase = Phase()
-    """The priming of the fresh start that the earlier conversation began with."""
+    """What the earlier conversation began with: a priming turn, or all before its first edit."""
     priming: Phase = Phase()
     """Everything before the first edit. Against `reading`, it shows how much was read again."""
     work: Phase = Phase()

@@ -15,8 +15,7 @@ from dispatcher.cli.output import answer, warn
 from dispatcher.cli.progress import ProgressBar
 from dispatcher.extras import need_extra
 from dispatcher.imports import Options, read_tickets
-from dispatcher.run.agents.context import Prices
-from dispatcher.simulation.conversations import STRATEGIES, Cache, World
+from dispatcher.simulation.conversations import STRATEGIES, Cache, Prices, World
 from dispatcher.simulation.model import Assumptions
 from dispatcher.simulation.shapes import read_shapes
 from events.errors import BadInput
@@ -124,7 +123,7 @@ _world_options = options(
         metavar="X",
         help=f"The share of an epic's reading that a warm start repeats. [{World().reread}]",
     ),
-    click.option("--no-fork", is_flag=True, help="The program can only go on from the end."),
+    click.option("--no-fork", is_flag=True, help="The program cannot fork a conversation."),
     click.option(
         "--shapes",
         type=click.Path(path_type=Path),

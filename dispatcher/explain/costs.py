@@ -45,7 +45,8 @@ def _measures(found: Stats) -> tuple[tuple[str, str], _Units, Comparison]:
     Raw tokens are last: cached ones are cheap.
     """
     carried = found.carried
-    if carried.seconds.saving is not None:  # a driver says what each conversation began with
+    # A driver says what each conversation began with, and even a cold claim may have forked.
+    if carried.seconds.warm.samples:
         units: _Units = [(carried.cost_usd, money), (carried.weighted_tokens, _weighted)]
         return ("forked or resumed", "fresh"), units, carried.seconds
     units = [

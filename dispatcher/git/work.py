@@ -77,6 +77,17 @@ class Work:
         """In place of `begin`, for a finished commit that was made elsewhere."""
         self.commit, self.base = commit, self._repository.git("rev-parse", f"{commit}^")
 
+    def disown_files(self) -> None:
+        """Until `start_again`, no change to the files is saved, even if the run is killed."""
+        self._note(unsaved_on=None)
+
+    @needs_space
+    def start_again(self) -> None:
+        """Put the files back on the base for an agent, without the ignored ones that are new."""
+        self._lay_out(self.base)
+        self.worktree.ignored.forget()
+        self.worktree.ignored.before_agent()
+
     def go_on_from(self, commit: str, keep_both: bool = False) -> list[str]:
         """Take up what an earlier attempt kept. Returns the paths in conflict."""
         self._note(unsaved_on=None)

@@ -10,7 +10,7 @@ from dispatcher.clock import Clock
 from dispatcher.presenting import jsonable, to_json
 from dispatcher.run import policy
 from dispatcher.run.agents.answer import ask
-from dispatcher.run.agents.driver import Conversation, Request
+from dispatcher.run.agents.driver import Conversation, Request, Scratch
 from dispatcher.run.checks import unless_disk_is_full
 from dispatcher.run.journal import Journal
 from dispatcher.run.process.command import Command
@@ -35,6 +35,7 @@ class Files(Struct, frozen=True, kw_only=True):
     finished: bool = False
     subjects: list[str] | None = None
     rejected_diff: str = ""
+    scratch: Scratch | None = None
 
 
 class Checkout(Protocol):
@@ -160,4 +161,5 @@ def _request(journal: Journal, files: Files, terms: Terms) -> Request:
         earlier_work=files.earlier_work,
         subjects=files.subjects,
         rejected_diff=files.rejected_diff,
+        scratch=files.scratch,
     )

@@ -3,9 +3,12 @@
 import asyncio
 import os
 import shutil
+import tempfile
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
+from dispatcher.cancelling import in_thread
 from dispatcher.git.program import Git
 from dispatcher.git.worktree import pattern_for
 from dispatcher.run.attempt import Files
@@ -14,10 +17,11 @@ from dispatcher.run.config import Config
 from dispatcher.run.control import Control
 from dispatcher.run.journal import Journal
 from dispatcher.run.process.command import Command
+from dispatcher.run.scratch_copy import TooLarge, copy_for_reading
 from dispatcher.run.verdict import Passed, Verdict
 from dispatcher.run.waiting import wait_out
 from events.attempts import Repair
-from events.errors import BadInput
+from events.errors import BadInput, WarpError
 
 
 class Folders:
@@ -66,7 +70,19 @@ class Folder:
 
     async def open(self) -> Files:
         self._directory.mkdir(parents=True, exist_ok=True)
-        return Files(directory=self._directory)
+        return Files(directory=self._directory, scratch=self._in_a_copy)
+
+    async def _in_a_copy(self, step: Callable[[Path], Awaitable[None]]) -> None:
+        """Nothing here may be reset: the user, or another job, can be editing these files."""
+        place = tempfile.TemporaryDirectory(prefix="warp-priming-", ignore_cleanup_errors=True)
+        try:
+            copy = await in_thread(copy_for_reading, self._directory, Path(place.name))
+        except (OSError, WarpError, TooLarge) as error:
+            self._journal.log.say(f"no copy of {self._directory} can be made: {error}")
+        else:
+            await step(copy)
+        finally:
+            await in_thread(place.cleanup)
 
     async def land(self, command: Command) -> Verdict:
         own_check = self._journal.claim.check

@@ -1,7 +1,7 @@
 """Modelled conversations with a provider: how each ticket starts, and what it costs.
 
-It does what the drivers do. An epic keeps one fork point, where its latest fresh start first
-edited, and one resume point, where its latest conversation ended. Any agent may start from either.
+It does what the drivers do. An epic keeps one fork point, where its priming turn ended, and one
+resume point, where its latest conversation ended. Any agent may start from either.
 """
 
 from collections import deque
@@ -13,24 +13,11 @@ from typing import Literal, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dispatcher.run.agents.context import (
-    HISTORY,
-    USUAL_BASE,
-    USUAL_PROMPT,
-    USUAL_REREAD,
-    USUAL_REREAD_TURNS,
-    Choice,
-    Offer,
-    Point,
-    Prices,
-    Turn,
-    choose,
-    measure,
-)
+from dispatcher.run.agents.context import REMEMBERED, Choice, Offer, Point, Turn, choose, measure
 from dispatcher.run.config import Strategy
 from dispatcher.simulation.model import Job
 from dispatcher.simulation.shapes import Shapes
-from events.attempts import Report, Usage
+from events.attempts import CACHE_READ, CACHE_WRITE, OUTPUT, Report, Usage
 from events.measures import Context, Measures, Phase
 from events.values import Millis, TicketId
 
@@ -40,22 +27,32 @@ Cache = Literal["prefix", "end", "none"]
 
 _ENOUGH_TO_DRAW_FROM = 5
 _LONGEST = 160_000  # tokens; a longer conversation has no room for another ticket
+# Figures of real tasks, whose source is in docs/cost.md.
+_BASE, _PROMPT = 13_000, 1_000
+_REREAD, _REREAD_TURNS = 0.2, 0.56
+
+
+class Prices(Struct, frozen=True, kw_only=True):
+    """What a token costs, in input tokens."""
+
+    cache_read: float = CACHE_READ
+    cache_write: float = CACHE_WRITE
+    output: float = OUTPUT
 
 
 class World(Struct, frozen=True, kw_only=True):
-    """The provider, the agent program and the tickets. The choice of context is told none of it
-    but the prices."""
+    """The provider, the agent program and the tickets. The choice of context is told none of it."""
 
     input_price: float = 3.0
     """In dollars for a million tokens."""
     prices: Prices = Prices()
     cache: Cache = "prefix"
     cache_ttl: Millis = 300_000
-    base_tokens: int = USUAL_BASE
+    base_tokens: int = _BASE
     """What the program sends before the prompt: its instructions and tools."""
     cached_base: int = 10_000
     """How much of that is the same in every conversation, and so is always cached."""
-    reread: float = USUAL_REREAD
+    reread: float = _REREAD
     forks: bool = True
     shapes: Shapes = Shapes()
     shapes_give_times: bool = True
@@ -69,7 +66,7 @@ class World(Struct, frozen=True, kw_only=True):
             return cls()
         name = f"this queue's last {len(fresh)} fresh starts"
         return cls(
-            base_tokens=max(0, round(fmean(each.sent for each in fresh)) - USUAL_PROMPT),
+            base_tokens=max(0, round(fmean(each.sent for each in fresh)) - _PROMPT),
             cached_base=round(fmean(each.cached or 0 for each in fresh)),
             shapes=Shapes(name, [each.priming for each in fresh], [each.work for each in fresh]),
         )
@@ -81,7 +78,10 @@ class World(Struct, frozen=True, kw_only=True):
 
 
 class Conversation(Struct, kw_only=True):
-    """One ticket's conversation. `holds` are the points that it keeps cached while it runs."""
+    """One ticket's conversation. `holds` are the points that it keeps cached while it runs.
+
+    It begins after a `delay`, in which its epic is primed. If it did that, it has paid for that.
+    """
 
     job: Job
     choice: Choice
@@ -89,10 +89,17 @@ class Conversation(Struct, kw_only=True):
     usage: Usage
     cost_usd: float
     holds: list["_CachedPoint"]
+    delay: Millis
+    begins: Millis
 
     @property
     def took(self) -> Millis:
-        return self.measures.priming.took + self.measures.work.took
+        return self.delay + self.measures.priming.took + self.measures.work.took
+
+    def shown_by(self, now: Millis) -> Measures:
+        """Its first turn is known at once, since the jobs that wait for a priming wait for that."""
+        has_edited = now >= self.begins + self.measures.priming.took
+        return self.measures if has_edited else replace(self.measures, work=Phase())
 
     @property
     def report(self) -> Report:
@@ -111,13 +118,14 @@ class _CachedPoint(Struct, kw_only=True, eq=False):
     tokens: int
     reading: Phase
     last_sent: Millis
+    ready_at: Millis = 0
     users: int = 0
     is_end: bool = False
     after: "_CachedPoint | None" = None
     """The fork point that its conversation passed through."""
 
     def idle(self, now: Millis) -> Millis:
-        return 0 if self.users else now - self.last_sent
+        return 0 if self.users else max(0, now - self.last_sent)
 
 
 class Conversations:
@@ -126,45 +134,49 @@ class Conversations:
     def __init__(self, world: World, strategy: Strategy, seed: int) -> None:
         self._world, self._strategy, self._seed = world, strategy, seed
         self._points: dict[tuple[TicketId | None, Context], _CachedPoint] = {}
-        self._history: deque[Measures] = deque(maxlen=HISTORY)
-        self._under_way: dict[TicketId, Context] = {}
+        self._history: deque[Measures] = deque(maxlen=REMEMBERED)
+        self._under_way: dict[TicketId, Conversation] = {}
         self._primings: dict[TicketId, Phase] = {}
 
-    def begin(self, job: Job, now: Millis) -> Conversation:
+    def begin(self, job: Job, now: Millis, open_tickets: int) -> Conversation:
+        """`open_tickets` counts those of its epic, itself included."""
         epic = job.ticket.parent
         offer = Offer(
             fork=self._point(epic, "fork", now),
             resume=self._point(epic, "resume", now),
-            prices=self._world.prices,
-            under_way=tuple(self._under_way.values()),
+            open_tickets=open_tickets,
+            obstacle=self._obstacle(job),
         )
-        choice = choose(offer, list(self._history), self._strategy)
+        shown = (each.shown_by(now) for each in self._under_way.values())
+        choice, usage = choose(offer, [*self._history, *shown], self._strategy), Usage()
+        if choice.context == "fork" and offer.fork is None:
+            usage = self.prime(job, now)
+            offer = replace(offer, fork=self._point(epic, "fork", now))
         point = self._points.get((epic, choice.context))
-        turns = list(self._turns(job, point, now))
+        priming, work = self._phases(job)
+        if point is not None:
+            reread = self._world.reread
+            priming = priming.part(turns=max(reread, _REREAD_TURNS), tokens=reread)
+        turns = list(self._turns(priming, work, point, now))
         measures = measure(turns, offer, choice.context)
         assert measures is not None
-        usage = _usage(turns)
+        usage += _usage(turns)
         holds = [each for each in (point, point and point.after) if each]
         for each in holds:
             each.users += 1
             each.is_end = False
-        self._under_way[job.ticket.id] = choice.context
-        return Conversation(
+        begins = max(now, point.ready_at if point else 0)
+        self._under_way[job.ticket.id] = conversation = Conversation(
             job=job,
             choice=choice,
             measures=measures,
             usage=usage,
             cost_usd=self._world.cost_usd(usage),
             holds=holds,
+            delay=begins - now,
+            begins=begins,
         )
-
-    def reach_first_edit(self, conversation: Conversation, now: Millis) -> None:
-        epic, measures = conversation.job.ticket.parent, conversation.measures
-        if epic is not None and measures.context == "fresh" and self._world.forks:
-            tokens = measures.sent + measures.priming.tokens
-            point = _CachedPoint(tokens=tokens, reading=measures.priming, last_sent=now, users=1)
-            self._points[epic, "fork"] = point
-            conversation.holds.append(point)
+        return conversation
 
     def end(self, conversation: Conversation, now: Millis) -> None:
         ticket, measures = conversation.job.ticket, conversation.measures
@@ -183,12 +195,35 @@ class Conversations:
                 after=fork if fork in conversation.holds else None,
             )
 
-    def at_once(self, job: Job) -> Conversation:
+    def at_once(self, job: Job, open_tickets: int) -> Conversation:
         """A whole conversation with no time passing, so that nothing leaves the cache."""
-        conversation = self.begin(job, 0)
-        self.reach_first_edit(conversation, 0)
+        if primed := self._points.get((job.ticket.parent, "fork")):
+            primed.ready_at = 0
+        conversation = self.begin(job, 0, open_tickets)
         self.end(conversation, 0)
         return conversation
+
+    def _obstacle(self, job: Job) -> str:
+        if job.ticket.parent is None:
+            return "It belongs to no epic."
+        if not self._world.forks:
+            return "The agent cannot fork a conversation."
+        if self._world.base_tokens + _PROMPT + self._phases(job)[0].tokens > _LONGEST:
+            return "Its epic's priming would be too long."
+        return ""
+
+    def prime(self, job: Job, now: Millis) -> Usage:
+        """It reads all that a fresh start would, and takes one more turn to say so."""
+        reading, _ = self._phases(job)
+        ready_at = now + reading.took
+        self._points[job.ticket.parent, "fork"] = _CachedPoint(
+            tokens=self._world.base_tokens + _PROMPT + reading.tokens,
+            reading=reading,
+            last_sent=ready_at,
+            ready_at=ready_at,
+            is_end=True,
+        )
+        return _usage(list(self._turns(reading, Phase(turns=1), None, now)))
 
     def _point(self, epic: TicketId | None, context: Context, now: Millis) -> Point | None:
         point = self._points.get((epic, context))
@@ -196,13 +231,11 @@ class Conversations:
             return None
         return Point(tokens=point.tokens, reading=point.reading, idle=point.idle(now))
 
-    def _turns(self, job: Job, point: _CachedPoint | None, now: Millis) -> Iterator[Turn]:
+    def _turns(
+        self, priming: Phase, work: Phase, point: _CachedPoint | None, now: Millis
+    ) -> Iterator[Turn]:
         """Each turn finds the one before it in the cache."""
-        priming, work = self._phases(job)
-        if point is not None:
-            reread = self._world.reread
-            priming = priming.part(turns=max(reread, USUAL_REREAD_TURNS), tokens=reread)
-        size = (point.tokens if point else self._world.base_tokens) + USUAL_PROMPT
+        size = (point.tokens if point else self._world.base_tokens) + _PROMPT
         cached, began = self._cached(point, now), 0
         for phase in (priming, work):
             for n in range(phase.turns):

@@ -69,9 +69,9 @@ class _Simulation:
         ticket, end = job.ticket, self._now + job.effort(warm)
         stint = Stint(agent, ticket.id, ticket.parent, warm, self._now, end)
         if (conversations := self._conversations) is not None:
-            talk = conversations.begin(job, self._now)
-            edit, end = self._now + talk.measures.priming.took, self._now + talk.took
-            self._after(edit - self._now, partial(conversations.reach_first_edit, talk, edit))
+            family = self._ledger.state.families.get(ticket.parent or "")
+            talk = conversations.begin(job, self._now, family.unfinished if family else 0)
+            end = self._now + talk.took
             self._after(talk.took, partial(conversations.end, talk, end))
             stint = replace(stint, end=end, context=talk.choice.context, cost_usd=talk.cost_usd)
         self._stints.append(stint)

@@ -171,6 +171,13 @@ def finished_children(source: Source, parent: TicketId) -> tuple[Finished, ...]:
     return _first_finished(children)[::-1]
 
 
+def open_children(source: Source, parent: TicketId, most: int) -> list[Ticket]:
+    """The first that agents have, or will get without a person's help."""
+    children = (each for each in listed(source, lists.CHILDREN + parent) if not each.finished)
+    coming = (each for each in children if each.status in ("open", "claimed") or each.by_blockers)
+    return list(islice(coming, most))
+
+
 def finished_blockers(source: Source, ticket: Ticket) -> tuple[Finished, ...]:
     ids = dict.fromkeys(islice(blockers(source.tickets, ticket), _FINISHED_IN_A_CLAIM))
     return _first_finished(source.fetch_tickets(ids).values()) if ids else ()

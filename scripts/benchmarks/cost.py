@@ -28,6 +28,9 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "--own-first", action="store_true", help="tickets read their own files first"
     )
+    parser.add_argument(
+        "--primes-too-much", action="store_true", help="priming also reads what no ticket needs"
+    )
     parser.add_argument("--skip-tools", action="store_true", help="no run with all tools")
     parser.add_argument("--seed", type=int, help="draw the tickets' shapes; default: their means")
     parser.add_argument("--shapes", type=Path, help="a CSV file to draw them from")
@@ -47,6 +50,7 @@ def main() -> None:
     def work(world: str, context: str, words=()):
         with tempfile.TemporaryDirectory(dir=Path.home()) as folder:
             setting = replace(WORLDS[world], own_first=given.own_first)
+            setting = replace(setting, primes_too_much=given.primes_too_much)
             options = ("--context", context, "--jobs", given.jobs)
             return work_epic(Path(folder), given.program, setting, *options, words=words, **sizes)
 

@@ -12,8 +12,7 @@ from statistics import median
 from msgspec.structs import replace
 from rig import PUBLIC_BACKLOGS, heading, row, spread
 
-from dispatcher.run.agents.context import Prices
-from dispatcher.simulation.conversations import World
+from dispatcher.simulation.conversations import Prices, World
 from dispatcher.simulation.costs import Bills, bills
 from dispatcher.simulation.model import Assumptions
 from dispatcher.simulation.shapes import read_shapes

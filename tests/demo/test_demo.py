@@ -55,7 +55,7 @@ def test_a_plan_lands_through_a_conflict_and_a_repair_and_ends_with_the_report(s
     assert "9 done" in report
     assert "nothing needs you" in report
     assert len(set(re.findall(r"  ([0-9a-f]{8})  \$", report))) == 9
-    assert "forked or resumed (of 6)" in report
+    assert "forked or resumed" in report
     assert "modelled" in report
     assert "warp-demo-" not in done.stdout + done.stderr
 

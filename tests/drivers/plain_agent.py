@@ -1,4 +1,4 @@
-"""An ACP agent with the least of the protocol: no fork, no usage, and not on its library."""
+"""An ACP agent with the least of the protocol: no fork, hardly any usage, and no library."""
 
 import json
 import sys
@@ -31,6 +31,9 @@ for line in sys.stdin:
         for text in ("It is ", "done.", BLOCK * has_block):
             update = {"sessionUpdate": "agent_message_chunk"}
             update["content"] = {"type": "text", "text": text}
+            send(method="session/update", params={"sessionId": "s1", "update": update})
+        if "counts" in sys.argv:
+            update = {"sessionUpdate": "usage_update", "used": 1000, "size": 200_000}
             send(method="session/update", params={"sessionId": "s1", "update": update})
         result = {"stopReason": "end_turn"}
     send(id=request["id"], result=result)

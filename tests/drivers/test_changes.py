@@ -1,7 +1,7 @@
 import asyncio
 import subprocess
 
-from dispatcher.run.agents.changes import View, changed_since, sizes_of, view_of
+from dispatcher.run.agents.changes import View, changed_since, files_among, view_of
 
 
 def git(folder, *words):
@@ -41,4 +41,4 @@ def test_only_words_that_name_a_file_of_the_project_count_as_read(tmp_path):
     (tmp_path / "a").write_text("123")
     words = ["cat", "./a", str(tmp_path / "a"), __file__, ".", "x" * 5000, "\0"]
 
-    assert sizes_of(words, tmp_path) == {"a": 3}
+    assert files_among(words, tmp_path) == {"a"}

@@ -47,7 +47,7 @@ def failure(text, **fields):
     return {"type": "result", "subtype": "success", "is_error": True, "result": text, **fields}
 
 
-def test_the_reading_ends_at_the_last_result_before_an_edit(transcript, log):
+def test_the_turn_of_the_first_edit_is_known(transcript, log):
     feed(
         transcript,
         *turn("one", "Read", {"file_path": "a.py"}),
@@ -55,7 +55,6 @@ def test_the_reading_ends_at_the_last_result_before_an_edit(transcript, log):
         *turn("three", "Edit", {"file_path": "a.py"}, read=1500, written=200),
     )
 
-    assert [mark for mark, _ in transcript.marks.values()] == ["after-one", "after-two"]
     assert [(each.sent, each.edits) for each in transcript.turns] == [
         (1000, False),
         (1500, False),

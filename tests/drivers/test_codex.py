@@ -1,16 +1,13 @@
 """The events and records are cut down from what Codex 0.177 wrote."""
 
 import json
-import os
-import time
 from pathlib import Path
 
 import pytest
 
-from dispatcher.run.agents.bookmarks import Bookmarks
 from dispatcher.run.agents.codex import Codex
 from dispatcher.run.agents.codex_events import CodexEvents
-from dispatcher.run.agents.codex_sessions import SessionFile, codex_home, cut_short, find
+from dispatcher.run.agents.codex_sessions import SessionFile, codex_home
 from dispatcher.run.agents.program import Start
 from dispatcher.run.agents.trouble import Cause
 from events.attempts import Usage
@@ -47,30 +44,13 @@ def command(text):
     return {"type": "CommandExecution", "command": ["/bin/bash", "-lc", text]}
 
 
-@pytest.mark.parametrize("edit", [{"type": "FileChange"}, command("echo 1 > b.py")])
-def test_a_fork_starts_from_a_copy_that_ends_before_the_first_edit(append, transcript, edit):
-    append(*OPENING, *turn(1000, 0, command("cat a.py")), *turn(3000, 1000, edit))
+def test_the_turn_of_the_first_edit_is_known(append, transcript):
+    append(*OPENING, *turn(1000, 0, command("cat a.py")), *turn(3000, 1000, {"type": "FileChange"}))
 
     SessionFile(transcript).read()
-    copy = cut_short(THREAD, int(transcript.marks[1][0]))
 
     assert [each.edits for each in transcript.turns] == [False, True]
-    records = find(copy).read_text()
-    assert records.count("token_usage_record") == 1
-    assert copy in records
-    assert THREAD not in records
-
-
-def test_a_copy_is_removed_once_no_fork_has_used_it_for_a_week(append, tmp_path):
-    append(*OPENING)
-    unused, used = cut_short(THREAD, 10), cut_short(THREAD, 20)
-    for session in (THREAD, unused, used):
-        os.utime(find(session), (0, 0))
-    cut_short(THREAD, 20)
-
-    Bookmarks(tmp_path / "bookmarks/codex").remove_old(time.time(), Codex().leftovers())
-
-    assert [session for session in (THREAD, unused, used) if find(session)] == [THREAD, used]
+    assert "a.py" in transcript.files
 
 
 def test_a_repair_pays_only_for_its_own_turns(append, transcript):

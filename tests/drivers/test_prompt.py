@@ -74,7 +74,18 @@ def test_a_fork_is_told_what_has_changed_and_nothing_that_it_knows():
 
     assert all(text in prompt for text in ("- file0.py", "and 40 more", "/wt/1", "ISO 8601"))
     assert "It reads logs." not in prompt
-    assert "# Rules" not in prompt
+    assert all(text in prompt for text in ("make test", '{"status": "done"}'))
+    assert "It reads logs." in Prompts().write(CLAIM, replace(situation, epic_changed=True))
+
+
+@pytest.mark.parametrize(("text", "is_given"), [("Avoid db/.", True), ("Avoid {{ id }}.", False)])
+def test_priming_gets_the_users_instructions_unless_they_name_one_ticket(tmp_path, text, is_given):
+    (tmp_path / "prompt.md").write_text(text)
+
+    prompt = Prompts(tmp_path / "prompt.md").priming(CLAIM, ["Dates", "Times"], None)
+
+    assert ("Avoid" in prompt) == is_given
+    assert "ISO 8601" not in prompt
 
 
 def test_a_template_that_gives_the_ticket_replaces_ours(tmp_path):

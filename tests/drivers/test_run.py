@@ -62,3 +62,14 @@ def test_prose_is_a_deferral_until_the_program_has_finished_another_ticket(proje
     assert {each.outcome for each in attempts[:-1]} == {"deferred"}
     assert (attempts[-1].outcome, attempts[-1].question) == ("asked", "It is done.")
     assert project.queue.show("u").status == "done"
+
+
+def test_a_session_is_not_taken_to_another_directory(project):
+    agent = ("--context", "resume", "--with", "acp", "--", *PLAIN_AGENT, "counts")
+    project.queue.operator.add("An epic", id="e", epic=True)
+    for ticket, folder in (("e.1", "one"), ("e.2", "one"), ("e.3", "two")):
+        project.queue.operator.add("A part", id=ticket, parent="e", priority=0)
+        project.shell.run("run", "--max-tickets", "1", "--worker-dir", folder, *agent)
+
+    contexts = [project.queue.show(f"e.{n}").attempts[0].context for n in (1, 2, 3)]
+    assert contexts == ["fresh", "resume", "fresh"]

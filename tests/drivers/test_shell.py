@@ -1,6 +1,6 @@
 import pytest
 
-from dispatcher.run.agents.shell import granted_by, simple_commands, writes_files
+from dispatcher.run.agents.shell import granted_by, simple_commands
 
 
 def test_a_command_is_split_outside_its_quotes():
@@ -22,13 +22,3 @@ def test_a_command_is_split_outside_its_quotes():
 )
 def test_a_check_grants_only_steps_that_stand_alone(check, steps):
     assert granted_by(check) == [check, *steps]
-
-
-@pytest.mark.parametrize("command", ["echo 1 >> a", "cd x && sed -E -i s/a/b/ f", "ls | tee f"])
-def test_these_write(command):
-    assert writes_files(command)
-
-
-@pytest.mark.parametrize("command", ["rg '->' src 2> /dev/null", "make 2>&1", "sed -n 1,9p rm"])
-def test_these_only_read(command):
-    assert not writes_files(command)

@@ -54,9 +54,9 @@ class Project:
         self.git("add", "--all")
         self.git("commit", "--quiet", "--message", "Add files")
 
-    def epic(self, epic, scripts):
-        """Tickets by id, each with the lines of its body."""
-        rows = [{"id": epic, "title": f"Epic {epic}", "type": "epic"}]
+    def epic(self, epic, scripts, priming=()):
+        """Tickets by id, each with the lines of its body. `priming` has those of the epic's."""
+        rows = [{"id": epic, "title": f"Epic {epic}", "type": "epic", "body": "\n".join(priming)}]
         for ticket, lines in scripts.items():
             body = "\n".join(lines)
             rows.append({"id": ticket, "title": f"Do {ticket}", "body": body, "parent": epic})

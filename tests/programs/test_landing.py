@@ -23,7 +23,7 @@ def ending(**fields):
 
 @pytest.mark.parametrize(
     ("program", "context"),
-    [("claude", "fork"), ("codex", "fork"), *((program, "resume") for program in PROGRAMS)],
+    [(program, context) for program in PROGRAMS for context in ("fork", "resume")],
 )
 def test_each_change_is_in_its_own_commit_as_agents_move_between_worktrees(
     project, program, context
@@ -31,9 +31,10 @@ def test_each_change_is_in_its_own_commit_as_agents_move_between_worktrees(
     project.commit({"design": heading("design")})
     tickets = ["a", "b", "c", "d"]
     scripts = {name: ["@know design", f"@write {name}.txt {name}"] for name in tickets}
-    project.epic("e", {"a": scripts.pop("a")})
-    project.run(program)
-    project.epic("e", scripts)
+    priming = ["@know design", "@write stray.txt x", "@say Ready."]
+    project.epic("e", {"a": scripts.pop("a")}, priming)
+    project.run(program, "--context", context)
+    project.epic("e", scripts, priming)
 
     project.run(program, "--jobs", "3", "--context", context)
 
@@ -42,10 +43,25 @@ def test_each_change_is_in_its_own_commit_as_agents_move_between_worktrees(
         assert project.git("show", "--format=", "--name-only", attempt["ref"]) == f"{name}.txt"
         assert project.git("show", f"night:{name}.txt") == name
     told = [asked_for(entry.request)[-1] for entry in project.provider.meter]
-    if program != "codex-acp":  # which cannot fork, so only one ticket gets the conversation
-        assert any("another checkout" in prompt for prompt in told)
+    assert any("another checkout" in prompt for prompt in told) == ("acp" not in program)
+    primings = [each for each in project.provider.meter if each.answer.text == "Ready."]
+    assert len(primings) == (context == "fork" and program != "codex-acp")  # which cannot fork
+    if "acp" not in program:
         assert sum(entry.answer.action == "read" for entry in project.provider.meter) == 1
     assert project.git("status", "--porcelain") == ""
+    assert_spending_agrees(project, program)
+
+
+@pytest.mark.parametrize("program", ["claude", "codex"])
+def test_without_land_a_fork_leaves_the_copy_in_which_its_epic_was_primed(project, program):
+    (project.folder / "draft").write_text(heading("draft"))
+    priming = ["@know draft", "@write stray.txt x", "@say Ready."]
+    project.epic("e", {"a": ["@know draft", "@write a.txt a"]}, priming)
+
+    project.warp("run", "--until-empty", "--context", "fork", *PROGRAMS[program])
+
+    assert project.git("status", "--porcelain").splitlines() == ["?? a.txt", "?? draft"]
+    assert sum(entry.answer.action == "read" for entry in project.provider.meter) == 1
     assert_spending_agrees(project, program)
 
 

@@ -79,8 +79,9 @@ def test_a_missing_login_is_found_before_a_ticket_is_charged(project, program, w
 @pytest.mark.parametrize("program", ["claude", "codex", "claude-acp", "codex-acp"])
 @pytest.mark.parametrize("cause", ["gone", "too long"])
 def test_a_conversation_that_cannot_be_used_costs_no_attempt(project, provider, program, cause):
+    context = ("--context", "resume" if "acp" in program else "fork")
     project.epic("e", {"a": WORK})
-    project.run(program)
+    project.run(program, *context)
     if cause == "gone":
         for folder in (".claude/projects", ".codex/sessions"):
             shutil.rmtree(project.home / folder, ignore_errors=True)
@@ -88,7 +89,7 @@ def test_a_conversation_that_cannot_be_used_costs_no_attempt(project, provider, 
         provider.fail("too long", when=lambda request: len(asked_for(request)) > 1)
     project.epic("e", {"b": ["@write b.txt b"]})
 
-    project.run(program, "--context", "resume" if "acp" in program else "fork")
+    project.run(program, *context)
 
     [attempt] = project.attempts("b")
     assert (attempt["outcome"], attempt["context"]) == ("done", "fresh")

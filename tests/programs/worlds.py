@@ -27,6 +27,8 @@ class World:
     read_again: float = 0.2
     own_first: bool = False
     """Whether a ticket reads its own files before the epic's."""
+    primes_too_much: bool = False
+    """Whether priming reads as much as a fresh start, though forks need only the shared part."""
 
 
 WORLDS = {
@@ -56,10 +58,10 @@ class Outcome:
 
 def work_epic(folder, program, world, *options, words=(), priming=PRIMING, works=(WORK,) * TICKETS):
     """On a new queue, with a new cache."""
-    files, scripts = _epic(world, priming, works)
+    files, shared, scripts = _epic(world, priming, works)
     with Provider(world.keeps) as provider, Project(folder, provider, **world.models) as project:
         project.commit(files)
-        project.epic("e", scripts)
+        project.epic("e", scripts, priming=shared)
         project.run(program, *options, words=words)
         attempts = [attempt for ticket in scripts for attempt in project.attempts(ticket)]
         assert [attempt["outcome"] for attempt in attempts] == ["done"] * len(scripts)
@@ -74,7 +76,10 @@ def work_epic(folder, program, world, *options, words=(), priming=PRIMING, works
 
 
 def _epic(world, priming, works):
-    """Each ticket needs the epic's files and some of its own, then edits, and works on."""
+    """Each ticket needs the epic's files and some of its own, then edits, and works on.
+
+    Returns the files, the script for priming, and those of the tickets.
+    """
     files, scripts = {}, {}
 
     def steps(verb, stem, turns, tokens, output):
@@ -102,7 +107,8 @@ def _epic(world, priming, works):
         scripts[ticket] = [_text(ticket, _PROMPT - len("".join(script)) // 4), *script]
     if world.instructions:
         files["AGENTS.md"] = files["CLAUDE.md"] = _text("instructions", world.instructions)
-    return files, scripts
+    wasted = reading("none", own_turns, world.read_again) if world.primes_too_much else []
+    return files, [*shared, *wasted, "@say Ready."], scripts
 
 
 def _text(seed, tokens):

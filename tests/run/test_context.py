@@ -1,134 +1,94 @@
 import pytest
 from msgspec.structs import replace
 
-from dispatcher.run.agents.context import HISTORY, Offer, Point, Prices, Turn, choose, measure
+from dispatcher.run.agents.context import REMEMBERED, Offer, Point, Turn, choose, measure
 from events.measures import Measures, Phase
 
 MINUTE = 60_000
 READING = Phase(turns=12, tokens=36_000, output=2_400)
 WORK = Phase(turns=14, tokens=8_000, output=3_000)
 FORK = Point(tokens=50_000, reading=READING)
-END = Point(tokens=58_000, reading=READING)
 FRESH = Measures(sent=14_000, cached=10_000, priming=READING, work=WORK)
 
 
-def warm(context="fork", hit=True, reread=0.2, idle=0):
-    point = FORK if context == "fork" else END
+def fork(hit=True, reread=0.2, idle=0):
     return Measures(
-        context=context,
-        sent=point.tokens + 1_000,
-        cached=point.tokens if hit else 10_000,
-        carried=point.tokens,
+        context="fork",
+        sent=FORK.tokens + 1_000,
+        cached=FORK.tokens if hit else 10_000,
+        carried=FORK.tokens,
         idle=idle,
         reading=READING,
-        priming=READING.part(turns=max(reread, 0.56), tokens=reread),
+        priming=READING.part(turns=0.56, tokens=reread),
         work=WORK,
     )
 
 
 def chosen(*history, **offered):
-    return choose(Offer(**{"fork": FORK, "resume": END} | offered), [FRESH, *history]).context
+    return choose(Offer(**{"fork": FORK} | offered), history).context
 
 
-def test_the_first_ticket_of_an_epic_starts_fresh_and_the_next_forks():
-    assert choose(Offer(), []).context == "fresh"
-    assert chosen() == chosen(warm()) == "fork"
-    assert choose(Offer(fork=FORK), []).context == "fork"
+def test_an_epic_is_primed_for_three_tickets_and_then_forked_to_its_last():
+    assert chosen(fork=None, open_tickets=2) == "fresh"
+    assert chosen(fork=None, open_tickets=3) == "fork"
+    assert chosen(fork(), open_tickets=1) == "fork"
 
 
-def test_a_missed_fork_leads_to_one_resume_and_then_to_fresh_starts():
-    missed = warm(hit=False)
-    assert chosen(missed) == "resume"
-    assert chosen(missed, warm("resume")) == "resume"
-    assert chosen(missed, warm("resume", hit=False)) == "fresh"
-
-
-def test_the_empty_cache_of_a_nights_first_start_does_not_flatter_a_missed_fork():
-    first, missed = replace(FRESH, cached=0), warm(hit=False)
-    assert choose(Offer(fork=FORK), [first, missed]) == choose(Offer(fork=FORK), [FRESH, missed])
-
-
-def test_a_fork_that_read_most_of_it_again_speaks_for_resuming_too():
-    choice = choose(Offer(fork=FORK, resume=END), [FRESH, warm(reread=0.7)])
+@pytest.mark.parametrize(
+    ("loss", "cause"), [(fork(hit=False), "cache"), (fork(reread=0.6), "21,600 tokens")]
+)
+@pytest.mark.parametrize("offer", [Offer(fork=FORK), Offer(open_tickets=12)])
+def test_one_fork_that_does_not_pay_ends_forking_and_priming(offer, loss, cause):
+    choice = choose(offer, [fork(), fork(), loss])
     assert choice.context == "fresh"
-    assert "it would read 65% as much again" in choice.reason
+    assert cause in choice.reason
 
 
-def test_a_program_that_forks_only_at_the_end_resumes_while_that_is_short():
-    assert chosen(fork=None) == "resume"
-    assert chosen(warm("resume"), fork=None, resume=replace(END, tokens=110_000)) == "fresh"
+def test_a_fork_that_was_not_seen_to_edit_shows_only_whether_it_hit_the_cache():
+    unseen = replace(fork(reread=3), work=Phase())
+    assert chosen(unseen) == "fork"
+    assert chosen(fork(reread=0.6), unseen) == "fresh"
+    assert chosen(replace(unseen, cached=0)) == "fresh"
 
 
-def test_a_program_that_does_not_say_what_was_cached_is_not_given_the_benefit_of_the_doubt():
-    assert chosen(replace(warm(), cached=None), resume=None) == "fresh"
+def test_a_program_that_does_not_say_what_was_cached_is_judged_by_its_reading():
+    assert chosen(replace(fork(), cached=None)) == "fork"
+    assert chosen(replace(fork(reread=0.6), cached=None)) == "fresh"
 
 
-def test_what_one_program_showed_is_not_held_against_another():
-    assert chosen(warm(reread=0.9), program="other") == "fork"
+def test_a_few_tokens_are_no_loss_however_short_the_priming():
+    short = replace(fork(), reading=Phase(turns=1, tokens=200), priming=Phase(turns=1, tokens=300))
+    assert chosen(replace(short, cached=short.carried - 1_000)) == "fork"
 
 
-@pytest.mark.parametrize("strategy", ["auto", "fork"])
-def test_a_point_is_dropped_once_most_of_what_it_read_has_changed(strategy):
-    def choice(changed):
-        return choose(Offer(fork=replace(FORK, changed=changed)), [FRESH], strategy)
-
-    assert choice(0.25).context == "fork"
-    assert choice(0.51).context == "fresh"
-    assert "has changed" in choice(0.51).reason
+def test_what_one_agent_showed_is_not_held_against_another():
+    assert chosen(fork(hit=False), program="other") == "fork"
+    assert chosen(fork(hit=False), *[replace(FRESH, program="other")] * 50) == "fresh"
 
 
-def test_a_miss_after_a_long_pause_is_not_held_against_a_prompt_fork():
-    late = warm(hit=False, idle=20 * MINUTE)
-    assert chosen(late, resume=None) == "fork"
-    assert chosen(late, fork=replace(FORK, idle=30 * MINUTE), resume=None) == "fresh"
+def test_one_miss_after_a_pause_is_excused_but_not_two_running():
+    late = fork(hit=False, idle=20 * MINUTE)
+    assert chosen(late) == chosen(late, fork(), late) == "fork"
+    assert chosen(late, late) == "fresh"
 
 
-def test_a_cache_that_lasts_an_hour_is_found_out_and_used():
-    paused = replace(FORK, idle=30 * MINUTE)
-    assert chosen(warm(), fork=paused, resume=None) == "fork"
-    assert chosen(warm(idle=30 * MINUTE), fork=paused, resume=None) == "fork"
-    assert chosen(warm(), fork=replace(FORK, idle=300 * MINUTE), resume=None) == "fresh"
-
-
-def test_long_work_makes_what_is_carried_too_dear_unless_cache_reads_are_cheap():
-    history = [replace(each, work=replace(WORK, turns=200)) for each in (FRESH, warm())]
-    assert choose(Offer(fork=FORK), history).context == "fresh"
-    assert choose(Offer(fork=FORK, prices=Prices(cache_read=0.01)), history).context == "fork"
-
-
-def test_no_more_than_two_attempts_find_out_whether_a_warm_start_pays():
-    assert chosen(resume=None, under_way=("fork", "fresh")) == "fork"
-    assert chosen(under_way=("fork", "fork")) == chosen(warm(hit=False), warm(hit=False)) == "fresh"
-    assert chosen(warm(), under_way=("fork",) * 8) == "fork"
-
-
-def test_forking_is_tried_now_and_then_and_taken_up_again_once_the_cache_is_back():
-    history = [FRESH]
+def test_forking_is_tried_now_and_then_and_taken_up_again_once_it_pays():
+    history = []
 
     def forks(tickets, hit):
         for _ in range(tickets):
-            context = choose(Offer(fork=FORK), history).context
-            history.append(warm(hit=hit) if context == "fork" else FRESH)
+            history.append(fork(hit) if chosen(*history) == "fork" else FRESH)
         return sum(each.context == "fork" for each in history[-tickets:])
 
-    assert forks(12, hit=False) == 1
-    assert 2 <= forks(2 * HISTORY, hit=False) <= 10
-    forks(50, hit=True)
+    assert forks(3 * (REMEMBERED + 1), hit=False) == 3
     assert forks(20, hit=True) == 20
-    assert forks(40, hit=False) < 20
+    assert forks(20, hit=False) == 1
 
 
 @pytest.mark.parametrize("strategy", ["fresh", "fork", "resume"])
 def test_a_context_that_was_asked_for_is_taken_whatever_it_costs(strategy):
-    history = [FRESH, warm(reread=1)]
-    assert choose(Offer(fork=FORK, resume=END), history, strategy).context == strategy
-    assert choose(Offer(), history, strategy).context == "fresh"
-
-
-def test_measures_that_are_all_zero_choose_fresh():
-    nothing = Point(tokens=0, reading=Phase())
-    history = [Measures(), Measures(context="fork")]
-    assert choose(Offer(fork=nothing, resume=nothing), history).context == "fresh"
+    assert choose(Offer(resume=FORK), [fork(reread=1)], strategy).context == strategy
+    assert choose(Offer(obstacle="It belongs to no epic."), [], strategy).context == "fresh"
 
 
 def test_a_conversation_is_measured_on_each_side_of_its_first_edit():

@@ -4,8 +4,7 @@ from statistics import fmean, median
 import pytest
 from msgspec.structs import replace
 
-from dispatcher.run.agents.context import Prices
-from dispatcher.simulation.conversations import Conversations, World
+from dispatcher.simulation.conversations import Conversations, Prices, World
 from dispatcher.simulation.costs import bills
 from dispatcher.simulation.model import Assumptions, modelled
 from dispatcher.simulation.shapes import Shapes
@@ -47,11 +46,12 @@ def against_fresh(sizes, world, agents=6, runs=1):
     return [auto.cost_usd / fresh.cost_usd for fresh, auto in zip(*found.values(), strict=True)]
 
 
-def test_a_fresh_start_pays_for_the_reading_and_a_fork_only_for_carrying_it():
-    fresh, fork = stints(SMALL, "fork")
+def test_the_first_fork_pays_for_the_priming_and_the_next_only_for_carrying_it():
+    [fresh], (first, fork) = stints(SMALL, "fresh", 1), stints(SMALL, "fork")
     assert fresh.cost_usd == pytest.approx(0.1 * (8_000 + 10_000) + 1.25 * 22_000 + 5 * 500)
     assert fork.cost_usd == pytest.approx(0.1 * (30_000 + 31_000) + 1.25 * 1_000 + 5 * 400)
-    assert (fresh.end - fresh.start, fork.end - fork.start) == (160 * SECOND, 133_600)
+    assert first.cost_usd - fork.cost_usd == pytest.approx(0.1 * 18_000 + 1.25 * 22_000 + 5 * 100)
+    assert [each.end - each.start for each in (fresh, first, fork)] == [160_000, 193_600, 133_600]
 
 
 @pytest.mark.parametrize(
@@ -69,30 +69,25 @@ def test_what_the_cache_has_lost_is_written_again(strategy, world, lost):
 
 
 def test_a_program_that_cannot_fork_never_does():
-    assert {each.context for each in stints(replace(SMALL, forks=False), "auto", 6)} == {
-        "fresh",
-        "resume",
-    }
+    assert {each.context for each in stints(replace(SMALL, forks=False), "auto", 6)} == {"fresh"}
 
 
-def test_an_agent_that_joins_an_epic_forks_once_its_reading_is_done():
-    def contexts(arrive_every):
-        found = stints(SMALL, "fork", agents=2, arrive_every=arrive_every)
-        return [(each.agent, each.context) for each in found]
-
-    assert contexts(59 * SECOND) == [(0, "fresh"), (1, "fresh")]
-    assert contexts(61 * SECOND) == [(0, "fresh"), (1, "fork")]
+def test_an_agent_that_joins_an_epic_waits_for_its_priming_and_does_not_pay_for_it():
+    first, second = stints(SMALL, "fork", agents=2, arrive_every=20 * SECOND)
+    assert (first.context, second.context) == ("fork", "fork")
+    assert first.end == second.end
+    assert second.cost_usd == stints(SMALL, "fork")[1].cost_usd
 
 
 @pytest.mark.parametrize(
     ("world", "limit"),
     [
-        (World(), 0.95),
+        (World(), 0.97),
         (World(prices=Prices(cache_read=0.05)), 0.89),
-        (World(base_tokens=41_000), 0.89),
-        (World(cache="end"), 1.02),
+        (World(base_tokens=41_000), 0.9),
+        (World(cache="end"), 1.04),
         (World(cache="none"), 1.02),
-        (World(reread=0.6), 1.02),
+        (World(reread=0.6), 1.04),
     ],
     ids=["usual", "cheap reads", "large base", "end cached", "no cache", "little in common"],
 )
@@ -103,12 +98,12 @@ def test_auto_saves_where_it_can_and_loses_little_where_it_cannot(world, limit):
     assert ratio <= limit
 
 
-@pytest.mark.parametrize("agents", [1, 4])
+@pytest.mark.parametrize(("agents", "limit"), [(1, 1.04), (4, 1.07)])
 @pytest.mark.parametrize("world", [World(cache="end"), World(cache="none"), World(reread=0.6)])
-def test_one_epic_of_twelve_is_enough_to_find_out_that_carrying_does_not_pay(world, agents):
+def test_one_epic_of_twelve_is_enough_to_find_out_that_carrying_does_not_pay(world, agents, limit):
+    """Every job has forked by the time that the first fork shows how much it reads again."""
     ratios = against_fresh([12], world, agents, runs=30)
-    assert fmean(ratios) <= 1.03
-    assert sorted(ratios)[-3] <= 1.06
+    assert fmean(ratios) <= limit
 
 
 def test_the_default_shapes_have_the_measured_medians_and_means():

@@ -1,6 +1,7 @@
 """The stand-in's agent. It keeps no state: each step follows from the conversation it is sent.
 
-A ticket's body holds its script, one step a line, split as a shell would:
+A ticket's body holds its script, and an epic's body the script for its priming turn. Each line is
+one step, split as a shell would:
 
     @know FILE [TOKENS]       read it, unless the conversation holds it and it has not changed
     @read FILE [TOKENS]       read it

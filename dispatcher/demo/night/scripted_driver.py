@@ -5,6 +5,7 @@ import contextlib
 from pathlib import Path
 
 from dispatcher.demo.night import project
+from dispatcher.run.agents.context import WORTH_PRIMING
 from dispatcher.run.agents.driver import Reply, Request
 from dispatcher.run.journal import Journal
 from dispatcher.run.verdict import Passed
@@ -54,7 +55,8 @@ class ScriptedConversation:
         if module.exists():  # somebody reopened the ticket on the dashboard
             return Report(no_change=f"{module.name} has it already.")
         job = drawn(SourceTicket(claim.id, claim.title, parent=claim.parent_id), Assumptions())
-        self._driver.modelled[claim.id] = conversation = self._driver.model.at_once(job)
+        conversation = self._driver.model.at_once(job, open_tickets=WORTH_PRIMING)
+        self._driver.modelled[claim.id] = conversation
         choice = conversation.choice
         journal.record(
             context=choice.context, context_reason=choice.reason, measures=conversation.measures

@@ -60,7 +60,9 @@ class PolicyQueue(Struct, frozen=True):
                 start, effort = round((time.monotonic() - began) * pace), job.effort(claim.warm)
                 if not claim.warm:  # this agent keeps its conversation only while it is warm
                     conversations = Conversations(_WORLD, "auto", seed=0)
-                talk = conversations.at_once(job)
+                talk = conversations.at_once(job, open_tickets=1)
+                if not claim.warm and claim.parent_id:  # what it has read serves its next tickets
+                    conversations.prime(job, 0)
                 yield Stint(
                     agent=agent,
                     ticket=claim.id,

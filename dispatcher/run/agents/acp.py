@@ -16,6 +16,8 @@ from events.errors import BadInput
 
 
 class Acp(Program):
+    can_move = False  # some agents go on working in a session's first directory
+
     def __init__(
         self, words: Sequence[str] = (), verify: str | None = None, own_sandbox: bool = False
     ) -> None:
@@ -50,4 +52,4 @@ class Acp(Program):
         client = AcpClient(transcript, directory, self.verify, is_confined)
         with self.local_settings.lent(directory, local_files):
             async with launcher.spawn(command.of_agent(own)) as process:
-                await client.converse(process, call.prompt, call.start)
+                await client.converse(process, call.prompt, call.start, call.is_for_forks)

@@ -57,7 +57,9 @@ class AcpClient:
         self._cost: float | None = None
         self._takes_another_turn = asyncio.Event()
 
-    async def converse(self, process: Process, prompt: str, start: Start | None) -> None:
+    async def converse(
+        self, process: Process, prompt: str, start: Start | None, is_for_forks: bool
+    ) -> None:
         transcript = self._transcript
         agent = acp.connect_to_agent(
             cast(acp.Client, self), process.stdin, process.stdout, use_unstable_protocol=True
@@ -65,7 +67,7 @@ class AcpClient:
         try:
             async with asyncio.timeout(_HANDSHAKE):
                 await self._open(agent, start)
-            if transcript.trouble is None:
+            if transcript.trouble is None and (transcript.can_fork or not is_for_forks):
                 await self._prompt(agent, prompt)
         except acp.RequestError as error:
             transcript.trouble = _trouble_of(error)

@@ -1,29 +1,29 @@
-"""Places in earlier conversations that a ticket can start from, kept for all jobs and runs."""
+"""The ends of conversations that a ticket can start from, kept for all jobs and runs."""
 
+import asyncio
 import contextlib
+import os
 import time
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
+from dispatcher import locks
 from dispatcher.files import file_name, write_whole
-from dispatcher.run.agents.changes import View, sizes_of
-from dispatcher.run.agents.context import Prices
-from dispatcher.run.agents.prices import relative_prices
-from dispatcher.run.agents.program import Start
-from dispatcher.run.agents.reading import Reading, Stop
+from dispatcher.run.agents.changes import View, files_among
+from dispatcher.run.agents.context import first_edit, phase_of
 from dispatcher.run.agents.transcript import Transcript
 from events.measures import Phase
 from events.replies import Claim
 from events.values import TicketId
 
-Kind = Literal["fork", "resume", "unfinished"]
+Kind = Literal["primed", "resume", "unfinished"]
 """An epic has the first two. A ticket that was deferred, or asked a question, has the third."""
 
 _KEPT_FOR = 7 * 24 * 3600
+_LOCK_POLL = 0.05
 
 
 class Bookmark(msgspec.Struct, frozen=True, kw_only=True):
@@ -31,64 +31,42 @@ class Bookmark(msgspec.Struct, frozen=True, kw_only=True):
     can_fork: bool
     ticket: TicketId
     tokens: int
-    priming: Phase
-    """That of the fresh start which the conversation began with."""
-    prices: Prices
-    files: dict[str, int]
-    """The size of each that the conversation has read."""
+    reading: Phase
+    """What the conversation began with: a priming turn, or all before its first edit."""
+    files: frozenset[str]
+    """Those that the conversation has read."""
+    epic: str
+    """A digest of what it was told of the epic."""
     view: View
     used_at: float
-    reading: Reading | None = None
-    """Where in the conversation it is, if not at the end."""
-
-    @property
-    def start(self) -> Start:
-        return Start(self.session, self.reading.carried[-1].mark if self.reading else "")
-
-    def carrying(self, reading: Reading) -> "Bookmark":
-        return replace(self, reading=reading, tokens=reading.carried[-1].tokens)
-
-    def files_carried(self) -> dict[str, int]:
-        if self.reading is None:
-            return self.files
-        names = (name for stop in self.reading.carried for name in stop.files)
-        return {name: self.files.get(name, 0) for name in names}
+    was_in_a_copy: bool = False
+    """Whether it ran in a throwaway copy of the directory that `view` names."""
 
 
 def bookmark_of(
     transcript: Transcript, claim: Claim, view: View, earlier: Bookmark | None
 ) -> Bookmark:
     """At its end so far. `earlier` is where it started."""
-    files = sizes_of(transcript.files, Path(view.directory))
+    turns, files = transcript.turns, files_among(transcript.files, Path(view.directory))
     return Bookmark(
         session=transcript.session,
         can_fork=transcript.can_fork,
         ticket=claim.id,
-        tokens=transcript.turns[-1].sent + transcript.turns[-1].output,
-        priming=earlier.priming if earlier else transcript.priming,
-        prices=relative_prices(transcript.model, transcript.cached_for_an_hour),
+        tokens=turns[-1].sent + turns[-1].output,
+        reading=earlier.reading if earlier else phase_of(turns, 0, first_edit(turns)),
         files=earlier.files | files if earlier else files,
+        epic=epic_digest(claim),
         view=view,
         used_at=time.time(),
     )
 
 
-def bookmark_of_reading(transcript: Transcript, claim: Claim, view: View) -> Bookmark | None:
-    """Before its first edit, which is its latest turn. None if it cannot be forked there."""
-    stops, seen = [], frozenset[str]()
-    for turns, (mark, words) in transcript.marks.items():
-        if turns < len(transcript.turns):
-            files = frozenset(sizes_of(words - seen, Path(view.directory)))
-            stops.append(Stop(mark=mark, tokens=transcript.turns[turns].sent, files=files))
-            seen = words
-    if not stops:
-        return None
-    reading = Reading(transcript.turns[0].sent, tuple(stops))
-    return bookmark_of(transcript, claim, view, None).carrying(reading)
+def epic_digest(claim: Claim) -> str:
+    return file_name("epic", repr((claim.parent, claim.ancestors)))
 
 
 class Bookmarks:
-    """One file for each. Losing one costs only a fresh start, so no error here is reported."""
+    """One file for each. Losing one costs only some reading, so no error here is reported."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -105,24 +83,36 @@ class Bookmarks:
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 write_whole(path, msgspec.json.encode(bookmark))
 
-    def update_fork(
-        self, claim: Claim, session: str, change: Callable[[Bookmark], Bookmark]
-    ) -> None:
-        """Unless another conversation has taken its place meanwhile."""
-        if (fork := self.get("fork", claim)) and fork.session == session:
-            self.put("fork", claim, change(fork))
+    def note_priming_sent(self, claim: Claim) -> None:
+        """The provider has just been sent the epic's priming, so it may have that cached."""
+        if primed := self.get("primed", claim):
+            self.put("primed", claim, replace(primed, used_at=time.time()))
 
     def remove(self, kind: Kind, claim: Claim) -> None:
         with contextlib.suppress(OSError):
             if path := self._path(kind, claim):
                 path.unlink()
 
-    def remove_old(self, now: float, leftovers: Iterable[Path]) -> None:
-        """With the files that were made for them elsewhere."""
-        for path in (*self._folder.parent.glob("*/*"), *leftovers):
+    def remove_old(self, now: float) -> None:
+        for path in self._folder.parent.glob("*/*"):
             with contextlib.suppress(OSError):
                 if path.stat().st_mtime < now - _KEPT_FOR:
                     path.unlink()
+
+    async def take_turn(self, epic: TicketId, deadline: float, held: contextlib.ExitStack) -> bool:
+        """The turn to prime an epic, which one job of all runs has at a time, until `held` closes.
+
+        False if it cannot be had by the deadline, on the monotonic clock.
+        """
+        path, lock = self._folder / f"{file_name(epic)}.lock", None
+        with contextlib.suppress(OSError):
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.touch()  # so that it is not removed as old
+            while (lock := locks.take(path)) is None and time.monotonic() < deadline:
+                await asyncio.sleep(_LOCK_POLL)
+        if lock is not None:
+            held.callback(os.close, lock)
+        return lock is not None
 
     def _path(self, kind: Kind, claim: Claim) -> Path | None:
         owner = claim.id if kind == "unfinished" else claim.parent_id

@@ -36,12 +36,12 @@ async def changed_since(view: View, directory: Path, known: Collection[str]) -> 
     return sorted(names)
 
 
-def sizes_of(words: Iterable[str], directory: Path) -> dict[str, int]:
-    """Of those words that name a file in the directory, by their relative names."""
+def files_among(words: Iterable[str], directory: Path) -> frozenset[str]:
+    """Those words that name a file in the directory, as relative names."""
     root = os.path.realpath(directory)
     paths = (os.path.realpath(directory / word) for word in words if "\0" not in word)
     files = (path for path in paths if path.startswith(root + os.sep) and os.path.isfile(path))
-    return {os.path.relpath(path, root): os.path.getsize(path) for path in files}
+    return frozenset(os.path.relpath(path, root) for path in files)
 
 
 def _modified(path: Path) -> float:

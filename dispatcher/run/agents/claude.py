@@ -19,9 +19,6 @@ from events.errors import BadInput
 # servers, out of the context until they are needed.
 _TOOLS = ("Bash", "Read", "Edit", "Write", "ToolSearch", "NotebookEdit", "WebFetch", "WebSearch")
 _TOOLS_FOR_FOLDERS = {"Skill": ".claude/skills", "Agent": ".claude/agents"}
-# This reminder follows each tool result, and a fork drops the last one. The fork then differs from
-# what was cached, and pays for its last file again.
-_ENVIRONMENT = {"CLAUDE_CODE_TOTAL_TOKENS_REMINDER": "off"}
 # A rule ends at any ")", and what follows is read as more rules. "*" is a wildcard, and matches
 # nothing if it is escaped. No rule matches a whole pipeline, or what the shell would expand.
 _NOT_FOR_A_RULE = re.compile(r"[()*\\|$`\n]")
@@ -58,7 +55,7 @@ class Claude(Program):
             permissions = _ANY_COMMAND if is_free else self.narrow_permissions()
         with self.local_settings.lent(directory, settings.local_files()):
             words = self.command(directory, call.start, permissions)
-            command = call.command.running(*words, **_ENVIRONMENT).of_agent(own)
+            command = call.command.running(*words).of_agent(own)
             await converse(launcher, command, call.prompt, ClaudeEvents(transcript), transcript)
 
     def narrow_permissions(self, rules: Sequence[str] = ()) -> list[str]:
@@ -90,5 +87,4 @@ class Claude(Program):
         if start is not None:
             command += ["--resume", start.session]
             command += ["--fork-session"] if start.shared else []
-            command += ["--resume-session-at", start.mark] if start.mark else []
         return [*command, *self.words]

@@ -122,10 +122,8 @@ class ClaudeEvents:
 
     def _results(self, event: dict[str, Any], own: bool) -> None:
         for block in event["message"]["content"]:
-            if block["type"] == "tool_result" and own:
-                self._transcript.mark(event["uuid"])
-                if block.get("is_error"):
-                    self._transcript.log_error(str(block.get("content", "")))
+            if block["type"] == "tool_result" and own and block.get("is_error"):
+                self._transcript.log_error(str(block.get("content", "")))
 
     def _retrying(self, event: dict[str, Any]) -> None:
         transcript, seconds = self._transcript, event["retry_delay_ms"] / 1000

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from dispatcher.git.pool import worktree_around
 from dispatcher.run.agents import codex_hold
 from dispatcher.run.agents.belongings import belongings_of
 from dispatcher.run.agents.codex_events import CodexEvents
-from dispatcher.run.agents.codex_sessions import SessionFile, codex_home, copies, cut_short
+from dispatcher.run.agents.codex_sessions import SessionFile, codex_home
 from dispatcher.run.agents.local_settings import LocalSettings
 from dispatcher.run.agents.program import Call, Program, Start, converse, locate, output_of
 from dispatcher.run.agents.transcript import Transcript
@@ -51,8 +50,6 @@ class Codex(Program):
 
     async def ask(self, launcher: Launcher, call: Call, transcript: Transcript) -> None:
         start = call.start
-        if start is not None and start.mark:
-            start = Start(cut_short(start.session, int(start.mark)))
         directory, sandbox = call.command.directory, launcher.sandbox
         session = SessionFile(transcript, sandbox.conversations / self.name if sandbox else None)
         if start is not None and not start.shared:
@@ -74,9 +71,6 @@ class Codex(Program):
             session.read()
         if transcript.trouble and transcript.trouble.cause is Cause.LIMIT and session.resets_at:
             transcript.trouble = Trouble(Cause.LIMIT, transcript.trouble.message, session.resets_at)
-
-    def leftovers(self) -> Iterable[Path]:
-        return copies()
 
     def command(self, directory: Path, start: Start | None, is_confined: bool = False) -> list[str]:
         # Without -C, a thread goes on in the directory where it began.

@@ -3,17 +3,12 @@
 import contextlib
 import json
 import os
-import uuid
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from dispatcher.files import write_whole
 from dispatcher.run.agents.transcript import Transcript
 from events.attempts import Usage
 from events.values import Millis
-
-_COPY = "77617270"  # "warp" in ASCII: the ids of our copies start so, and Codex's with the time
 
 
 def codex_home() -> Path:
@@ -22,27 +17,6 @@ def codex_home() -> Path:
 
 def find(session: str, home: Path | None = None) -> Path | None:
     return next((home or codex_home()).glob(f"sessions/*/*/*/rollout-*-{session}.jsonl"), None)
-
-
-def cut_short(session: str, size: int) -> str:
-    """The id of a copy of the session's first `size` bytes, since Codex forks only at the end.
-
-    If the copy cannot be made, Codex finds no such session, and the ticket starts fresh.
-    """
-    copy = _COPY + str(uuid.uuid5(uuid.NAMESPACE_OID, f"{session}:{size}"))[len(_COPY) :]
-    with contextlib.suppress(OSError):
-        if path := find(copy):
-            path.touch()
-        elif path := find(session):
-            with path.open("rb") as file:
-                records = file.read(size).replace(session.encode(), copy.encode())
-            write_whole(path.with_name(path.name.replace(session, copy)), records)
-    return copy
-
-
-def copies() -> Iterator[Path]:
-    """Each was last changed when it was last forked. A fork reads its history from there."""
-    return codex_home().glob(f"sessions/*/*/*/rollout-*-{_COPY}-*.jsonl")
 
 
 class SessionFile:
@@ -115,7 +89,6 @@ class SessionFile:
             case "response_item", "function_call_output" | "custom_tool_call_output":
                 self._running.discard(payload.get("call_id", ""))
                 self._note_tools()
-                transcript.mark(str(self._offset))
 
     def _count(self, counts: dict[str, int], model: str) -> None:
         sent, cached = counts["input_tokens"], counts["cached_input_tokens"]

@@ -5,36 +5,40 @@ import contextlib
 import time
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from dispatcher.cancelling import unless
+from dispatcher.explain.costs import amount
 from dispatcher.files import file_name
-from dispatcher.run.agents.bookmarks import (
-    Bookmark,
-    Bookmarks,
-    Kind,
-    bookmark_of,
-    bookmark_of_reading,
-)
-from dispatcher.run.agents.changes import View, changed_since, sizes_of, view_of
+from dispatcher.run.agents.bookmarks import Bookmark, Bookmarks, Kind, bookmark_of, epic_digest
+from dispatcher.run.agents.changes import View, changed_since, files_among, view_of
 from dispatcher.run.agents.closing_block import conclude
 from dispatcher.run.agents.command import cannot_start
-from dispatcher.run.agents.context import HISTORY, Choice, Offer, measure
-from dispatcher.run.agents.driver import Reply, Request, Setting
-from dispatcher.run.agents.origin import Found, Origin, choose_origin
-from dispatcher.run.agents.prices import relative_prices
+from dispatcher.run.agents.context import HISTORY, Choice, Offer, choose, measure, phase_of
+from dispatcher.run.agents.driver import Reply, Request, Scratch, Setting
+from dispatcher.run.agents.origin import Finder, Origin
+from dispatcher.run.agents.prices import dollars
 from dispatcher.run.agents.program import Call, Program, Start
 from dispatcher.run.agents.prompt import Opening, Prompts, Situation, siblings_of
 from dispatcher.run.agents.transcript import Transcript
-from dispatcher.run.agents.trouble import Cause
+from dispatcher.run.agents.trouble import Cause, Trouble
 from dispatcher.run.budget import Spending
 from dispatcher.run.journal import Journal
-from dispatcher.run.verdict import Passed, Rejected
-from events.attempts import Outcome
-from events.measures import Context
+from dispatcher.run.verdict import Passed, Rejected, Verdict
+from events.attempts import Attempt, Outcome, Spent, Usage
+from events.measures import Measures
 from events.replies import Finished
+from events.values import TicketId
 from projections.queries.attempts import last_attempts
+from projections.queries.tickets import open_children
 
+_LONGEST_PRIMING = 900.0  # seconds; and at most half of the ticket's own time
+_MOST_TITLES = 50
+_NAMES_THE_TICKET = ("WARP_TICKET", "WARP_CLAIM")
+_CANNOT_FORK = "the agent cannot fork a conversation"
+_STOPS_ANY_TURN = (Cause.LIMIT, Cause.OUTAGE, Cause.ACCOUNT)
 _REASONS_TO_START_AGAIN = {
     Cause.GONE: "The conversation that it was to go on from is gone.",
     Cause.TOO_LONG: "The conversation that it went on from is too long.",
@@ -42,19 +46,25 @@ _REASONS_TO_START_AGAIN = {
 
 
 class ProgramDriver:
-    def __init__(self, setting: Setting, program: Program) -> None:
+    """`profile` tells apart two agents of a run that have the same program and words."""
+
+    def __init__(self, setting: Setting, program: Program, profile: str = "") -> None:
         self.setting, self.program = setting, program
         self.prompts = Prompts(setting.config.prompt)
-        # With other words it may be another model, and a fork keeps the check that it was told of.
-        name = file_name(program.name, setting.config.verify or "", *program.words)
-        self.bookmarks = Bookmarks(setting.workspace.root / "conversations" / name)
+        # Its measures are kept under this name. With other words it may be another model.
+        self.name = file_name(program.name, profile, *program.words)
+        # A conversation keeps the check that it was told of.
+        folder = file_name(program.name, self.name, setting.config.verify or "")
+        self.bookmarks = Bookmarks(setting.workspace.root / "conversations" / folder)
+        self.began = time.time()
         self.finished_at = 0.0  # when it last ended an answer with a block
         self._under_way: list[ProgramConversation] = []
+        self._obstacles: dict[TicketId | None, str] = {None: "It belongs to no epic."}
 
     async def start(self) -> None:
         await asyncio.to_thread(self.program.check)
-        await asyncio.to_thread(relative_prices, "")  # loads the price tables, which is slow
-        await asyncio.to_thread(self.bookmarks.remove_old, time.time(), self.program.leftovers())
+        await asyncio.to_thread(dollars, "", Usage())  # loads the price tables, which is slow
+        await asyncio.to_thread(self.bookmarks.remove_old, time.time())
 
     @contextlib.contextmanager
     def conversation(self, journal: Journal) -> Iterator["ProgramConversation"]:
@@ -66,27 +76,44 @@ class ProgramDriver:
             if journal.halt():
                 conversation.pause()
 
-    def contexts(self) -> tuple[Context, ...]:
-        """How the conversations under way started."""
-        return tuple(each.context for each in self._under_way if each.context)
+    def measures(self, history: Sequence[Attempt]) -> list[Measures]:
+        """Those of these attempts, and then what the conversations under way have shown so far."""
+        ended = (each.measures for each in history)
+        return [it for it in (*ended, *(each.measures for each in self._under_way)) if it]
+
+    def obstacle(self, epic: TicketId | None) -> str:
+        """Why this run does not prime the epic, if it does not."""
+        return self._obstacles.get(epic, "")
+
+    def give_up_priming(self, epic: TicketId | None, why: str) -> None:
+        """Or each of its tickets would pay for another try."""
+        self._obstacles.setdefault(epic, why)
 
 
 class ProgramConversation:
     """One attempt's conversation, through its repairs."""
 
-    _origin: Origin
     _request: Request
     _siblings: Sequence[Finished]
     _view: View
 
     def __init__(self, driver: ProgramDriver, journal: Journal) -> None:
-        self.context: Context | None = None
         self._driver, self._bookmarks, self._setting = driver, driver.bookmarks, driver.setting
         self._journal, self._claim = journal, journal.claim
+        self._origin: Origin | None = None
+        self._opening: Transcript | None = None  # its first answer, unless that was a repair
+        self._turn_to_prime = contextlib.ExitStack()
         self._calls: list[Transcript] = []  # of the present try
         self._answers: list[Transcript] = []  # those of them that were not begun again
         self._session = ""
         self._end: Bookmark | None = None  # there is none if the program does not give its turns
+
+    @property
+    def measures(self) -> Measures | None:
+        origin = self._origin
+        if self._opening is None or origin is None or origin.offer is None:
+            return None
+        return measure(self._opening.turns, origin.offer, origin.choice.context)
 
     async def reply(self, request: Request) -> Reply:
         self._request = request
@@ -94,27 +121,130 @@ class ProgramConversation:
             self._calls, self._answers = [], []
         elif halt := self._journal.halt():
             return Reply(halt)
-        if self.context is None:
-            await self._choose_origin()
         try:
-            return await self._converse()
+            with self._turn_to_prime:
+                if self._origin is None and (ending := await self._find_origin()):
+                    return Reply(ending)
+                return await self._converse()
         except OSError as error:
             return Reply(cannot_start(self._driver.program.name, error))
 
-    async def _choose_origin(self) -> None:
-        driver, claim, setting = self._driver, self._claim, self._setting
-        history = await setting.client.read(lambda source, _: last_attempts(source, HISTORY))
-        self._siblings = siblings_of(claim, history)
-        self._origin = await choose_origin(
-            claim,
-            self._request.command.directory,
-            setting.config,
-            driver.program.name,
-            self._bookmarks,
-            history,
-            driver.contexts,
+    # Where it starts.
+
+    async def _find_origin(self) -> Verdict | None:
+        """Prime the epic, if this ticket is the one to. A verdict says that the attempt is over."""
+        config, epic = self._setting.config, self._claim.parent_id
+        timeout = self._journal.agent.timeout or config.timeout
+        deadline = time.monotonic() + min(_LONGEST_PRIMING, timeout / 2)
+        has_turn = False
+        if epic is not None and config.context in ("auto", "fork"):
+            has_turn = await self._bookmarks.take_turn(epic, deadline, self._turn_to_prime)
+        origin, titles = await self._choose(has_turn)
+        scratch = self._request.scratch
+        if origin.choice.context == "fork" and origin.found is None and scratch:
+            if ending := self._journal.halt() or await self._prime(scratch, titles, deadline):
+                return ending
+            origin = await self._after_priming(origin)
+        # The other jobs wait for this fork's first turn, which shows whether the cache has it.
+        if not (self._calls and config.context == "auto" and self._driver.program.can_move):
+            self._turn_to_prime.close()
+        self._origin = origin
+        return self._journal.halt()
+
+    @property
+    def _finder(self) -> Finder:
+        directory = self._request.command.directory
+        return Finder(self._bookmarks, self._claim, directory, self._driver.program.can_move)
+
+    async def _choose(self, has_turn: bool) -> tuple[Origin, list[str]]:
+        """With the titles of the epic's open tickets, if it might be primed."""
+        driver, finder, epic = self._driver, self._finder, self._claim.parent_id
+        client, config = self._setting.client, self._setting.config
+        history = await client.read(lambda source, _: last_attempts(source, HISTORY))
+        self._siblings = siblings_of(self._claim, history)
+        if (own := await finder.own(bool(config.land))) and config.context != "fresh":
+            return Origin(Choice("resume", "It goes on with its own conversation."), None, own), []
+
+        fork = await finder.primed() if config.context in ("auto", "fork") else None
+        resume = await finder.last_ticket(history) if config.context == "resume" else None
+        titles = []
+        if has_turn and epic is not None and fork is None:
+            tickets = await client.read(lambda source, _: open_children(source, epic, _MOST_TITLES))
+            titles = [each.title for each in tickets]
+        offer = Offer(
+            program=driver.name,
+            fork=fork.point() if fork else None,
+            resume=resume.point() if resume else None,
+            open_tickets=len(titles),
+            obstacle=driver.obstacle(epic) or self._obstacle(has_turn),
         )
-        self.context = self._origin.choice.context
+        choice = choose(offer, driver.measures(history), config.context)
+        return Origin(choice, offer, {"fork": fork, "resume": resume}.get(choice.context)), titles
+
+    def _obstacle(self, has_turn: bool) -> str:
+        """Why this attempt cannot prime its epic, though another might."""
+        if not has_turn:
+            return "Its epic's priming was not ready in time."
+        if self._request.scratch is None:
+            return "Its files hold earlier work, which priming would discard."
+        if self._driver.program.can_move:
+            return ""
+        if not self._setting.config.land:
+            return (
+                "Without --land, priming needs a copy of the folder, which this agent cannot leave."
+            )
+        if self._bookmarks.get("primed", self._claim):
+            return "Its epic was primed in another worktree, which this agent cannot leave."
+        return ""
+
+    async def _prime(self, scratch: Scratch, titles: list[str], deadline: float) -> Verdict | None:
+        """The priming turn. If it goes well, it leaves the epic's bookmark."""
+        driver, journal, claim = self._driver, self._journal, self._claim
+        command, transcript = self._request.command, self._new_transcript()
+        prompt = driver.prompts.priming(claim, titles, self._setting.config.verify)
+        # So that no `warp complete` or `warp ask` in this turn speaks for the ticket.
+        variables = {n: v for n, v in command.environment.items() if n not in _NAMES_THE_TICKET}
+        view = await view_of(command.directory, time.time())
+
+        async def read(directory: Path) -> None:
+            surroundings = replace(command, directory=directory, environment=variables)
+            call = Call(surroundings, prompt, is_for_forks=True)
+            await unless(asyncio.sleep(deadline - time.monotonic()), self._call(call, transcript))
+            if time.monotonic() >= deadline:
+                transcript.trouble = Trouble(Cause.OTHER, "it took too long")
+            if transcript.turns and not (transcript.trouble or transcript.was_stopped):
+                whole = phase_of(transcript.turns, 0, len(transcript.turns))
+                end = replace(
+                    bookmark_of(transcript, claim, view, None),
+                    reading=whole,
+                    files=files_among(transcript.files, directory),
+                    was_in_a_copy=directory != command.directory,
+                )
+                self._bookmarks.put("primed", claim, end)
+
+        journal.log.say(f"priming {claim.parent_id}")
+        try:
+            broken = await scratch(read)
+        finally:
+            with contextlib.suppress(OSError):
+                journal.receipt.result_file.unlink()
+        if transcript.trouble and transcript.trouble.cause in _STOPS_ANY_TURN:
+            return broken or transcript.trouble.verdict(driver.program.title)
+        return broken or journal.halt()
+
+    async def _after_priming(self, origin: Origin) -> Origin:
+        [priming], offer = self._calls, origin.offer or Offer()
+        if found := await self._finder.primed():
+            spent = priming.spending
+            paid = amount(Spent(spent.tokens_used or 0, spent.cost_usd or 0))
+            reason = f"{origin.choice.reason} It primed its epic first, for {paid}."
+            return Origin(Choice("fork", reason), replace(offer, fork=found.point()), found)
+        cause = priming.trouble.message if priming.trouble else "no turn was counted"
+        why = f"Its epic could not be primed: {cause if priming.can_fork else _CANNOT_FORK}."
+        self._driver.give_up_priming(self._claim.parent_id, why)
+        return Origin(Choice("fresh", why), offer)
+
+    # The ticket's own turns.
 
     async def _converse(self) -> Reply:
         if self._request.is_reminder:
@@ -136,16 +266,20 @@ class ProgramConversation:
         return reply
 
     async def _work(self, view: View) -> Transcript:
-        repairing = bool(self._session)
-        transcript = await (self._go_on("repair") if repairing else self._open(view))
+        assert self._origin is not None
+        repairing, found = bool(self._session), self._origin.found
+        transcript = await (self._go_on("repair") if repairing else self._open(self._origin, view))
         reason = transcript.trouble and _REASONS_TO_START_AGAIN.get(transcript.trouble.cause)
-        if not (reason and (repairing or self._origin.found)):
+        if not (reason and (repairing or found)):
             return transcript
-        if self._origin.found and not repairing:
-            self._bookmarks.remove(self._origin.found.kind, self._claim)
-        offer = Offer(program=self._driver.program.name)
-        self._origin, self._end = Origin(Choice("fresh", reason), offer), None
-        return await self._open(view)
+        if found and not repairing:
+            self._bookmarks.remove(found.kind, self._claim)
+            if found.kind == "primed" and found.bookmark.view.at >= self._driver.began:
+                why = "Its epic was primed, but the priming could not be forked."
+                self._driver.give_up_priming(self._claim.parent_id, why)
+        self._origin = Origin(Choice("fresh", reason), Offer(program=self._driver.name))
+        self._end = None
+        return await self._open(self._origin, view)
 
     async def _conclude(self) -> Reply:
         driver, transcript = self._driver, self._answers[-1]
@@ -165,33 +299,33 @@ class ProgramConversation:
         if self._end is not None:
             self._bookmarks.put("unfinished", self._claim, self._end)
 
-    async def _open(self, view: View) -> Transcript:
-        journal, choice, found = self._journal, self._origin.choice, self._origin.found
-        self.context = choice.context
+    async def _open(self, origin: Origin, view: View) -> Transcript:
+        journal, choice, found = self._journal, origin.choice, origin.found
         journal.record(context=choice.context, context_reason=choice.reason)
         journal.log.say(f"context: {choice.context}. {choice.reason}")
         transcript = self._new_transcript()
+        self._opening = None if self._request.repair else transcript
         if found is None:
-            transcript.on_first_edit = lambda: self._bookmark_reading(transcript, view)
             await self._ask(transcript, None, self._situation("fresh"))
         else:
             earlier = found.bookmark
             if not earlier.can_fork and found.kind == "resume":
                 self._bookmarks.remove(found.kind, self._claim)  # no other ticket may add to it
-            if found.kind == "fork":
-                transcript.on_first_edit = lambda: self._fit_reading(transcript, found)
-            moved = earlier.view.directory != view.directory
-            situation = replace(self._situation(found.kind), changed=found.changed, moved=moved)
-            await self._ask(transcript, earlier.start, situation)
+            situation = replace(
+                self._situation("fork" if found.kind == "primed" else found.kind),
+                changed=found.changed,
+                moved=earlier.was_in_a_copy or earlier.view.directory != view.directory,
+                epic_changed=earlier.epic != epic_digest(self._claim),
+            )
+            await self._ask(transcript, Start(earlier.session), situation)
 
         if transcript.turns:
             carried = found.still_true() if found else None
             self._end = bookmark_of(transcript, self._claim, view, carried)
-            # The provider was just sent the epic's reading, so it may have that cached.
-            self._bookmarks.update_fork(self._claim, (carried or self._end).session, _used_now)
-        is_whole = transcript.trouble is None and not transcript.was_stopped
-        if self._origin.offer and is_whole and not self._request.repair:
-            journal.record(measures=measure(transcript.turns, self._origin.offer, choice.context))
+            if choice.context == "fork":
+                self._bookmarks.note_priming_sent(self._claim)
+        if transcript.trouble is None and not transcript.was_stopped and self.measures:
+            journal.record(measures=self.measures)
         return transcript
 
     async def _go_on(self, opening: Opening) -> Transcript:
@@ -203,11 +337,7 @@ class ProgramConversation:
 
     async def _ask(self, transcript: Transcript, start: Start | None, situation: Situation) -> None:
         prompt = self._driver.prompts.write(self._claim, situation)
-        try:
-            call = Call(self._request.command, prompt, start)
-            await self._driver.program.ask(self._setting.launcher, call, transcript)
-        finally:
-            self._spend()
+        await self._call(Call(self._request.command, prompt, start), transcript)
         # What fails before the model's first answer is no fault of the ticket.
         trouble = transcript.trouble
         if trouble and trouble.cause is Cause.OTHER and not transcript.turns:
@@ -215,6 +345,12 @@ class ProgramConversation:
                 transcript.trouble = replace(trouble, cause=Cause.GONE)
             elif not transcript.session:
                 transcript.trouble = replace(trouble, cause=Cause.BROKEN)
+
+    async def _call(self, call: Call, transcript: Transcript) -> None:
+        try:
+            await self._driver.program.ask(self._setting.launcher, call, transcript)
+        finally:
+            self._spend()
 
     def _situation(self, opening: Opening) -> Situation:
         return Situation(
@@ -238,24 +374,8 @@ class ProgramConversation:
     def _note_turn(self) -> None:
         self._spend()
         self._journal.served()
-
-    def _bookmark_reading(self, transcript: Transcript, view: View) -> None:
-        """At once, so that siblings which start meanwhile can fork it."""
-        reading = bookmark_of_reading(transcript, self._claim, view)
-        if reading is not None and not self._request.earlier_work:
-            self._bookmarks.put("fork", self._claim, reading)
-
-    def _fit_reading(self, transcript: Transcript, found: Found) -> None:
-        files = sizes_of(transcript.files, self._request.command.directory).keys() - found.changed
-
-        def fitted(fork: Bookmark) -> Bookmark:
-            return (
-                fork.carrying(fork.reading.after_a_fork(transcript.priming, files))
-                if fork.reading
-                else fork
-            )
-
-        self._bookmarks.update_fork(self._claim, found.bookmark.session, fitted)
+        if self._origin is not None:
+            self._turn_to_prime.close()
 
     async def _worked(self, view: View) -> bool:
         if self._request.earlier_work and not self._request.repair:  # it may have needed no more
@@ -267,7 +387,3 @@ class ProgramConversation:
     def _spend(self) -> None:
         self._journal.note_denied(tool for call in self._calls for tool in call.denied)
         self._journal.spend(sum((call.spending for call in self._calls), Spending()))
-
-
-def _used_now(bookmark: Bookmark) -> Bookmark:
-    return replace(bookmark, used_at=time.time())

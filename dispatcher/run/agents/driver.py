@@ -1,7 +1,8 @@
 """What a driver is: it starts one kind of agent program."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
@@ -11,9 +12,12 @@ from dispatcher.run.config import Config
 from dispatcher.run.journal import Journal
 from dispatcher.run.process.command import Command
 from dispatcher.run.process.launcher import Launcher
-from dispatcher.run.verdict import Stopped, Unavailable, Verdict
+from dispatcher.run.verdict import Broken, Stopped, Unavailable, Verdict
 from dispatcher.run.workspace import Workspace
 from events.attempts import NO_REPORT, NewTicket, Repair, Report
+
+Scratch = Callable[[Callable[[Path], Awaitable[None]]], Awaitable[Broken | None]]
+"""Runs a step in a directory that has the ticket's files, and discards what the step changed."""
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -24,6 +28,7 @@ class Request(Struct, frozen=True, kw_only=True):
     earlier_work: bool = False  # the files hold work on it that has not landed
     subjects: list[str] | None = None  # of the latest commits, if a hook judges the message
     rejected_diff: str = ""  # of the work that `Claim.rejected` names
+    scratch: Scratch | None = None  # none where the files hold work that must not be lost
     is_reminder: bool = False  # it has answered, and is only to say how the ticket stands
 
 

@@ -1,7 +1,7 @@
 """Where an attempt's conversation starts: the bookmarks at hand are offered to the chooser."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,11 +9,8 @@ from msgspec.structs import replace
 
 from dispatcher.run.agents.bookmarks import Bookmark, Bookmarks, Kind
 from dispatcher.run.agents.changes import changed_since
-from dispatcher.run.agents.context import Choice, Offer, Point, Prices, choose
-from dispatcher.run.config import Config
-from events import attempts
-from events.attempts import Outcome
-from events.measures import Context
+from dispatcher.run.agents.context import Choice, Offer, Point
+from events.attempts import Attempt, Outcome
 from events.replies import Claim
 
 PAUSED = (Outcome.DEFERRED, Outcome.ASKED, Outcome.RETURNED)
@@ -28,17 +25,11 @@ class Found(Struct, frozen=True):
 
     def still_true(self) -> Bookmark:
         """Without the files that have changed."""
-        files = self.bookmark.files_carried()
-        return replace(self.bookmark, files={n: files[n] for n in files.keys() - self.changed})
+        return replace(self.bookmark, files=self.bookmark.files.difference(self.changed))
 
     def point(self) -> Point:
-        bookmark, files = self.bookmark, self.bookmark.files_carried()
-        return Point(
-            tokens=bookmark.tokens,
-            reading=bookmark.priming,
-            idle=max(0, round((time.time() - bookmark.used_at) * 1000)),
-            changed=sum(files.get(name, 0) for name in self.changed) / (sum(files.values()) or 1),
-        )
+        idle = max(0, round((time.time() - self.bookmark.used_at) * 1000))
+        return Point(tokens=self.bookmark.tokens, reading=self.bookmark.reading, idle=idle)
 
 
 class Origin(Struct, frozen=True):
@@ -49,39 +40,32 @@ class Origin(Struct, frozen=True):
     found: Found | None = None
 
 
-async def choose_origin(
-    claim: Claim,
-    directory: Path,
-    config: Config,
-    program: str,
-    bookmarks: Bookmarks,
-    history: Sequence[attempts.Attempt],
-    under_way: Callable[[], tuple[Context, ...]],
-) -> Origin:
-    async def find(kind: Kind) -> Found | None:
-        if (bookmark := bookmarks.get(kind, claim)) is None:
+class Finder(Struct, frozen=True):
+    """Finds the bookmarks that one claim can use. `can_move` is that of the program."""
+
+    bookmarks: Bookmarks
+    claim: Claim
+    directory: Path
+    can_move: bool
+
+    async def own(self, work_moves: bool) -> Found | None:
+        """The ticket's own conversation, if that was paused and its work is here."""
+        if not self.claim.attempts or self.claim.attempts[-1].outcome not in PAUSED:
+            self.bookmarks.remove("unfinished", self.claim)
+        return await self._find("unfinished", self.can_move and work_moves)
+
+    async def primed(self) -> Found | None:
+        return await self._find("primed", self.can_move)
+
+    async def last_ticket(self, history: Sequence[Attempt]) -> Found | None:
+        """Only of a ticket that is done, or it would remember work that is not there."""
+        found = await self._find("resume", self.can_move)
+        done = {each.ticket for each in history if each.outcome is Outcome.DONE}
+        return found if found and found.bookmark.ticket in done else None
+
+    async def _find(self, kind: Kind, anywhere: bool) -> Found | None:
+        bookmark = self.bookmarks.get(kind, self.claim)
+        if bookmark is None or not (anywhere or bookmark.view.directory == str(self.directory)):
             return None
-        changed = await changed_since(bookmark.view, directory, bookmark.files)
+        changed = await changed_since(bookmark.view, self.directory, bookmark.files)
         return Found(kind, bookmark, sorted(changed, key=lambda name: name not in bookmark.files))
-
-    if not claim.attempts or claim.attempts[-1].outcome not in PAUSED:
-        bookmarks.remove("unfinished", claim)
-    elif config.context != "fresh" and (own := await find("unfinished")):
-        work_is_here = config.land or own.bookmark.view.directory == str(directory)
-        if work_is_here:
-            return Origin(Choice("resume", "It goes on with its own conversation."), None, own)
-
-    fork, resume = await find("fork"), await find("resume")
-    done = {each.ticket for each in history if each.outcome is Outcome.DONE}
-    if resume and resume.bookmark.ticket not in done:  # it remembers work that is not there
-        resume = None
-    either = fork or resume
-    offer = Offer(
-        program=program,
-        fork=fork.point() if fork else None,
-        resume=resume.point() if resume else None,
-        prices=either.bookmark.prices if either else Prices(),
-        under_way=under_way(),
-    )
-    choice = choose(offer, [each.measures for each in history if each.measures], config.context)
-    return Origin(choice, offer, {"fork": fork, "resume": resume}.get(choice.context))

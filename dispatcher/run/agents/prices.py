@@ -1,11 +1,6 @@
 """What a model's tokens cost, by the tables that ship with genai-prices. Nothing is fetched."""
 
-from functools import cache
-
-from dispatcher.run.agents.context import Prices
 from events.attempts import Usage
-
-_SAMPLE = 10_000  # tokens: below where any price steps up for a long context
 
 
 def dollars(model: str, request: Usage, written_for_an_hour: int = 0) -> float | None:
@@ -23,20 +18,3 @@ def dollars(model: str, request: Usage, written_for_an_hour: int = 0) -> float |
         return float(genai_prices.calc_price(usage, model).total_price)
     except (LookupError, ValueError):
         return None
-
-
-@cache
-def relative_prices(model: str, cached_for_an_hour: bool = False) -> Prices:
-    """The usual ones, if the model is not known."""
-    plain = dollars(model, Usage(input=_SAMPLE))
-    if not plain:
-        return Prices()
-
-    def ratio(request: Usage, written_for_an_hour: int = 0) -> float:
-        return (dollars(model, request, written_for_an_hour) or 0) / plain
-
-    return Prices(
-        cache_read=ratio(Usage(cache_read=_SAMPLE)),
-        cache_write=ratio(Usage(cache_write=_SAMPLE), _SAMPLE * cached_for_an_hour),
-        output=ratio(Usage(output=_SAMPLE)),
-    )

@@ -8,8 +8,7 @@ import shutil
 import signal
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -29,10 +28,9 @@ _CHECK_SECONDS = 30
 
 
 class Start(Struct, frozen=True):
-    """An earlier conversation to go on from: its end, or a `mark` in it."""
+    """An earlier conversation from whose end to go on."""
 
     session: str
-    mark: str = ""
     shared: bool = True
     """Other tickets may start there too, so it is forked and not added to."""
 
@@ -43,14 +41,17 @@ class Call(Struct, frozen=True):
     command: Command
     prompt: str
     start: Start | None = None
+    is_for_forks: bool = False
+    """A program that finds that it cannot fork says so in the transcript, and asks nothing."""
 
 
 class Program(ABC):
     name: str
-    """Under which its measures are kept."""
     title: str
     """Its name in a sentence."""
     how_to_allow = "Allow it in the agent's own settings."
+    can_move = True
+    """Whether a conversation can go on in another directory than the one where it began."""
 
     def __init__(
         self, words: Sequence[str] = (), verify: str | None = None, own_sandbox: bool = False
@@ -67,10 +68,6 @@ class Program(ABC):
     @abstractmethod
     async def ask(self, launcher: Launcher, call: Call, transcript: Transcript) -> None:
         """Have it answer one prompt. Raises OSError if it cannot start."""
-
-    def leftovers(self) -> Iterable[Path]:
-        """The files that warp has put among the program's own."""
-        return ()
 
     def given(self, *flags: str) -> bool:
         """Whether the user's words hold one of these flags."""

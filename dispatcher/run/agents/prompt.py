@@ -1,4 +1,4 @@
-"""The prompt for a ticket."""
+"""The prompts for a ticket, and for priming its epic."""
 
 import json
 import re
@@ -19,6 +19,7 @@ from events.replies import Claim, Finished
 Opening = Literal["fresh", "fork", "resume", "unfinished", "repair", "reminder"]
 
 _SIBLINGS = 3  # every turn pays for each note
+_THE_SAME_IN_AN_EPIC = {"parent", "parent_id", "ancestors", "verify"}
 _LARGEST_TEMPLATE = 256 * 1024
 _JINJA = jinja2.Environment(trim_blocks=True, undefined=jinja2.ChainableUndefined)
 
@@ -33,6 +34,7 @@ class Situation(Struct, frozen=True, kw_only=True):
     siblings: Sequence[Finished] = ()
     changed: Sequence[str] = ()
     moved: bool = False
+    epic_changed: bool = False
     earlier_work: bool = False
     subjects: Sequence[str] | None = None
     rejected_diff: str = ""
@@ -42,27 +44,44 @@ class Prompts:
     """`--prompt FILE` comes before the ticket, or in its place if it gives the body."""
 
     def __init__(self, path: str | Path | None = None) -> None:
-        self._own = _JINJA.from_string(files(__package__).joinpath("prompt.jinja").read_text())
-        self._users, self._gives_ticket = None, False
+        self._own, self._priming = _our_template("prompt.jinja"), _our_template("priming.jinja")
+        self._users, self._gives_ticket, self._suits_any_ticket = None, False, False
         if path is not None:
             self._users, used = _read_template(Path(path))
             self._gives_ticket = "body" in used
+            self._suits_any_ticket = used <= _THE_SAME_IN_AN_EPIC
 
     def write(self, claim: Claim, situation: Situation) -> str:
         values = asdict(claim) | asdict(situation)
         asked = (each.question for each in reversed(claim.attempts) if each.question)
-        try:
-            instructions = self._users.render(values).strip() if self._users else ""
-        except (jinja2.TemplateError, TypeError, ValueError, ArithmeticError) as error:
-            raise BadInput("bad_input", f"The --prompt template failed: {error}.") from None
         text = self._own.render(
             values,
-            instructions=instructions,
+            instructions=self._instructions(values),
             instructions_give_ticket=self._gives_ticket,
             question=next(asked, ""),
         )
-        # Claude Code would run a prompt that starts with a slash as one of its commands.
-        return re.sub(r"^(?=/)", "Instructions: ", text.strip()) + "\n"
+        return _as_prompt(text)
+
+    def priming(self, claim: Claim, titles: Sequence[str], verify: str | None) -> str:
+        """Every ticket of the epic will carry it, so it tells nothing of the claim's own."""
+        values = asdict(claim) | {"verify": verify}
+        instructions = self._instructions(values) if self._suits_any_ticket else ""
+        return _as_prompt(self._priming.render(values, instructions=instructions, titles=titles))
+
+    def _instructions(self, values: dict[str, object]) -> str:
+        try:
+            return self._users.render(values).strip() if self._users else ""
+        except (jinja2.TemplateError, TypeError, ValueError, ArithmeticError) as error:
+            raise BadInput("bad_input", f"The --prompt template failed: {error}.") from None
+
+
+def _as_prompt(text: str) -> str:
+    # Claude Code would run a prompt that starts with a slash as one of its commands.
+    return re.sub(r"^(?=/)", "Instructions: ", text.strip()) + "\n"
+
+
+def _our_template(name: str) -> jinja2.Template:
+    return _JINJA.from_string(files(__package__).joinpath(name).read_text())
 
 
 def _read_template(path: Path) -> tuple[jinja2.Template, set[str]]:

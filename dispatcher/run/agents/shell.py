@@ -4,10 +4,6 @@ import re
 
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
 _SIMPLE_COMMAND = re.compile(rf"(?:{_QUOTED}|[<>]&|&>|[^;&|\n])+", re.DOTALL)
-_WRITES = re.compile(
-    r">\s*(?!&|>|\s|/dev/|/tmp/)"
-    r"|^(?:apply_patch|patch|tee|touch|cp|mv|rm|git (?:apply|mv|rm)|(?:sed|perl)\b.* -\w*i)\b"
-)
 _SHAPES_WHAT_FOLLOWS = re.compile(
     r"[#`({]|<<|^(?:cd|pushd|export|source|\.|set|if|for|while|until|case)\s|^\w+=\S*$"
 )
@@ -32,11 +28,6 @@ def granted_by(check: str | None) -> list[str]:
         if joint != "|" and step not in granted:
             granted.append(step)
     return granted
-
-
-def writes_files(command: str) -> bool:
-    """A guess. It places the end of an agent's reading, and guards nothing."""
-    return any(_WRITES.search(_unquoted(part)) for part in simple_commands(command))
 
 
 def words_of(command: str) -> list[str]:

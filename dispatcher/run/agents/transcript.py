@@ -4,14 +4,13 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from dispatcher.run.agents.context import Offer, Turn, measure
+from dispatcher.run.agents.context import Turn
 from dispatcher.run.agents.prices import dollars
-from dispatcher.run.agents.shell import words_of, writes_files
+from dispatcher.run.agents.shell import words_of
 from dispatcher.run.agents.trouble import Trouble
 from dispatcher.run.budget import Spending
 from dispatcher.secrets import Secrets, masked
 from events.attempts import Usage
-from events.measures import Phase
 from events.values import Millis
 
 _LINE = 200  # characters of a tool call in the log
@@ -25,14 +24,12 @@ class Transcript:
         self, write: Callable[[str], object], now: Callable[[], float], secrets: Secrets
     ) -> None:
         self.on_turn: Callable[[], object] = lambda: None
-        self.on_first_edit: Callable[[], object] = lambda: None
         self.must_stop: Callable[[], object] = lambda: False
         """Whether it may take no more turns."""
         self.has_a_budget = self.was_stopped = False
         self.session = ""
         self.can_fork = True
         self.model = ""
-        self.cached_for_an_hour = False
         self.turns: list[Turn] = []
         self.usage: Usage | None = None
         self.cost_usd: float | None = None
@@ -43,8 +40,6 @@ class Transcript:
         self.edited = False
         self.files: set[str] = set()
         """What it read, among other words of its commands."""
-        self.marks: dict[int, tuple[str, frozenset[str]]] = {}
-        """Before its first edit, by the turns so far: where it can be forked, and `files` then."""
         self._write, self._now, self.began = write, now, now()
         self._secrets = secrets
 
@@ -56,11 +51,6 @@ class Transcript:
     @property
     def has_counted_tokens(self) -> bool:
         return bool(self.spending.tokens_used)
-
-    @property
-    def priming(self) -> Phase:
-        measures = measure(self.turns, Offer(), "fresh")
-        return measures.priming if measures else Phase()
 
     def log(self, line: str) -> None:
         self._write(line.rstrip() + "\n")
@@ -78,22 +68,13 @@ class Transcript:
             self.log(text)
 
     def ran(self, command: str) -> None:
-        if writes_files(command):
-            self.edit()
-        else:
-            self.files.update(words_of(command))
+        self.files.update(words_of(command))
 
     def edit(self) -> None:
-        """The latest turn changed a file."""
+        """The latest turn used a tool that edits files."""
         first, self.edited = not self.edited, True
         if first and self.turns:
             self.turns[-1] = replace(self.turns[-1], edits=True)
-            self.on_first_edit()
-
-    def mark(self, place: str) -> None:
-        """The conversation could be forked here. `place` is in the program's own terms."""
-        if not self.edited:
-            self.marks[len(self.turns)] = place, frozenset(self.files)
 
     def turn(self, sent: int, cached: int | None, output: int = 0) -> None:
         self.turns.append(Turn(sent=sent, cached=cached))
@@ -106,7 +87,6 @@ class Transcript:
     def spend(self, usage: Usage, model: str, written_for_an_hour: int = 0) -> None:
         """Add one request, at its list price."""
         self.usage = usage + (self.usage or Usage())
-        self.cached_for_an_hour |= written_for_an_hour > 0
         if (price := dollars(model, usage, written_for_an_hour)) is not None:
             self.cost_usd = (self.cost_usd or 0) + price
 

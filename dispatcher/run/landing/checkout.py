@@ -3,7 +3,9 @@
 import contextlib
 import os
 import re
+from collections.abc import Awaitable, Callable
 from functools import partial
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -183,6 +185,7 @@ class WorktreeCheckout:
             earlier_work=work.commit is not None,
             subjects=subjects,
             rejected_diff=await self._rejected_diff(),
+            scratch=None if repair or work.commit else partial(self._then_discard, work),
         )
 
     async def _rejected_diff(self) -> str:
@@ -197,6 +200,13 @@ class WorktreeCheckout:
     async def _objection(self) -> Verdict | None:
         asking = partial(self._shared.watch.objection, self._journal.claim.id)
         return await self._target.patiently(asking)
+
+    async def _then_discard(
+        self, work: Work, step: Callable[[Path], Awaitable[None]]
+    ) -> Broken | None:
+        await in_thread(work.disown_files)
+        await step(work.worktree.directory())
+        return await self._target.patiently(partial(in_thread, work.start_again))
 
     # After the agent.
 

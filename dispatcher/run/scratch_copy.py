@@ -1,0 +1,67 @@
+"""A throwaway copy of the user's folder, in which an agent can read without changing theirs."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from dispatcher.git.program import Git, look_up
+
+_MOST_FILES, _MOST_BYTES = 50_000, 500 * 1024**2
+# Copied even if git ignores them, so that the agent keeps the user's instructions and deny rules.
+_AGENTS_SETTINGS = (".claude/settings*", ".codex", ".mcp.json", "CLAUDE*.md", "AGENTS*.md")
+
+
+class TooLarge(Exception):
+    """The folder would take too long to copy."""
+
+
+def copy_for_reading(directory: Path, place: Path) -> Path:
+    """Copy the checkout that holds `directory` into `place`. Returns where `directory` is there.
+
+    Uncommitted files are copied, and those that git ignores are not.
+    """
+    directory = directory.resolve()
+    checkout = look_up("rev-parse", "--show-toplevel", folder=directory)
+    top = Path(checkout) if checkout else directory
+    copy = place / (top.name or "files")
+    files = _within_limits(_project_files(top, directory) if checkout else _files_under(top))
+    if checkout:
+        _copy_history(top, copy)
+    for file in files:
+        target = copy / file.relative_to(top)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # A link would let an edit through to the user's file, so its content is copied instead.
+        shutil.copy2(file, target)
+    (inside := copy / directory.relative_to(top)).mkdir(parents=True, exist_ok=True)
+    return inside
+
+
+def _project_files(top: Path, directory: Path) -> Iterator[Path]:
+    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    yield from (top / name for name in Git(top).fields(*listing))
+    for path in {p for at in (top, directory) for name in _AGENTS_SETTINGS for p in at.glob(name)}:
+        yield from _files_under(path) if path.is_dir() else [path]
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder):
+        yield from (Path(parent, name) for name in names if name != ".git")
+
+
+def _within_limits(paths: Iterator[Path]) -> set[Path]:
+    files, size = set[Path](), 0
+    for path in filter(Path.is_file, paths):
+        files.add(path)
+        size += path.stat().st_size
+        if len(files) > _MOST_FILES or size > _MOST_BYTES:
+            raise TooLarge("the folder is too large to copy")
+    return files
+
+
+def _copy_history(top: Path, copy: Path) -> None:
+    """With no remote, so that nothing done there reaches the user's repository."""
+    how = ("--quiet", "--shared", "--no-checkout", "--origin=origin")
+    Git(copy.parent)("clone", *how, str(top), str(copy))
+    Git(copy)("remote", "remove", "origin")
+    Git(copy).ask("read-tree", "HEAD")  # which fails where there is no commit yet
