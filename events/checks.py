@@ -89,6 +89,10 @@ def check(ask: Ask) -> None:
             _check_figures(structs.asdict(ask))
             if not (ask.reverted or ask.reason.strip()):
                 raise BadInput("bad_input", "Work that was not reverted needs a reason.")
+        case requests.Approve():
+            _check_claim(ask.caller, ask.ticket, None)
+            if ask.digest is not None:
+                check_name("digest", ask.digest)
         case requests.Rebuild():
             check_name("job", ask.job)
             if ask.format < FORMAT:  # an older warp takes today's projections for damaged ones

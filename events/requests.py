@@ -258,6 +258,15 @@ class SettleRejection(Operation, frozen=True):
     reason: str = ""
 
 
+class Approve(Operation, frozen=True):
+    """Let the work land that this ticket awaits approval for. `digest` names the diff that was
+    shown, and any other is then refused."""
+
+    ticket: TicketId
+    digest: str | None = None
+    caller: Caller | None = None
+
+
 class Ping(Operation, frozen=True):
     """Answer once everything asked earlier has been served."""
 
@@ -310,6 +319,7 @@ Ask = (
     | ReportSightings
     | Reject
     | SettleRejection
+    | Approve
     | Ping
     | Rebuild
     | RewriteAffinities

@@ -202,6 +202,8 @@ class Ticket(Struct, omit_defaults=True, gc=False):
     # A run has work on it to check, or had when the run died, so its source cannot finish it.
     unchecked: bool = False
     check: str = ""  # a command of its own that its work must pass
+    approval: str = ""  # the digest of the diff that awaits a person's approval
+    approved: str = ""  # the same, once that is given
     plan: str = ""  # that of its origin, or else of its parent, or else of `filed_from`
     remark: int = 0  # the number of a remark on it that needs a person
     reopened_after: int = 0  # the number of its last attempt before it was last reopened

@@ -70,6 +70,7 @@ class AsyncClient:
     add = _awaited(calls.add)
     edit = _awaited(calls.edit)
     reject = _awaited(calls.reject)
+    approve = _awaited(calls.approve)
     show = _awaited(calls.show)
     tickets = _awaited(calls.tickets)
     affinities = _awaited(calls.affinities)

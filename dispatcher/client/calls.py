@@ -266,6 +266,14 @@ def reject(
     return asked.tickets
 
 
+def approve(session: Session, ticket: TicketId, *, digest: str | None = None) -> Call[Standing]:
+    """Let a run land the work that this ticket awaits approval for.
+
+    Give the `approval` that `show` returned as `digest`, and work that has changed is refused.
+    """
+    return session.send(requests.Approve(ticket, digest, session.identity.optional_caller))
+
+
 def show(session: Session, ticket: TicketId) -> Call[TicketView]:
     """One ticket, and why it is not ready."""
     check_name("ticket id", ticket)

@@ -65,6 +65,7 @@ class Client:
     add = _blocking(calls.add)
     edit = _blocking(calls.edit)
     reject = _blocking(calls.reject)
+    approve = _blocking(calls.approve)
     show = _blocking(calls.show)
     tickets = _blocking(calls.tickets)
     affinities = _blocking(calls.affinities)

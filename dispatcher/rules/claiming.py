@@ -129,6 +129,7 @@ def _claim(
         spent=attempts.spent_since_reopened(state, ticket) if tried else NOTHING_SPENT,
         rejected=attempts.rejected_work(state, ticket) if tried else None,
         check=ticket.check,
+        approved=ticket.approved,
     )
 
 

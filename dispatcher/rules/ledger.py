@@ -6,6 +6,7 @@ from typing import Any
 from dispatcher.rules import (
     Emit,
     affinity,
+    approval,
     claiming,
     importing,
     landings,
@@ -52,6 +53,7 @@ _RULES: dict[type, Callable[[State, Any, Millis, Emit], Answer]] = {
     requests.ReportSightings: landings.report_sightings,
     requests.Reject: landings.reject,
     requests.SettleRejection: landings.settle_rejection,
+    requests.Approve: approval.approve,
     requests.Ping: lambda *_: Done(),
     requests.Repair: repair.repair,
     # These two change nothing in the log; the projector carries them out.

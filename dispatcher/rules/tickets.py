@@ -115,6 +115,7 @@ def edit(state: State, ask: requests.Edit, now: Millis, emit: Emit) -> Standing:
     elif ask.status is not UNSET and (
         (ask.status, ask.reason or ticket.reason) != (ticket.given_status, ticket.reason)
         or ticket.rest_until is not None
+        or ticket.approved
     ):
         is_redone = ask.status == "open" and ticket.in_doubt
         change_status(state, ticket, ask.status, ask.reason, now, emit)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from events import facts
 from events.facts import Record
-from projections.fold import affinity, blockers, claims, landings, plans, tickets, tree
+from projections.fold import affinity, approval, blockers, claims, landings, plans, tickets, tree
 from projections.state import State
 
 _RUNS_KEPT = 8
@@ -68,6 +68,6 @@ _FOLDS: dict[type, Callable[[State, Any], None]] = {
     facts.WorkSighted: landings.sighted,
     facts.Rejected: landings.rejected,
     facts.RevertEnded: landings.revert_ended,
-    facts.Approved: lambda *_: None,
+    facts.Approved: approval.approved,
     facts.DriftRepaired: lambda *_: None,
 }

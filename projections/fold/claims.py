@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from events import facts
 from events.attempts import CONSEQUENCES, NO_REPORT, SPENDING, Attempt, Outcome, Report, reported
-from projections.fold import blockers, landings
+from projections.fold import approval, blockers, landings
 from projections.fold.affinity import drop_hold, retire_if_idle
 from projections.fold.source import remember_source
 from projections.fold.tree import set_status
@@ -31,6 +31,7 @@ def claimed(state: State, event: facts.Claimed) -> None:
     )
     if event.supervised or ticket.unchecked:
         set_unchecked(state, ticket, event.supervised)
+    ticket.approval = ""
     if parent in state.claims:
         _note_delegation(state, ticket, agent)
     state.claims_by_agent.setdefault(agent, []).append(claim)
@@ -132,6 +133,8 @@ def end_attempt(
     ticket.last_attempt = attempt.number
     if fields:
         state.spent = state.spent.plus(attempt)
+    if ticket.approved or attempt.approval:
+        approval.attempt_ended(ticket, attempt)
     if forced and caller.agent not in ticket.lost_by:
         ticket.lost_by += (caller.agent,)
     if ticket.unchecked and not forced:

@@ -8,7 +8,7 @@ from msgspec import UNSET
 from events import facts
 from events.attempts import Outcome, Report
 from events.values import TERMINAL, Note
-from projections.fold import blockers, landings, plans
+from projections.fold import approval, blockers, landings, plans
 from projections.fold.affinity import drop_hold
 from projections.fold.claims import end_attempt, set_unchecked
 from projections.fold.source import EDITABLE, remember_source
@@ -122,6 +122,8 @@ def status_changed(state: State, event: facts.StatusChanged) -> None:
         ticket.reopened_after = ticket.last_attempt
     elif event.status in TERMINAL and event.source_status is None:
         ticket.remark = 0
+    if event.status in TERMINAL or (event.status == "open" and event.source_status is None):
+        approval.sent_back(ticket)
     if event.status in ("blocked", "parked"):
         ticket.stopped_at = state.at
     ticket.reason = event.reason
@@ -143,6 +145,7 @@ def ticked(state: State, event: facts.Ticked) -> None:
 def noted(state: State, event: facts.Noted) -> None:
     ticket = state.touch(event.ticket)
     ticket.notes = (*ticket.notes, Note(state.at, event.text))[-_NOTES_KEPT:]
+    ticket.approved = ""  # an agent is to read the note
 
 
 def children_awaited_or_arrived(

@@ -28,6 +28,7 @@ class TicketView(Struct, frozen=True, kw_only=True):
 
     `after` is its own blockers, and `waits_for` the first unfinished ones, inherited or not.
     `remark` is what an import noticed that needs a person, and `landed` its latest commit.
+    `approval` is the digest of the diff that awaits approval, and `approved` of one that has it.
     """
 
     id: TicketId
@@ -54,6 +55,9 @@ class TicketView(Struct, frozen=True, kw_only=True):
     plan: str
     remark: str
     landed: LandedWork | None
+    check: str
+    approval: str
+    approved: str
 
 
 def known_ticket(tickets: Mapping[TicketId, Ticket], ticket_id: TicketId) -> Ticket:
@@ -113,6 +117,9 @@ def ticket_views(source: Source, tickets: list[Ticket], now: Millis) -> Iterator
             plan=path_of(ticket.plan),
             remark=remarks[ticket.id].text if ticket.remark else "",
             landed=ticket.landed,
+            check=ticket.check,
+            approval=ticket.approval,
+            approved=ticket.approved,
         )
 
 
