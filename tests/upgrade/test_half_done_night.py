@@ -1,7 +1,7 @@
 """A night that commit b78b301 left half done goes on, with nothing lost or done twice.
 
-That release wrote what is in night-b78b301/: its log, the repository's history, and the files of its
-worktrees, with the paths changed. Each start of an agent added the line `old` to its ticket's file.
+That release wrote what is in night-b78b301/: its log, the repository's history, and the files
+of its worktrees, with the paths changed. Each agent added the line `old` to its ticket's file.
 
     landed       is on the branch
     asked        asked a question
