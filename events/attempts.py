@@ -135,6 +135,7 @@ class Report(Value, frozen=True, kw_only=True):
     kept_both_in_code: bool = False  # one of those is code, a test or a check file
     denied: tuple[str, ...] = ()  # the tool calls that its agent was refused
     profile: str = ""  # the name of its agent in the run's list
+    profile_reason: str = ""  # why the ticket went to that one
     model: str = ""
     evidence: Evidence | None = None
     evidence_line: str = ""  # the failing line behind `evidence`

@@ -39,12 +39,13 @@ class Next(Operation, frozen=True):
 
 
 class Take(Operation, frozen=True, tag="claim"):
-    """Claim one ticket by its id."""
+    """Claim one ticket by its id. With `despite_rest`, it is taken even while it rests."""
 
     caller: Caller
     ticket: TicketId
     lease: Millis | None = None
     supervised: bool = False
+    despite_rest: bool = False
 
 
 class Offer(Operation, frozen=True):

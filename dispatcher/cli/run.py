@@ -20,6 +20,7 @@ from dispatcher.cli.output import say
 from dispatcher.cli.run_output import ProgressPrinter, print_summary
 from dispatcher.client.calls import filters_of
 from dispatcher.run.config import CONTEXTS, DRIVERS, GUARDS, SANDBOXINGS, Config
+from dispatcher.run.profiles import Profile
 from events.errors import BadInput
 from events.values import Filters
 
@@ -130,7 +131,11 @@ run_options = options(
     context_settings={"allow_interspersed_args": False},
 )
 @click.option(
-    "--with", "driver", type=click.Choice(DRIVERS), help="An agent program that warp drives."
+    "--with",
+    "drivers",
+    type=click.Choice(DRIVERS),
+    multiple=True,
+    help="An agent program that warp drives. Repeat it to name the ones to fall back on.",
 )
 @click.option(
     "--jobs",
@@ -159,7 +164,7 @@ def run(words: tuple[str, ...], jobs: int, as_json: bool, **given: Any) -> int:
     from dispatcher.run.runner import Runner
     from dispatcher.run.signals import run_in_foreground
 
-    _check_command(words, given["driver"])
+    given |= _agents(given.pop("drivers"), words)
     identity = Identity(given.pop("agent"), given.pop("loop"), given.pop("affinity_scope"))
     filters = take_filters(given)
     chosen = Config.from_keywords(workers=jobs, **given)
@@ -167,6 +172,17 @@ def run(words: tuple[str, ...], jobs: int, as_json: bool, **given: Any) -> int:
     with run_jobs.jobs(words, identity, filters, chosen) as agents, ProgressPrinter() as printer:
         summary = run_in_foreground(printer.follow(Runner(agents, chosen, printer.tell)))
     return print_summary(summary, as_json)
+
+
+def _agents(drivers: tuple[str, ...], words: tuple[str, ...]) -> dict[str, Any]:
+    """The fields of `Config` that say which agents work."""
+    if len(drivers) < 2:
+        _check_command(words, driver := next(iter(drivers), None))
+        return {"driver": driver}
+    if words:
+        message = f"With more than one --with, {words[0]} could be meant for any of them."
+        raise BadInput("bad_usage", message, "List the agents in warp.toml, each with its args.")
+    return {"agents": [Profile(name=driver, driver=driver) for driver in drivers]}
 
 
 def _check_command(words: tuple[str, ...], driver: str | None) -> None:

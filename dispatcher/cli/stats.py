@@ -8,10 +8,11 @@ from dispatcher.cli.options import command, with_client
 from dispatcher.cli.output import answer
 from dispatcher.client.sync_client import Client
 from dispatcher.explain.moments import parse_time
-from dispatcher.presenting import clock, counted
+from dispatcher.presenting import clock, counted, inline, money
 from events.attempts import Spent
 
 if TYPE_CHECKING:
+    from dispatcher.explain.agents import AgentFigures
     from dispatcher.explain.stats import Stats
     from projections.queries.holds import Holds
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 @since_option(help=f"Such as {TIMES}. [the whole log]")
 @with_client
 def stats(client: Client, as_json: bool, since: str | None) -> None:
-    """Compare warm and cold starts in money and time, and count holds."""
+    """Compare agents, and warm and cold starts, in money and time."""
     from dispatcher.explain.stats import stats as count
 
     found = client.read(
@@ -48,9 +49,22 @@ def _lines(found: "Stats") -> Iterator[str]:
     yield f"Spent    {spending_line(found)}"
     if found.spent == Spent() and found.completed:
         yield "Agents report their cost with `warp complete --cost-usd USD` or `--tokens-used N`."
+    if len(found.agents) > 1:
+        yield from map(_agent, found.agents)
     yield from (savings := list(saving_lines(found)))
     if savings:
         yield "These compare different tickets. Ranges are 95% intervals."
+
+
+def _agent(each: "AgentFigures") -> str:
+    models = f" ({', '.join(each.models)})" if each.models else ""
+    parts = [f"{each.landed:,} landed", counted(each.failed, "failed attempt")]
+    parts.append(counted(each.repairs, "repair"))
+    if each.cost_per_landed is not None:
+        parts.append(f"{money(each.cost_per_landed)} for each landed ticket, failures included")
+    elif each.spent.cost_usd:
+        parts.append(f"{money(each.spent.cost_usd)} spent")
+    return inline(f"Agent    {each.profile}{models}: {', '.join(parts)}")
 
 
 def _holds(holds: "Holds") -> str:

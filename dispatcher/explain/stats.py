@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from dispatcher.explain.agents import AgentFigures, by_agent
 from dispatcher.explain.comparison import Comparison, compare, sample
 from events.attempts import Attempt, Outcome, Spent
 from events.measures import Context
@@ -56,6 +57,7 @@ class Stats(Struct, frozen=True, kw_only=True):
     weighted_tokens: Comparison
     tokens: Comparison
     carried: Carried
+    agents: list[AgentFigures]  # over the latest `MEDIAN_OF` attempts
 
 
 def stats(source: Source, since: Millis | None, now: Millis, until: Millis | None = None) -> Stats:
@@ -103,6 +105,7 @@ def stats(source: Source, since: Millis | None, now: Millis, until: Millis | Non
             compared("weighted_tokens", _by_context),
             compared("seconds", _by_context),
         ),
+        agents=by_agent(latest),
     )
 
 

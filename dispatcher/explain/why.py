@@ -36,6 +36,8 @@ class Dispatch(Struct, frozen=True):
     outcome: Outcome | None
     context: Context | None
     context_reason: str
+    profile: str
+    profile_reason: str
     lines: list[str]
 
 
@@ -110,6 +112,8 @@ def _dispatch(history: History, claim: ClaimRecord, one_of_several: bool) -> Dis
         inline(f"{event.caller} got {event.ticket} at {clock(record.at)} because {found.clause}.")
     ]
     lines += [_dated(cause.records[0], cause.text) for cause in found.causes]
+    if report.profile_reason:
+        lines.append(inline(f"  {report.profile_reason}"))
     if report.context:
         lines.append(
             inline(f"  Its context was {report.context}. {report.context_reason}".rstrip())
@@ -129,6 +133,8 @@ def _dispatch(history: History, claim: ClaimRecord, one_of_several: bool) -> Dis
         outcome=attempt.outcome if attempt else None,
         context=report.context,
         context_reason=report.context_reason,
+        profile=report.profile,
+        profile_reason=report.profile_reason,
         lines=lines,
     )
 

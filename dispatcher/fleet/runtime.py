@@ -9,7 +9,7 @@ from dispatcher.client.calls import Labels, filters_of
 from dispatcher.clock import Clock
 from dispatcher.fleet.placement import Placement
 from dispatcher.fleet.supervision import Supervisor, Supervisors
-from dispatcher.run.agent import Agent, startable
+from dispatcher.run.agent import Agent, profile_for, with_programs_found
 from dispatcher.run.config import Config, check_driver, check_seconds
 from dispatcher.run.results import Listener, Progress, Summary
 from dispatcher.run.runner import Runner
@@ -66,6 +66,7 @@ class Runtime:
         """Add an agent, which is its own holder. `command` is started once for each ticket.
 
         With a `driver`, its own or the runtime's, `command` holds words for the driver's program.
+        With neither, it uses the runtime's list of `agents`.
         """
         self._check_not_started()
         caller = Caller(name, self._loop_name, "agent" if self._loop_name else None)
@@ -74,16 +75,15 @@ class Runtime:
         check_driver(driver)
         if any(agent.name == name for agent in self._agents):
             raise BadInput("bad_input", f"There is already an agent {name}.")
-        if isinstance(command, str | Path) or not (command or driver):
+        if isinstance(command, str | Path) or not (command or driver or self._config.agents):
             raise BadInput("bad_input", f"The command of {name} must be a list of words.")
         check_seconds("timeout", timeout, least=1)
         self._check_pin(name, placement)
         self._check_pin(f"{name}, once restarted,", supervisor.placement or placement)
-        words = tuple(map(str, command))
+        words, listed = tuple(map(str, command)), with_programs_found(self._config.agents)
         agent = Agent(
             caller=caller,
-            command=words if driver else startable(words),
-            driver=driver,
+            profiles=[profile_for(driver, words, name)] if driver or words else listed,
             pin=placement.worker,
             filters=filters_of(labels, without_labels, parent),
             timeout=timeout,

@@ -2,6 +2,8 @@
 
 from itertools import islice
 
+from msgspec.structs import replace
+
 from dispatcher.rules import Emit
 from dispatcher.rules.identity import check_identity, supervised_ticket, unchecked_work
 from events import facts, requests
@@ -56,7 +58,8 @@ def take(state: State, ask: requests.Take, now: Millis, emit: Emit) -> Claim:
     _check_not_a_command(state, ask, ticket.parent)
     if state.paused:
         raise _paused()
-    found = obstacle(state.tickets, ticket, state.families.get(ticket.id), now)
+    rested = replace(ticket, rest_until=None) if ask.despite_rest else ticket
+    found = obstacle(state.tickets, rested, state.families.get(ticket.id), now)
     if found is None and state.rechecks and (waits := list(waits_for(state.tickets, ticket))):
         found = blocked_by_blockers(state.tickets, waits)
     if found:
@@ -69,6 +72,8 @@ def take(state: State, ask: requests.Take, now: Millis, emit: Emit) -> Claim:
             f"{ticket.id} is held for {ticket.hold.holder} for another {left}.",
             f"{_TAKE_ANOTHER}, or wait.",
         )
+    if ticket.rest_until is not None:
+        emit(facts.RestEnded(ticket.id))
     choice = choose(state, ask.caller, NO_FILTERS, now)
     direct: Choice = (ticket, "direct", choice[0].id if choice else None)
     on_top = choice if choice is not None and choice[0] is ticket else direct

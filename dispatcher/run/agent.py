@@ -6,27 +6,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec.structs import replace
+
+from dispatcher.run.profiles import Profile, Program
 from events.errors import WarpError
 from events.values import NO_FILTERS, Caller, Filters
 
 Activity = Literal["queued", "asking", "working", "waiting"]
 """Queued for a worker, asking for a ticket, working one, or waiting for one."""
 
-Program = tuple[str | None, tuple[str, ...]]
-"""A driver and its words. Agents with the same one meet the same usage limits and outages."""
-
 
 @dataclass(eq=False, kw_only=True)
 class Agent:
-    """With a `driver`, `command` holds only the words for the driver's program."""
+    """A holder of tickets. It runs one of its `profiles` for each, and `profile` is the latest."""
 
     caller: Caller
-    command: tuple[str, ...]
-    driver: str | None = None
+    profiles: Sequence[Profile]
     pin: int | None = None  # the only worker that may run it, or None if any may
     filters: Filters = NO_FILTERS
     timeout: float | None = None
 
+    profile: Profile = field(init=False)
     activity: Activity = "queued"
     down: bool = False
     began: float = 0.0  # its latest attempt
@@ -34,13 +34,27 @@ class Agent:
     last_worker: int | None = None
     unfit: set[int] = field(default_factory=set)  # the workers on which it could not start
 
+    def __post_init__(self) -> None:
+        self.profile = self.profiles[0]
+
     @property
     def name(self) -> str:
         return self.caller.agent
 
     @property
     def program(self) -> Program:
-        return self.driver, self.command
+        return self.profile.program
+
+
+def profile_for(driver: str | None, words: Sequence[str], name: str = "") -> Profile:
+    """For an agent that is named by flags: a driver and its program's words, or else a command."""
+    if driver is None:
+        return Profile(name=name or os.path.basename(words[0]), command=startable(words))
+    return Profile(name=name or driver, driver=driver, args=tuple(words))
+
+
+def with_programs_found(profiles: Sequence[Profile]) -> list[Profile]:
+    return [it if it.driver else replace(it, command=startable(it.command)) for it in profiles]
 
 
 def startable(command: Sequence[str]) -> tuple[str, ...]:

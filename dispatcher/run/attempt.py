@@ -16,6 +16,7 @@ from dispatcher.run.journal import Journal
 from dispatcher.run.process.command import Command
 from dispatcher.run.verdict import Passed, Rejected, Verdict
 from events.attempts import Repair, RepairCause
+from events.replies import Claim
 from events.times import spell_duration
 
 _UNSET_IF_EMPTY = ("WARP_LOOP", "WARP_AFFINITY_SCOPE", "WARP_REPAIR", "WARP_BASE")
@@ -66,6 +67,9 @@ class Workplace(Protocol):
     async def start(self) -> None:
         """Before anything is claimed. A `WarpError` ends the run."""
 
+    async def check_fails(self, claim: Claim, command: Command) -> bool:
+        """Whether a ticket's own check fails before its work, and so can tell if that is done."""
+
     def checkout(self, journal: Journal) -> Checkout: ...
 
     async def catch_up(self) -> None:
@@ -85,6 +89,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     timeout: float
     environment: dict[str, str]
     context_dir: Path
+    is_warm: bool
 
 
 async def work(
@@ -137,8 +142,9 @@ def _request(journal: Journal, files: Files, terms: Terms) -> Request:
         "WARP_TICKET": claim.id,
         "WARP_CLAIM": claim.claim,
         "WARP_PARENT": claim.parent_id or "",
-        "WARP_WARM": "1" if claim.warm else "0",
-        "WARP_PREVIOUS_TICKET": claim.previous.id if claim.previous else "",
+        "WARP_PROFILE": journal.agent.profile.name,
+        "WARP_WARM": "1" if terms.is_warm else "0",
+        "WARP_PREVIOUS_TICKET": claim.previous.id if claim.previous and terms.is_warm else "",
         "WARP_WORKER": str(journal.worker),
         "WARP_CONTEXT_DIR": str(terms.context_dir),
         "WARP_RESULT": str(journal.receipt.result_file),

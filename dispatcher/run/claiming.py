@@ -12,6 +12,7 @@ from dispatcher.client.calls import in_millis
 from dispatcher.client.claim import HOPELESS
 from dispatcher.run.agent import Agent
 from dispatcher.run.health import Gate
+from dispatcher.run.roster import Roster
 from dispatcher.run.scheduler import Scheduler
 from events.errors import Refused, Unreachable
 from events.replies import Claim
@@ -34,13 +35,18 @@ class Claiming:
     """`went_idle` is set each time that the last busy agent leaves its worker."""
 
     def __init__(
-        self, gate: Gate, clients: Mapping[Agent, AsyncClient], lease: float, deterministic: bool
+        self,
+        gate: Gate,
+        roster: Roster,
+        clients: Mapping[Agent, AsyncClient],
+        lease: float,
+        deterministic: bool,
     ) -> None:
         self.scheduler = Scheduler(list(clients), gate)
         self.went_idle = asyncio.Event()
         self._gate, self._clients, self._lease = gate, clients, in_millis(lease)
         self._assigned = {agent: asyncio.Event() for agent in clients}
-        self._deterministic = deterministic
+        self._roster, self._deterministic = roster, deterministic
         self._handing_back = 0
 
     def wanted_while_idle(self) -> set[Filters]:
@@ -102,6 +108,12 @@ class Claiming:
     async def _claim(self, agent: Agent, wait: float = 0) -> Claim | None:
         """After failures, a ticket that has not failed yet: so that a good one is not parked."""
         client, gate, worker = self._clients[agent], self._gate, agent.worker
+        if len(agent.profiles) > 1 and (
+            ticket := await self._roster.ticket_to_take_over(agent, self.scheduler.busy.values())
+        ):
+            with contextlib.suppress(Refused):
+                take = Take(agent.caller, ticket, self._lease, supervised=True, despite_rest=True)
+                return cast(Claim, await client.send(take))
         is_suspect = worker is not None and gate.is_suspect(agent, worker)
         if is_suspect or gate.wants_untried(agent):
             ticket = await client.read(
@@ -111,11 +123,11 @@ class Claiming:
                 with contextlib.suppress(Refused):
                     take = Take(agent.caller, ticket, self._lease, supervised=True)
                     return cast(Claim, await client.send(take))
-            elif gate.is_in_outage(agent):
+            elif gate.is_in_outage(agent.program):
                 gate.found_nothing_untried(agent)
             if is_suspect and worker is not None:
                 gate.put_off(worker)
-            if ticket is not None or is_suspect or gate.hopeless(agent):
+            if ticket is not None or is_suspect or gate.hopeless(agent.program):
                 self._leave(agent)
                 await asyncio.sleep(_PAUSE)
                 return None

@@ -9,9 +9,10 @@ from typing import Any, Literal, get_args
 from msgspec import Struct
 
 from dispatcher.imports.options import Options
+from dispatcher.run.profiles import Profile
 from events.checks import SHORTEST_LEASE
 from events.errors import BadInput
-from events.limits import check_duration
+from events.limits import check_duration, check_name
 
 Strategy = Literal["fresh", "resume", "fork", "auto"]
 """What `--context` takes."""
@@ -69,6 +70,7 @@ class Config(Struct, frozen=True, kw_only=True):
     sandbox_env: Sequence[str] = ()
 
     driver: str | None = None  # --with
+    agents: Sequence[Profile] = ()  # a list, in place of `driver` or a command
     context: Strategy = "auto"
     prompt: str | Path | None = None
 
@@ -86,6 +88,7 @@ class Config(Struct, frozen=True, kw_only=True):
         self._check_missing_work()
         self._check_sandbox()
         check_driver(self.driver)
+        self._check_agents()
         if self.context not in CONTEXTS:
             raise _bad(f"--context is one of {', '.join(CONTEXTS)}, not {self.context!r}.")
 
@@ -100,11 +103,10 @@ class Config(Struct, frozen=True, kw_only=True):
     def has_a_budget(self) -> bool:
         return (self.max_cost, self.max_tokens, self.max_ticket_cost) != (None, None, None)
 
-    def repair_limit(self, driver: str | None) -> int:
-        """How often one attempt's work may go back to an agent that has this driver."""
-        if self.repairs is not None:
-            return self.repairs
-        return _USUAL_REPAIRS if self.land or driver else 0
+    def repair_limit(self, profile: Profile) -> int:
+        """How often one attempt's work may go back to this agent."""
+        usual = _USUAL_REPAIRS if self.land or profile.driver else 0
+        return next(each for each in (profile.repairs, self.repairs, usual) if each is not None)
 
     def directory(self, worker: int) -> Path:
         named = os.fspath(self.worker_dir or ".").replace("{worker}", str(worker))
@@ -114,6 +116,23 @@ class Config(Struct, frozen=True, kw_only=True):
         if not has_driver and (self.prompt or self.context != "auto"):
             flag = "--prompt" if self.prompt else "--context"
             raise _bad(f"{flag} means nothing to a plain command.", "Name a driver with --with.")
+
+    def _check_agents(self) -> None:
+        names = [each.name for each in self.agents]
+        for each in self.agents:
+            check_name("agent's name", each.name)
+            check_driver(each.driver)
+            if names.count(each.name) > 1:
+                raise _bad(f"Two agents of the list are named {each.name}.")
+            if bool(each.driver) == bool(each.command) or (each.args and each.command):
+                raise _bad(f"The agent {each.name} needs `with` and any `args`, or else `command`.")
+            if (each.repairs or 0) < 0:
+                raise _bad(f"The repairs of the agent {each.name} must be 0 or more.")
+        if self.agents and all(each.only_checked for each in self.agents):
+            raise _bad(
+                "Every agent of the list is only-checked, so a ticket with no check has none.",
+                "Add one that takes any ticket.",
+            )
 
     def _check_numbers(self) -> None:
         limits = ("repairs", "retries", "max_tickets", "max_cost", "max_tokens", "max_ticket_cost")

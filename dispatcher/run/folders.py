@@ -18,10 +18,11 @@ from dispatcher.run.control import Control
 from dispatcher.run.journal import Journal
 from dispatcher.run.process.command import Command
 from dispatcher.run.scratch_copy import TooLarge, copy_for_reading
-from dispatcher.run.verdict import Passed, Verdict
+from dispatcher.run.verdict import Passed, Rejected, Verdict
 from dispatcher.run.waiting import wait_out
 from events.attempts import Repair
 from events.errors import BadInput, WarpError
+from events.replies import Claim
 
 
 class Folders:
@@ -39,6 +40,10 @@ class Folders:
             shared = Path(os.path.commonpath([directory(0), directory(1)])).resolve()
             for worker in range(self._config.workers):
                 await asyncio.to_thread(_check_out, directory(worker).resolve(), shared)
+
+    async def check_fails(self, claim: Claim, command: Command) -> bool:
+        command.directory.mkdir(parents=True, exist_ok=True)
+        return isinstance(await self._checks.verify(command, None, claim.check), Rejected)
 
     def checkout(self, journal: Journal) -> "Folder":
         directory = self._config.directory(journal.worker)

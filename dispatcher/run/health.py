@@ -7,16 +7,18 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from dispatcher.clock import delay
-from dispatcher.run.agent import Agent, Program
+from dispatcher.run.agent import Agent
 from dispatcher.run.budget import Budget
 from dispatcher.run.config import Config
 from dispatcher.run.control import Control
 from dispatcher.run.policy import LONGEST_OUTAGE
+from dispatcher.run.profiles import Profile, Program
 from dispatcher.run.results import Result
 from events.values import TicketId
 
 FAILURES_IN_A_ROW = 3
 """So many different tickets, failing with no success between, put the blame on the command."""
+_SOON = 5.0  # when a wait has no known end
 _TRIAL = 60.0  # an attempt that has run for so long without a deferral is being served
 
 
@@ -106,20 +108,53 @@ class Gate:
         self._agents, self._control, self._is_fleet = agents, control, is_fleet
         self._now = control.clock.now
         self._longest_outage = LONGEST_OUTAGE if config.duration is None else math.inf
+        self._retired: set[Program] = set()
         self._health: dict[Program | Agent | int, Health] = defaultdict(Health)
 
-    def admits(self, agent: Agent, busy: Collection[Agent]) -> bool:
-        """`busy` are the agents that are working, or asking: each of those may get a ticket."""
-        now, control, health = self._now(), self._control, self._health[agent.program]
-        asking = sum(other.activity == "asking" for other in busy)
+    def admit(self, agent: Agent, busy: Collection[Agent]) -> Profile | None:
+        """The first of its list that could work now, if it may ask for a ticket.
+
+        `busy` are the agents that are working, or asking: each of those may get a ticket.
+        """
+        control, asking = self._control, sum(other.activity == "asking" for other in busy)
         is_full = asking >= self.tickets_left or len(busy) >= (control.at_once or math.inf)
-        if control.pauses or is_full:
-            return False
-        alike = [other for other in busy if other.program == agent.program]
-        if self.is_in_outage(agent) and (alike or now < health.probe_at or self.hopeless(agent)):
-            return False
-        began = [other.began if other.activity == "working" else now for other in alike]
-        return not health.is_limited(now, began) and self.budget.objection(len(busy)) is None
+        if control.pauses or is_full or self.budget.objection(len(busy)):
+            return None
+        away = self.away(agent, busy)
+        return next((each for each in self.in_use(agent) if each.name not in away), None)
+
+    def in_use(self, agent: Agent) -> list[Profile]:
+        return [each for each in agent.profiles if each.program not in self._retired]
+
+    def away(self, agent: Agent, busy: Collection[Agent]) -> dict[str, str]:
+        """By name, why those of its list cannot work now."""
+        now, found = self._now(), {}
+        for profile in agent.profiles:
+            program, health = profile.program, self._health[profile.program]
+            alike = [other for other in busy if other.program == program and other is not agent]
+            began = [other.began if other.activity == "working" else now for other in alike]
+            may_probe = not alike and now >= health.probe_at and not self.hopeless(program)
+            if self.is_in_outage(program) and not may_probe:
+                found[profile.name] = "keeps failing"
+            elif health.is_limited(now, began):
+                found[profile.name] = "is at a usage limit"
+        return found
+
+    def back_at(self, profile: Profile) -> float:
+        """When one that is away is next worth asking about."""
+        health, now = self._health[profile.program], self._now()
+        known = max(health.limited_until, health.probe_at)
+        return known if known > now else now + _SOON
+
+    def learn_of_limit(self, program: Program, until: float) -> None:
+        health = self._health[program]
+        health.limited_until = max(health.limited_until, until)
+
+    def retire(self, program: Program) -> None:
+        """An agent stays down once none of its list is left that takes any ticket."""
+        self._retired.add(program)
+        for agent in self._agents:
+            agent.down |= all(each.only_checked for each in self.in_use(agent))
 
     def workers_for(self, agent: Agent) -> set[int]:
         """Those on which it can ever run."""
@@ -155,32 +190,32 @@ class Gate:
 
     def failed(self, agent: Agent, result: Result) -> None:
         """The agent itself failed. A failed check is not reported here."""
-        worker = [] if self.is_in_outage(agent) else [self._health[result.worker]]
+        worker = [] if self.is_in_outage(agent.program) else [self._health[result.worker]]
         for health in (self._health[agent.program], self._health[agent], *worker):
             health.fail(result, agent.began, self._now())
 
     def found_nothing_untried(self, agent: Agent) -> None:
         self._health[agent.program].is_conclusive = True
 
-    def is_in_outage(self, agent: Agent) -> bool:
-        if not self._health[agent.program].is_failing:
+    def is_in_outage(self, program: Program) -> bool:
+        if not self._health[program].is_failing:
             return False
-        alike = (self._health[each] for each in self._agents if each.program == agent.program)
+        alike = (self._health[each] for each in self._users_of(program))
         return not self._is_fleet or any(each.has_worked and each.failures for each in alike)
 
     def wants_untried(self, agent: Agent) -> bool:
         """Whether only a ticket that has not failed can show if the command is to blame."""
         return self._health[agent.program].persists
 
-    def hopeless(self, agent: Agent) -> list[Result]:
+    def hopeless(self, program: Program) -> list[Result]:
         """The failures of an outage that is not worth probing, or is no longer.
 
         A fourth job would have been under way with a fourth ticket. If a budget or a blocker held
         it back, it still gets its try.
         """
-        if not self.is_in_outage(agent):
+        if not self.is_in_outage(program):
             return []
-        health = self._health[agent.program]
+        health = self._health[program]
         if health.has_worked:
             is_hopeless = self._now() - health.failing_since > self._longest_outage
         else:
@@ -203,10 +238,23 @@ class Gate:
         """The wait to tell people of. A usage limit comes before an outage."""
         if self._control.pauses:
             return Wait(self._control.pauses[0])
-        now, table = self._now(), list(self._health.values())
+        now, lists = self._now(), [self.in_use(each) for each in self._agents if not each.down]
+        # While one of a list can work, its agent is not waiting.
+        programs = {
+            each.program
+            for profiles in lists
+            if all(self._is_waiting(each.program, now) for each in profiles)
+            for each in profiles
+        }
+        table = [self._health[program] for program in programs]
         if limits := [each.limited_until for each in table if each.limited_until > now]:
             return Wait("a usage limit", min(limits))
-        out = [self._health[each.program] for each in self._agents if self.is_in_outage(each)]
-        if probes := [each.probe_at for each in out if each.has_worked and each.probe_at > now]:
-            return Wait("an outage", min(probes))
-        return None
+        return Wait("an outage", min(each.probe_at for each in table)) if table else None
+
+    def _is_waiting(self, program: Program, now: float) -> bool:
+        health = self._health[program]
+        is_out = self.is_in_outage(program) and health.has_worked and health.probe_at > now
+        return is_out or health.limited_until > now
+
+    def _users_of(self, program: Program) -> list[Agent]:
+        return [it for it in self._agents if any(each.program == program for each in it.profiles)]

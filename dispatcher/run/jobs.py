@@ -1,4 +1,4 @@
-"""The agents of `warp run`: one command, and a job on each worker."""
+"""The agents of `warp run`: a job on each worker, and the list of what they may run."""
 
 import contextlib
 import socket
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dispatcher.client.session import Identity
 from dispatcher.client.transport.link import locate, queue_keys
 from dispatcher.embedded.server import EmbeddedServer
-from dispatcher.run.agent import Agent, startable
+from dispatcher.run.agent import Agent, profile_for, with_programs_found
 from dispatcher.run.config import Config
 from dispatcher.run.workspace import Workspace
 from events.checks import check_caller
@@ -19,7 +19,7 @@ def jobs(
     words: Sequence[str], identity: Identity, filters: Filters, config: Config
 ) -> Iterator[list[Agent]]:
     """If nobody named them, they have a name that no other run takes during the block."""
-    command = tuple(words) if config.driver else startable(words)
+    profiles = with_programs_found(config.agents) or [profile_for(config.driver, words)]
     server = locate(config.url)
     workspace = Workspace(server, queue_keys(config.queue).queue)
     workspace.create()
@@ -27,7 +27,7 @@ def jobs(
     given = identity.agent or (identity.loop if config.workers > 1 else None)
     with contextlib.nullcontext(given) if given else workspace.own_name(stem) as name:
         yield [
-            Agent(caller=caller, command=command, driver=config.driver, pin=job, filters=filters)
+            Agent(caller=caller, profiles=profiles, pin=job, filters=filters)
             for job, caller in enumerate(_callers(name, identity, config.workers))
         ]
 

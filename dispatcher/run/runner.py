@@ -5,7 +5,7 @@ import contextlib
 import re
 import traceback
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,7 +18,7 @@ from dispatcher.client.sync_client import Client
 from dispatcher.client.transport.link import locate, queue_keys
 from dispatcher.clock import Clock
 from dispatcher.doctor import examine, require
-from dispatcher.files import readable
+from dispatcher.files import file_name, readable
 from dispatcher.git.program import Git
 from dispatcher.notify.on_done import OnDone
 from dispatcher.run import attempt, policy, results
@@ -36,8 +36,10 @@ from dispatcher.run.health import Gate
 from dispatcher.run.housekeeping import Housekeeping
 from dispatcher.run.journal import Journal
 from dispatcher.run.process.launcher import Launcher
+from dispatcher.run.profiles import Past, Profile, Program, yet_to_try
 from dispatcher.run.receipts import Receipts
 from dispatcher.run.results import Listener, Result, Summary
+from dispatcher.run.roster import Roster
 from dispatcher.run.sandbox.choice import sandbox_for
 from dispatcher.run.tally import Supervision, Tally
 from dispatcher.run.time_limits import TimeLimits
@@ -47,12 +49,13 @@ from dispatcher.run.verdict import (
     Broken,
     Passed,
     Rejected,
+    Stopped,
     Unavailable,
     Verdict,
 )
 from dispatcher.run.workspace import Workspace
 from dispatcher.secrets import masked
-from events.attempts import Outcome
+from events.attempts import Outcome, Report
 from events.errors import BadInput, Refused, Unreachable, WarpError
 from events.replies import Claim, Settled
 from events.values import Filters
@@ -96,10 +99,14 @@ class Runner:
         first = self.agents[0].name if self.agents else "revert"
         return first if len(self.agents) == 1 else first.removesuffix("-0") or first
 
+    @property
+    def _programs(self) -> list[Program]:
+        return list(dict.fromkeys(it.program for agent in self.agents for it in agent.profiles))
+
     def prepare(self) -> None:
         """Check the machine and import the backlog. It blocks, and claims nothing."""
         config = self.config
-        config.check_driver_options(has_driver=any(agent.driver for agent in self.agents))
+        config.check_driver_options(has_driver=any(driver for driver, _ in self._programs))
         with contextlib.ExitStack() as held:
             self._workspace = workspace = Workspace(
                 locate(config.url), self._queue, self.control.secrets
@@ -209,8 +216,8 @@ class Runner:
         limits = TimeLimits(workspace.root / "checks", config.verify_timeout)
         client, self._checks = self._client, Checks(config, limits, self.launcher, control)
         setting = Setting(config=config, launcher=self.launcher, workspace=workspace, client=client)
-        programs = dict.fromkeys(agent.program for agent in self.agents)
-        self._drivers = {program: self._driver_for(setting, *program) for program in programs}
+        self._roster = Roster(self.gate, client)
+        self._drivers = {program: self._driver_for(setting, *program) for program in self._programs}
         self._workplace: Workplace = Folders(config, self._checks, control)
         if config.land:
             from dispatcher.run.landing.landing import Landing  # few other runs need git
@@ -240,7 +247,9 @@ class Runner:
 
     async def _work_tickets(self) -> None:
         config, control = self.config, self.control
-        claiming = Claiming(self.gate, self._clients, self._lease, config.deterministic)
+        claiming = Claiming(
+            self.gate, self._roster, self._clients, self._lease, config.deterministic
+        )
         self._claiming = claiming
         self._deadline = None if config.duration is None else control.clock.now() + config.duration
         self._check_limits()
@@ -344,21 +353,65 @@ class Runner:
         if refusal := policy.refusal(self.tally.outcomes.get(claim.id, {})):
             return refusal
         try:
-            terms = Terms(
-                repairs=self.config.repair_limit(agent.driver),
-                timeout=agent.timeout or self.config.timeout,
-                environment=self._workspace.environment,
-                context_dir=held.enter_context(self._workspace.context(agent.caller.holder, claim)),
-            )
             journal.log.write(b"")
-            with self._drivers[agent.program].conversation(journal) as conversation:
-                clock = self.control.clock
-                return await attempt.work(journal, conversation, checkout, terms, clock)
+            past = await self._past_of(journal)
+            if waiting := self._assign(journal, past):
+                return waiting
+            verdict = await self._work_with(agent.profile, journal, checkout, held)
+            failed = past.after_failure_of(agent.profile.name)
+            if policy.ending_after(verdict).outcome is Outcome.FAILED:
+                journal.record(others_to_try=bool(yet_to_try(self.gate.in_use(agent), failed)))
+            return verdict
         except Exception as error:
             journal.log.write(traceback.format_exc())
             if isinstance(error, OSError) and not journal.has_worked:
                 return Broken("worker", _fault(error))
             return Rejected(_fault(error))
+
+    async def _past_of(self, journal: Journal) -> Past:
+        agent, claim = journal.agent, journal.claim
+        if len(agent.profiles) == 1:
+            return Past()
+        command = self._workspace.command(self.config.directory(journal.worker), "")
+        check_fails = partial(self._workplace.check_fails, claim, replace(command, log=journal.log))
+        return await patiently(lambda: self._roster.past_of(agent, claim, check_fails))
+
+    def _assign(self, journal: Journal, past: Past) -> Stopped | None:
+        """Choose from the agent's list. Returns how the attempt ends if the ticket must wait."""
+        agent = journal.agent
+        if len(agent.profiles) > 1:
+            if agent.down:
+                return Stopped(Outcome.RETURNED, Report(reason="no agent of the list is left"))
+            chosen = self._roster.assign(agent, past, self._claiming.scheduler.busy.values())
+            if chosen.must_wait:
+                until = round(1000 * self.gate.back_at(chosen.profile))
+                return Stopped(Outcome.DEFERRED, Report(reason=chosen.reason, retry_at=until))
+            agent.profile = chosen.profile
+            journal.record(profile_reason=chosen.reason)
+            journal.log.say(chosen.reason)
+            if chosen.profile is not agent.profiles[0]:
+                journal.warn(chosen.reason)
+        journal.record(profile=agent.profile.name)
+        return None
+
+    async def _work_with(
+        self, profile: Profile, journal: Journal, checkout: Checkout, held: contextlib.ExitStack
+    ) -> Verdict:
+        agent, claim, is_warm = journal.agent, journal.claim, journal.claim.warm
+        context = held.enter_context(self._workspace.context(agent.caller.holder, claim))
+        if len(agent.profiles) > 1:  # one agent's notes mean nothing to another
+            context /= file_name(profile.name)
+            is_warm = context.exists()
+            context.mkdir(exist_ok=True)
+        terms = Terms(
+            repairs=self.config.repair_limit(profile),
+            timeout=agent.timeout or self.config.timeout,
+            environment=self._workspace.environment,
+            context_dir=context,
+            is_warm=is_warm,
+        )
+        with self._drivers[profile.program].conversation(journal) as conversation:
+            return await attempt.work(journal, conversation, checkout, terms, self.control.clock)
 
     def _defer(self, journal: Journal, retry_at: float | None) -> float:
         """Pause the agent's program. Returns when the ticket is to be tried again."""

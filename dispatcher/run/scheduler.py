@@ -34,11 +34,11 @@ class Scheduler:
         for agent in sorted(self._line, key=self._precedence) if free else ():
             if len(assigned) == free:
                 break
-            is_admitted = self._gate.admits(agent, self.busy.values())
-            if is_admitted and (worker := self._worker_for(agent)) is not None:
+            profile = self._gate.admit(agent, self.busy.values())
+            if profile and (worker := self._worker_for(agent)) is not None:
                 del self._line[agent]
                 self.busy[worker] = agent
-                agent.worker, agent.activity = worker, "asking"
+                agent.worker, agent.activity, agent.profile = worker, "asking", profile
                 assigned.append(agent)
         return assigned
 

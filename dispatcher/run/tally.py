@@ -10,14 +10,15 @@ from dispatcher.run.config import flag
 from dispatcher.run.control import Control
 from dispatcher.run.health import Gate
 from dispatcher.run.journal import Journal
+from dispatcher.run.profiles import Profile
 from dispatcher.run.results import Progress, Result, last_failure, nothing_succeeds
 from dispatcher.run.verdict import Broken, Rejected, Verdict
 from events.values import TicketId
 
 _NAMED = 5
 _UNKNOWN_COST = (
-    "What {agent} spent on {ticket} is not known, so --max-cost cannot be kept, and its program "
-    "gets no more tickets. A command can give cost_usd in its result file. For a model with no "
+    "What {name} spent on {id} is not known, so --max-cost cannot be kept, and it gets "
+    "no more tickets. A command can give cost_usd in its result file. For a model with no "
     "known price, add --max-tokens."
 )
 
@@ -56,9 +57,8 @@ class Tally:
             self.failed.pop(result.id, None)
         is_whole = journal.has_worked and result.outcome in ("done", "failed")
         blind = self._gate.budget.close(journal.tab, is_whole)
-        if blind == "max_cost" and not agent.down:
-            self._control.complain(_UNKNOWN_COST.format(agent=agent.name, ticket=result.id))
-            self._put_down_all_like(agent)
+        if blind == "max_cost":
+            self._retire(agent.profile, _UNKNOWN_COST.format(name=agent.profile.name, id=result.id))
         elif blind not in (None, "max_cost"):
             text = f"{flag(blind)} cannot be kept until the command reports what it spends."
             self._control.notice(text, blind)
@@ -74,12 +74,12 @@ class Tally:
 
     def give_up_hopeless(self, working: Collection[Agent]) -> None:
         """Stop a program's agents, once its tickets under way have ended without a success."""
-        for agent in self._agents:
-            failures = [] if agent.down else self._gate.hopeless(agent)
-            if failures and not any(each.program == agent.program for each in working):
+        gate = self._gate
+        for profile in {it for each in self._agents if not each.down for it in gate.in_use(each)}:
+            failures = gate.hopeless(profile.program)
+            if failures and not any(each.program == profile.program for each in working):
                 tickets = _some([each.id for each in failures])
-                self._control.complain(f"{nothing_succeeds(tickets)}. {last_failure(failures[-1])}")
-                self._put_down_all_like(agent)
+                self._retire(profile, f"{nothing_succeeds(tickets)}. {last_failure(failures[-1])}")
 
     def complain_of(self, undone: list[TicketId]) -> None:
         """These failed tickets are unfinished at the run's end."""
@@ -92,9 +92,10 @@ class Tally:
         gate, supervision = self._gate, self._supervision
         was_suspect = gate.is_suspect(agent, result.worker)
         gate.failed(agent, result)
-        if supervision and gate.is_in_outage(agent):
-            for each in filter(gate.is_in_outage, self._agents):
-                supervision.excuse(each)
+        if supervision and gate.is_in_outage(agent.program):
+            for each in self._agents:
+                if gate.is_in_outage(each.program):
+                    supervision.excuse(each)
         elif supervision and not was_suspect and (why := supervision.failed(agent, result)):
             self._put_down(agent, why)
 
@@ -108,6 +109,8 @@ class Tally:
                 self._gate.workers.discard(worker)
                 control.complain(problem := f"Worker {worker} is out of use: {why}")
                 control.tell(Progress("down", problem, worker=worker))
+            case "agent" if len(agent.profiles) > 1:
+                self._retire(agent.profile, f"{agent.profile.name} is out of use: {why}")
             case "agent":  # the fault may be the worker's, so an elastic agent tries the others
                 agent.unfit.add(worker)
                 if self._gate.workers_for(agent):
@@ -123,9 +126,14 @@ class Tally:
             self._control.tell(Progress("down", why, agent.name, agent.worker))
         self._control.complain(why)
 
-    def _put_down_all_like(self, agent: Agent) -> None:
-        for each in self._agents:
-            each.down |= each.program == agent.program
+    def _retire(self, profile: Profile, why: str) -> None:
+        """No job runs its program again. Those that have others go on with them."""
+        users = [each for each in self._agents if profile in self._gate.in_use(each)]
+        self._gate.retire(profile.program)
+        if users:
+            self._control.complain(why)
+        if not all(each.down for each in users):
+            self._control.tell(Progress("down", why))
 
 
 def _is_the_agents_own(verdict: Verdict) -> bool:

@@ -72,6 +72,10 @@ def awaited(
     return None
 
 
+def resting_for(source: Source, filters: Filters) -> list[Ticket]:
+    return [each for each in resting(source) if filters.admit(each.labels, each.parent, each.plan)]
+
+
 def is_too_far(until: Millis | None, now: Millis) -> bool:
     return until is not None and until - now > LONGEST_WAIT
 

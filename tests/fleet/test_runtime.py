@@ -19,6 +19,7 @@ from dispatcher.run.agent import Agent
 from dispatcher.run.agents.command import CommandDriver
 from dispatcher.run.agents.driver import Reply
 from dispatcher.run.config import Config
+from dispatcher.run.profiles import Profile
 from dispatcher.run.runner import Runner
 from dispatcher.run.signals import run_in_foreground
 from dispatcher.run.verdict import Broken, Passed
@@ -122,7 +123,7 @@ def test_an_elastic_agent_stays_down_only_if_it_can_start_on_no_worker(project, 
     add(project, "t1", "t2", "t3", "t4")
     queue = project.queue
     options = Config(url=queue.url, queue=queue.name, workers=2, worker_dir=".")
-    agent = Agent(caller=Caller("a"), command=())
+    agent = Agent(caller=Caller("a"), profiles=[Profile(name="a")])
     runner = Runner(
         [agent],
         replace(options, until_empty=True),

@@ -11,13 +11,18 @@ from dispatcher.run.agent import Agent
 from dispatcher.run.config import Config
 from dispatcher.run.control import Control
 from dispatcher.run.health import Gate
+from dispatcher.run.profiles import Profile
 from dispatcher.run.scheduler import Scheduler
 from events.values import Caller, Filters
 
 
 def agent(name, pin=None, last=None):
     return Agent(
-        caller=Caller(name), command=("true",), pin=pin, filters=Filters((name,)), last_worker=last
+        caller=Caller(name),
+        profiles=[Profile(name="a", command=("true",))],
+        pin=pin,
+        filters=Filters((name,)),
+        last_worker=last,
     )
 
 

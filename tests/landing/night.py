@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dispatcher.clock import Clock
 from dispatcher.run.agent import Agent
 from dispatcher.run.config import Config
+from dispatcher.run.profiles import Profile
 from dispatcher.run.runner import Runner
 from events.values import Caller
 from tests.harness import Shell, eventually
@@ -70,9 +71,10 @@ class Night:
         """The future summary of a run, which ends when the queue is empty."""
         run = next(self._numbers)
         usual = {"land": "night", "verify": "true", "until_empty": True, "workers": jobs}
-        command = ("sh", "-c", agent)
+        profiles = options.get("agents") or [Profile(name="sh", command=("sh", "-c", agent))]
         agents = [
-            Agent(caller=Caller(f"run{run}-{job}"), command=command, pin=job) for job in range(jobs)
+            Agent(caller=Caller(f"run{run}-{job}"), profiles=profiles, pin=job)
+            for job in range(jobs)
         ]
         runner = Runner(agents, Config(**usual | options), self._hear, clock=self.clock)
         self.runners.append(runner)

@@ -11,6 +11,7 @@ from dispatcher.demo.throwaway import on_ending, own_settings
 from dispatcher.doctor.machine import git_version
 from dispatcher.run.agent import Agent
 from dispatcher.run.config import Config
+from dispatcher.run.profiles import Profile
 from dispatcher.run.results import Listener, Progress, Summary
 from dispatcher.run.runner import Runner
 from events.errors import WarpError
@@ -35,7 +36,8 @@ def scripted_runner(jobs: int, speed: int, tell: Listener) -> Runner:
     options = Config(
         workers=jobs, backlog=project.PLAN, land=BRANCH, verify=project.VERIFY, until_empty=True
     )
-    agents = [Agent(caller=Caller(f"agent-{n + 1}"), command=(), pin=n) for n in range(jobs)]
+    profiles = [Profile(name="scripted")]
+    agents = [Agent(caller=Caller(f"agent-{n + 1}"), profiles=profiles, pin=n) for n in range(jobs)]
 
     def hear(progress: Progress) -> None:
         """No failure is in the script, so the machine is at fault and a retry would not help."""

@@ -22,6 +22,7 @@ from dispatcher.run.backlog import Backlog
 from dispatcher.run.checks import Checks
 from dispatcher.run.config import Config
 from dispatcher.run.control import Control
+from dispatcher.run.evidence.variants import Variant
 from dispatcher.run.journal import Journal
 from dispatcher.run.landing.blame import Blame
 from dispatcher.run.landing.checkout import Shared, WorktreeCheckout
@@ -35,9 +36,11 @@ from dispatcher.run.landing.review import Reviewer
 from dispatcher.run.landing.second_night import Beginning, begin
 from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.worktrees import Worktrees
+from dispatcher.run.process.command import Command
 from dispatcher.run.verdict import Broken, Passed, Rejected, Unavailable
 from dispatcher.run.workspace import Workspace
 from events.errors import BadInput, Unreachable, WarpError
+from events.replies import Claim
 
 _LOOK_EVERY = 1.0
 _ASK_A_REMOTE_EVERY = 30.0
@@ -95,6 +98,15 @@ class Landing:
         self._control.background(self._watch_branch(shared, pause))
         self._control.background(self._watch_rejections(rejections))
         return await self._advise(shared, knows_how_far_behind=bool(beginning.note))
+
+    async def check_fails(self, claim: Claim, command: Command) -> bool:
+        assert self._shared is not None
+        lab, tip = self._shared.lab, await self._shared.target.read()
+        if isinstance(tip, Broken):
+            return False
+        async with lab.blame.slots.one():
+            verdict = await lab.run(Variant(tip, {}), tip, claim.check, command)
+        return isinstance(verdict, Rejected) and verdict.cause is None  # and not its set-up
 
     def checkout(self, journal: Journal) -> WorktreeCheckout:
         assert self._shared is not None
@@ -217,7 +229,7 @@ class Landing:
 
     def _check_scripts(self, directory: Path) -> None:
         """A script that is not committed would fail every ticket, and a review's at some cost."""
-        commands = [list(agent.command) for agent in self._agents]
+        commands = [list(each.program[1]) for agent in self._agents for each in agent.profiles]
         for words in (*commands, (self._config.review or "").split()):
             for word in words[:2]:
                 if os.path.isfile(word) and not (directory / word).exists():

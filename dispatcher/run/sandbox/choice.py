@@ -24,7 +24,7 @@ def sandbox_for(
     config: Config, agents: Sequence[Agent], workspace: Workspace, control: Control
 ) -> "Sandbox | None":
     """Notes what is not confined. Raises BadInput if `--sandbox on` cannot be kept."""
-    drivers = {agent.driver for agent in agents}
+    drivers = {each.driver for agent in agents for each in agent.profiles}
     if config.sandbox == "off":
         control.note(f"{_NOT_CONFINED}: the run has --sandbox off.", is_news=False)
         return None

@@ -64,7 +64,8 @@ class Sandbox:
         for path in _emptied():
             self._mounts.empty(path)
         checks = [value for value in astuple(config) if isinstance(value, str)]
-        self._show_tools([*checks, *(word for it in agents for word in _spellings(it.command))])
+        commands = {each.program[1] for agent in agents for each in agent.profiles}
+        self._show_tools([*checks, *(word for each in commands for word in _spellings(each))])
         self._keep_path()
         self._show_project()
         self._lend_caches()
