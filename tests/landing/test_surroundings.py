@@ -8,9 +8,11 @@ import sys
 import pytest
 
 from dispatcher.git.repository import Repository
+from dispatcher.run.sandbox.bubblewrap import working_bubblewrap
 from dispatcher.run.surroundings import build_folders, python_packages
 from dispatcher.run.surroundings.checkout_paths import repointed
 from dispatcher.run.surroundings.python_layer import PythonLayer, UsersPython
+from events.errors import BadInput
 from tests.landing.night import LOG, together
 
 FINDER = """import importlib.util, sys
@@ -106,6 +108,17 @@ def test_installs_stay_out_of_the_users_environment_and_an_agents_out_of_checks(
     verify = 'python -c "import by_setup" && ! python -c "import by_agent"'
     assert night.run(agent, setup=f'{SITE}; touch "$site/by_setup.py"', verify=verify, repairs=0).ok
     assert sorted(os.listdir(site)) == before
+
+
+def test_the_worktrees_environment_works_in_the_sandbox(night, repo, site):
+    try:
+        working_bubblewrap()
+    except BadInput as error:
+        pytest.skip(error.message)
+    night.add("1")
+    setup = f'{SITE}; touch "$site/by_setup.py"'
+    verify = 'python -c "import by_setup" && [ "$(check)" = "$PWD/src/till/__init__.py" ]'
+    assert night.run(f"{verify} && touch done", setup=setup, verify=verify, sandbox="on").ok
 
 
 def test_an_environment_that_setup_makes_in_the_same_place_is_the_active_one(night, repo, site):

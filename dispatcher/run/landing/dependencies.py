@@ -54,7 +54,7 @@ class Dependencies:
     async def set_up(self, worktree: Worktree) -> Checked:
         """Run --setup, unless the worktree has just what that would give it."""
         setup = setup_note(worktree).read()
-        manifests = await in_thread(self._inputs.staged, worktree.git) if self._script else {}
+        manifests = await in_thread(self._inputs.staged, worktree) if self._script else {}
         inputs = file_name(
             "inputs", self._surroundings.state, *map("\0".join, sorted(manifests.items()))
         )
@@ -121,7 +121,7 @@ class Dependencies:
         if isinstance(verdict, Passed):
             await in_thread(self._surroundings.after_setup, worktree)
             made = sorted(map(str, await in_thread(worktree.ignored.untracked) - others))
-            manifests = await in_thread(self._inputs.staged, worktree.git)
+            manifests = await in_thread(self._inputs.staged, worktree)
             folders = sorted(set(map(os.path.dirname, manifests)) - {""})
             note.write(replace(setup, inputs=inputs, made=made, manifest_folders=folders))
         return verdict
