@@ -133,7 +133,7 @@ class BranchWatch:
         moves = target.outside_moves
         try:
             found = await in_thread(find_work, self._seen, tip, landed) if landed else {}
-            if moves and (other := await self.other_queue()):
+            if moves and not self._other_queue and (other := await self.other_queue()):
                 self._other_queue = other
                 self._control.give_up(f"{other.message} {other.hint}")
         except GitError as error:  # no ticket is to blame
