@@ -217,7 +217,7 @@ def test_a_merged_branch_starts_again_from_its_source(night, repo, how):
     day = repo.commit({"plan.md": steps(2)})
     assert night.run(AGENT, backlog="plan.md").ok
     assert (repo.git("rev-parse", "night^"), work_on(repo)) == (day, ["step-2"])
-    [note] = morning(night.queue).runs[-1].notes
+    [note] = (each for each in morning(night.queue).runs[-1].notes if "main" in each)
     assert note in night.told
     assert repo.git("rev-parse", note.split()[-1].rstrip(".")) == old
 
@@ -227,7 +227,7 @@ def test_an_unmerged_branch_stays_and_the_note_says_how_to_start_afresh(night, r
     night.run(backlog="plan.md")
     tip, day = repo.git("rev-parse", "night"), repo.commit({"mine": "1"})
     assert night.run(backlog="plan.md").ok
-    [note] = morning(night.queue).runs[-1].notes
+    [note] = (each for each in morning(night.queue).runs[-1].notes if "main" in each)
     assert "night is 1 commit behind main" in note
     assert f"{tip[:8]} Step 1" in note
     assert (repo.git("rev-parse", "night"), needs(night.queue)) == (tip, [])

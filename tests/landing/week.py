@@ -57,6 +57,7 @@ class Week:
         queue, redo = self.night.queue, self.draw.random() < self.redo_chance
         self.log.append("|redo|" if redo else "|")
         (self.night.folder / "starts").write_text("")
+        is_merged = not self.repo.git("rev-list", "main..night", check=False)
         summary = self.night.run(_AGENT, backlog="plan.md", redo_missing=redo)
         morning = queue.operator.read(lambda source, seen: report(source, 0, seen.now))
         listed = {each.id for each in morning.needs_you}
@@ -66,6 +67,8 @@ class Week:
                 yield f"{id} ran again"
             if any(self.latest.get(each) not in seen for each in queue.show(id).after):
                 yield f"{id} was built on missing work"
+            if self.rejected.get(id) in seen:
+                yield f"rejected work of {id} was left for its next agent"
             self.finished.add(id)
             self.latest[id] = text
         there, commits = self._work_on("night"), self.repo.git("rev-list", "night").split()
@@ -84,7 +87,7 @@ class Week:
             if self.repo.git("grep", "-F", text, "night", check=False):
                 yield f"rejected work of {id} is on the branch"
         self.rejected.clear()
-        if not self._has_unmerged_work() and self.repo.git("rev-list", "night..main"):
+        if is_merged and self.repo.git("rev-list", "night..main"):
             yield "a merged branch was left behind"
 
     # What the user does to the plan and the queue.
@@ -168,9 +171,6 @@ class Week:
     def _work_on(self, branch):
         texts = self.repo.git("grep", "-h", "", branch, "--", "widget-*", check=False).split()
         return {id for id, text in self.latest.items() if text in texts}
-
-    def _has_unmerged_work(self):
-        return bool(self.repo.git("rev-list", "main..night"))
 
 
 def random_days(seed, count=6):
