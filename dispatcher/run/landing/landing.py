@@ -7,6 +7,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from dispatcher.cancelling import in_thread
 from dispatcher.client.async_client import AsyncClient
 from dispatcher.git.branches import Branch, RemoteBranch, branch_named
@@ -81,7 +83,11 @@ class Landing:
                 raise refusal
             if self._agents:
                 await self._check_tip(shared)
-                await in_thread(save_last_run, shared.repository, shared.queue, self._config)
+                # A fleet's agents name their own drivers, which decide if checks are confined.
+                drivers = (each.driver for agent in self._agents for each in agent.profiles)
+                driver = next(filter(None, drivers), None)
+                settings = replace(self._config, driver=driver)
+                await in_thread(save_last_run, shared.repository, shared.queue, settings)
             if not beginning.exists:
                 await in_thread(remember, shared.repository, branch, beginning.source)
             await self._make_branch(shared)
