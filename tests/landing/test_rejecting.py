@@ -5,7 +5,11 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from dispatcher.git.repository import Repository
 from dispatcher.run.agents.prompt import Prompts, Situation
+from dispatcher.run.config import Config
+from dispatcher.run.landing.last_run import last_run, save_last_run
+from dispatcher.run.profiles import Profile
 from dispatcher.run.rejecting import revert_rejected
 from events.replies import RejectedWork
 from tests.harness import eventually
@@ -195,3 +199,12 @@ def test_a_drivers_prompt_has_the_note_and_the_diff(real_queue, undone, close, j
         claim, Situation(opening="fresh", directory=".", rejected_diff="+# a\n")
     )
     assert all(text in prompt for text in (job, "They said: Slow", "\n    +# a\n"))
+
+
+def test_the_last_runs_settings_come_back_whole_but_for_the_url(night, repo):
+    agents = (Profile(name="small", driver="claude"),)
+    config = Config(land="night", verify="true", driver="claude", agents=agents, url="redis://:p@h")
+    save_last_run(repository := Repository(repo.folder), "q", config)
+    again = last_run(repository, "q", "night").config
+    assert tuple(again.agents) == agents
+    assert (again.verify, again.driver, again.url) == ("true", "claude", None)
