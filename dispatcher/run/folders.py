@@ -17,7 +17,7 @@ from dispatcher.run.config import Config
 from dispatcher.run.control import Control
 from dispatcher.run.journal import Journal
 from dispatcher.run.process.command import Command
-from dispatcher.run.scratch_copy import TooLarge, copy_for_reading
+from dispatcher.run.scratch_copy import PREFIX, TooLarge, copy_for_reading
 from dispatcher.run.verdict import Passed, Rejected, Verdict
 from dispatcher.run.waiting import wait_out
 from events.attempts import Repair
@@ -79,7 +79,7 @@ class Folder:
 
     async def _in_a_copy(self, step: Callable[[Path], Awaitable[None]]) -> None:
         """Nothing here may be reset: the user, or another job, can be editing these files."""
-        place = tempfile.TemporaryDirectory(prefix="warp-priming-", ignore_cleanup_errors=True)
+        place = tempfile.TemporaryDirectory(prefix=PREFIX, ignore_cleanup_errors=True)
         try:
             copy = await in_thread(copy_for_reading, self._directory, Path(place.name))
         except (OSError, WarpError, TooLarge) as error:

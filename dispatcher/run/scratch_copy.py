@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dispatcher.git.program import Git, look_up
+from dispatcher.run.agents.local_settings import SETTINGS
 
 _MOST_FILES, _MOST_BYTES = 50_000, 500 * 1024**2
-# Copied even if git ignores them, so that the agent keeps the user's instructions and deny rules.
-_AGENTS_SETTINGS = (".claude/settings*", ".codex", ".mcp.json", "CLAUDE*.md", "AGENTS*.md")
+PREFIX = "warp-priming-"
+"""How the name of the temporary folder that holds a copy starts."""
 
 
 class TooLarge(Exception):
@@ -37,10 +38,17 @@ def copy_for_reading(directory: Path, place: Path) -> Path:
     return inside
 
 
+def copy_around(directory: Path) -> Path | None:
+    """The top of the copy that holds this directory, if one does."""
+    folders = (directory, *directory.parents)
+    return next((each for each in folders if each.parent.name.startswith(PREFIX)), None)
+
+
 def _project_files(top: Path, directory: Path) -> Iterator[Path]:
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     yield from (top / name for name in Git(top).fields(*listing))
-    for path in {p for at in (top, directory) for name in _AGENTS_SETTINGS for p in at.glob(name)}:
+    # Even if git ignores them, so that the agent keeps the user's instructions and deny rules.
+    for path in {folder / name for folder in (top, directory) for name in SETTINGS}:
         yield from _files_under(path) if path.is_dir() else [path]
 
 

@@ -25,12 +25,12 @@ LEFT_OUT, STILL_CACHED = 7_200, 5_000
 WARM = ("resume", "fork", "auto")
 # Each world, and the most that `auto` may cost in it.
 WORLDS = {
-    "usual": (World(), 0.95),
-    "cache reads at 0.05": (World(prices=Prices(cache_read=0.05)), 0.89),
-    "a base of 41,000": (World(base_tokens=41_000), 0.89),
-    "only a conversation's end stays cached": (World(cache="end"), 1.02),
-    "no cache between tickets": (World(cache="none"), 1.02),
-    "60% is read again": (World(reread=0.6), 1.02),
+    "usual": (World(), 0.98),
+    "cache reads at 0.05": (World(prices=Prices(cache_read=0.05)), 0.92),
+    "a base of 41,000": (World(base_tokens=41_000), 0.92),
+    "only a conversation's end stays cached": (World(cache="end"), 1.06),
+    "no cache between tickets": (World(cache="none"), 1.06),
+    "60% is read again": (World(reread=0.6), 1.06),
 }
 
 

@@ -18,6 +18,7 @@ from dispatcher.run.agents.program import Call, Program, Start, converse, locate
 from dispatcher.run.agents.transcript import Transcript
 from dispatcher.run.agents.trouble import Cause, Trouble
 from dispatcher.run.process.launcher import Launcher
+from dispatcher.run.scratch_copy import copy_around
 from events.errors import BadInput
 
 _OWN_PERMISSIONS = (
@@ -89,8 +90,8 @@ class Codex(Program):
 
 
 def trust_of_the_checkout(local: LocalSettings, directory: Path) -> list[str]:
-    """The words that give a worktree the checkout's trust, on which project settings depend."""
-    if (worktree := worktree_around(directory)) is None:
+    """The words that give a worktree or a copy the checkout's trust, for its project settings."""
+    if (worktree := worktree_around(directory) or copy_around(directory)) is None:
         return []
     projects = _settings().get("projects", {})
     levels = (projects.get(str(it), {}).get("trust_level") for it in (local.start, local.top))

@@ -202,8 +202,10 @@ class ProgramConversation:
         driver, journal, claim = self._driver, self._journal, self._claim
         command, transcript = self._request.command, self._new_transcript()
         prompt = driver.prompts.priming(claim, titles, self._setting.config.verify)
-        # So that no `warp complete` or `warp ask` in this turn speaks for the ticket.
-        variables = {n: v for n, v in command.environment.items() if n not in _NAMES_THE_TICKET}
+        # No `warp complete` in this turn may speak for the ticket. In the sandbox that only writes
+        # the result file, and without the names `warp mcp` would offer other tools than to a fork.
+        hidden = () if self._setting.launcher.sandbox else _NAMES_THE_TICKET
+        variables = {name: it for name, it in command.environment.items() if name not in hidden}
         view = await view_of(command.directory, time.time())
 
         async def read(directory: Path) -> None:

@@ -12,7 +12,7 @@ from dispatcher.git.pool import worktree_around
 from dispatcher.git.program import Git
 from dispatcher.git.worktree import pattern_for
 
-_SETTINGS = (
+SETTINGS = (
     *(f".claude/{name}" for name in ("settings.json", "settings.local.json", "CLAUDE.md")),
     *(f".claude/{name}" for name in ("agents", "commands", "hooks", "rules", "skills")),
     *(f".codex/{name}" for name in ("config.toml", "hooks.json", "rules")),
@@ -53,7 +53,7 @@ class LocalSettings:
         top = self.top
         if self._untracked is None:
             folders = [it for it in (self.start, *self.start.parents) if it.is_relative_to(top)]
-            paths = [f":(literal){folder / name}" for folder in folders for name in _SETTINGS]
+            paths = [f":(literal){folder / name}" for folder in folders for name in SETTINGS]
             self._untracked = Git(top).fields("ls-files", "-z", "--others", "--", *paths)
         names = [name for name in self._untracked if (top / name).is_file()]
         names = [it for it in dict.fromkeys((*names, *instead)) if _is_free(worktree / it)]
