@@ -85,6 +85,8 @@ def test_a_conversation_that_cannot_be_used_costs_no_attempt(project, provider, 
     if cause == "gone":
         for folder in (".claude/projects", ".codex/sessions"):
             shutil.rmtree(project.home / folder, ignore_errors=True)
+        for folder in project.folder.glob(".git/warp/runs/*/sandbox/conversations"):
+            shutil.rmtree(folder)
     else:
         provider.fail("too long", when=lambda request: len(asked_for(request)) > 1)
     project.epic("e", {"b": ["@write b.txt b"]})
