@@ -17,8 +17,10 @@ from pathlib import Path
 from tests.landing.checkout import ISOLATED, Checkout
 
 GOOD, BAD = ["add", "one", "two", "three"], ["drop", "break"]
-PLAN = "".join(f"- [ ] {title}\n" for title in ("one", "add", "drop", "break", "two", "three"))
 WARP = str(Path(sys.executable).with_name("warp"))
+# Side by side, `add` and `drop` would be in conflict in the lock file.
+TICKETS = ("one", "add", "drop --after add", "break", "two", "three")
+PLAN = "; ".join(f"{WARP} add --id {ticket.split()[0]} {ticket}" for ticket in TICKETS)
 REQUIRE = r'sed -i "s|^dependencies = .|&\"{} @ file://{}\",|" pyproject.toml'
 BACKENDS = {
     "setuptools": ("setuptools", "setuptools.build_meta"),
@@ -107,8 +109,9 @@ def npm(packages):
         setup="npm ci -s",
         verify="npm test -s",
         edits={
-            "start": "npm i -s $PACKAGES/base/base-1.0.0.tgz",
-            "add": """npm i -s $PACKAGES/pad/pad-1.0.0.tgz; sed -i '1i require("pad");' till.js""",
+            "start": "cp $PACKAGES/base/*.tgz .; npm i -s ./base*.tgz",
+            "add": "cp $PACKAGES/pad/*.tgz .; npm i -s ./pad*.tgz; "
+            """sed -i '1i require("pad");' till.js""",
             "drop": "npm uninstall -s --package-lock-only base",
             "break": "sed -i 's/1 + 2/1 - 2/' till.js",
         },
@@ -157,7 +160,7 @@ def night(name, folder, flags):
     """What went wrong."""
     (packages := folder / "packages").mkdir()
     project = PROJECTS[name](packages)
-    repo = Checkout.create(folder / "repo", project.files | {"plan.md": PLAN})
+    repo = Checkout.create(folder / "repo", project.files)
     places = {"PACKAGES": packages, "XDG_STATE_HOME": folder / "state", "WARP_DIR": folder / "warp"}
     inherited = {key: text for key, text in os.environ.items() if not key.startswith("WARP_")}
     variables = inherited | ISOLATED | project.variables | places
@@ -168,7 +171,7 @@ def night(name, folder, flags):
 
     edits = "".join(f"{ticket}) {script};;\n" for ticket, script in project.edits.items())
     agent = f'case $WARP_TICKET in\n{edits}*) echo > "$WARP_TICKET.txt";;\nesac'
-    run = [WARP, "run", "--backlog", "plan.md", "--jobs", "2", "--land", "night", "--repairs", "0"]
+    run = [WARP, "run", "--until-empty", "--jobs", "2", "--land", "night", "--repairs", "0"]
     run += ["--verify", project.verify, *(["--setup", project.setup] if project.setup else [])]
     run += ["--sandbox-read", str(packages)]
     listing = (
@@ -177,6 +180,7 @@ def night(name, folder, flags):
     day = f"""{project.shell}; {project.edits["start"]}; {project.setup or ":"}; {project.verify}
         git add -A
         git commit -qm 'Use base'; {WARP} init; {WARP} config set max-attempts 1
+        {PLAN}
         ({listing}) > ../before; "$@" || :; ({listing}) > ../after"""
     try:
         ran = shell(day, repo.folder, *run, *flags, "--", "sh", "-ec", agent)
