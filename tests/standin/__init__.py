@@ -1,1 +1,1 @@
-"""A stand-in for Anthropic's and OpenAI's APIs: a scripted agent, a cache, a meter and errors."""
+"""A stand-in for the providers' APIs: a scripted agent, a cache, a meter and errors."""

@@ -1,11 +1,11 @@
-"""Anthropic's Messages API, as Claude Code uses it."""
+"""Anthropic's Messages API, as Claude Code, OpenCode and pi use it."""
 
 import json
 import re
 import time
-import uuid
 
 from tests.standin.conversation import Block, Request
+from tests.standin.tools import directory_in, new_id, tool_call
 
 _REMINDER = re.compile(r"<system-reminder>.*?</system-reminder>", re.DOTALL)
 
@@ -20,13 +20,11 @@ def read(body):
             spoken = message["role"] == "user" and _REMINDER.sub("", part.get("text", "")).strip()
             kind = "result" if part["type"] == "tool_result" else "prompt" if spoken else "other"
             blocks.append(_block(kind, message["role"], part))
-    told = (block.text for block in blocks if block.kind != "result")
-    directories = re.findall(r"orking directory: (/.*?)(?: \(was .*)?$", "\n".join(told), re.M)
     return Request(
         model=body["model"],
         blocks=blocks,
         tools={tool["name"] for tool in body.get("tools", [])},
-        directory=directories[-1] if directories else ".",
+        directory=directory_in(blocks),
     )
 
 
@@ -42,19 +40,9 @@ def _block(kind, role, part):
 
 def output(request, answer):
     items = [{"type": "text", "text": answer.text}] if answer.text else []
-    match answer.action, answer.arguments:
-        case "read", [path]:
-            name, given = "Read", {"file_path": f"{request.directory}/{path}"}
-        case "write", [path, text]:
-            path = path if path.startswith("/") else f"{request.directory}/{path}"
-            name, given = "Write", {"file_path": path, "content": text + "\n"}
-        case "sh", [command]:
-            name, given = "Bash", {"command": command}
-        case "mcp", [tool, arguments]:
-            name, given = f"mcp__warp__{tool}", json.loads(arguments)
-        case _:
-            return items
-    return [*items, {"type": "tool_use", "id": _id("toolu"), "name": name, "input": given}]
+    if call := tool_call(request, answer):
+        items.append({"type": "tool_use", "id": new_id("toolu"), "name": call[0], "input": call[1]})
+    return items
 
 
 def events(request, items, bill):
@@ -64,7 +52,7 @@ def events(request, items, bill):
         "cache_creation_input_tokens": bill.cache_write,
         "output_tokens": 1,  # as in the real API, the count comes at the end
     }
-    message = {"id": _id("msg"), "type": "message", "role": "assistant", "model": request.model}
+    message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": request.model}
     yield {"type": "message_start", "message": {**message, "content": [], "usage": usage}}
     for index, item in enumerate(items):
         if item["type"] == "text":
@@ -95,7 +83,7 @@ def error(kind, until):
     }
     status, headers, name, message = {
         "usage limit": (429, exhausted, "rate_limit_error", "Your account's limit is reached."),
-        "rate limit": (429, wait, "rate_limit_error", "Too many tokens a minute."),
+        "rate limit": (429, wait, "rate_limit_error", "This would exceed the rate limit."),
         "overload": (529, {}, "overloaded_error", "Overloaded"),
         "bad key": (401, {}, "authentication_error", "invalid x-api-key"),
         "no credit": (400, {}, "invalid_request_error", "Your credit balance is too low."),
@@ -107,7 +95,3 @@ def error(kind, until):
         ),
     }[kind]
     return status, headers, {"type": "error", "error": {"type": name, "message": message}}
-
-
-def _id(prefix):
-    return f"{prefix}_{uuid.uuid4().hex[:24]}"

@@ -4,9 +4,9 @@ import json
 import re
 import shlex
 import time
-import uuid
 
 from tests.standin.conversation import Block, Request
+from tests.standin.tools import new_id
 
 _UNBILLED = ("id", "internal_chat_message_metadata_passthrough")
 
@@ -36,7 +36,7 @@ def read(body):
 
 
 def output(request, answer):
-    said = {"type": "message", "id": _id("msg"), "role": "assistant"}
+    said = {"type": "message", "id": new_id("msg"), "role": "assistant"}
     text = [{"type": "output_text", "text": answer.text}]
     items = [{**said, "content": text}] if answer.text else []
     match answer.action, answer.arguments:
@@ -53,7 +53,7 @@ def output(request, answer):
             return items
     if "exec" in request.tools:  # newer models call every tool from JavaScript
         name, given = "exec", f"text(await tools.{name}({json.dumps(given)}))"
-    call = {"id": _id("fc"), "call_id": _id("call"), "name": name}
+    call = {"id": new_id("fc"), "call_id": new_id("call"), "name": name}
     if isinstance(given, str):
         return [*items, {**call, "type": "custom_tool_call", "input": given}]
     return [*items, {**call, "type": "function_call", "arguments": json.dumps(given)}]
@@ -71,7 +71,7 @@ def events(request, items, bill):
         "output_tokens_details": {"reasoning_tokens": 0},
         "total_tokens": sent + bill.output,
     }
-    response = {"id": _id("resp")}
+    response = {"id": new_id("resp")}
     yield {"type": "response.created", "response": response}
     for item in items:
         yield {"type": "response.output_item.done", "item": item}
@@ -101,7 +101,3 @@ def error(kind, until):
     }[kind]
     cause = {"type": name, "code": name, "message": message, "resets_at": round(until)}
     return status, headers, {"error": cause}
-
-
-def _id(prefix):
-    return f"{prefix}_{uuid.uuid4().hex[:24]}"
