@@ -95,3 +95,11 @@ def test_a_run_that_does_not_land(night, kept):
     summary = night.run(f'echo "error: {ALL}"; false', land=None, verify=None)
     assert summary.results[0].reason.endswith("error: *** ***")
     assert MARK not in kept(summary)
+
+
+def test_the_diff_of_work_that_holds_a_secret(night, kept):
+    night.add("t")
+    night.run(f'echo "{ALL}" > t.txt; false')
+    shown = night.warp("diff", "t")
+    assert "+*** ***" in shown
+    assert MARK not in kept(shown, night.warp("diff", "t", "--json"))

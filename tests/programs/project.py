@@ -15,6 +15,12 @@ PROGRAMS = {
     # The adapter holds an older Codex, which does not know the newer models.
     "codex-acp": ["--with", "acp", "--", "codex-acp", "-c", "model=gpt-5.5"],
 }
+ACP_AGENTS = {
+    "opencode": ["--with", "acp", "--", "opencode", "acp"],
+    "gemini": ["--with", "acp", "--", "gemini", "--acp"],
+    "copilot": ["--with", "acp", "--", "copilot", "--acp"],
+    "pi": ["--with", "acp", "--", "pi-acp"],
+}
 
 
 class Project:
@@ -25,7 +31,7 @@ class Project:
         self.home = folder / "home"
         self.environment = make_home(self.home, provider, **models)
         self.user = []  # the words that run a command as another user
-        self._started = []
+        self.warp_command, self._started = ["warp"], []
         self.folder.mkdir()
         self.git("init", "--quiet", "--initial-branch", "main")
         self.commit({"README.md": "A project.\n"})
@@ -83,7 +89,14 @@ class Project:
 
     def _run(self, program, options, words, verify):
         landing = ("--until-empty", "--land", "night", "--verify", verify)
-        return ["warp", "run", *landing, *options, *PROGRAMS[program], *words]
+        return [
+            *self.warp_command,
+            "run",
+            *landing,
+            *options,
+            *(PROGRAMS | ACP_AGENTS)[program],
+            *words,
+        ]
 
     def _open(self, command):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

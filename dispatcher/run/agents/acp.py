@@ -1,6 +1,8 @@
 """Any agent that speaks the Agent Client Protocol."""
 
-from collections.abc import Sequence
+import asyncio
+import contextlib
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from dispatcher.extras import need_extra
@@ -23,6 +25,7 @@ class Acp(Program):
     ) -> None:
         super().__init__(words, verify, own_sandbox)
         self.name = self.title = Path(words[0]).name if words else "acp"
+        self._first_start, self._has_started = asyncio.Lock(), False
 
     def check(self) -> str:
         """Its login can be asked about only in a session, so the first attempt does that, free."""
@@ -49,7 +52,24 @@ class Acp(Program):
         elif "codex-acp" in named:
             trust = trust_of_the_checkout(self.local_settings, directory)
             command = command.running(*command.words, *trust)
+        elif "opencode" in named and is_confined:  # only that folder outlasts the sandbox
+            command = command.running(*command.words, OPENCODE_DB="storage/opencode.db")
         client = AcpClient(transcript, directory, self.verify, is_confined)
-        with self.local_settings.lent(directory, local_files):
+        with self.local_settings.lent(directory, local_files), contextlib.ExitStack() as alone:
+            client.on_open = await self._turn_to_start(alone)
             async with launcher.spawn(command.of_agent(own)) as process:
                 await client.converse(process, call.prompt, call.start, call.is_for_forks)
+
+    async def _turn_to_start(self, alone: contextlib.ExitStack) -> Callable[[], None]:
+        """Returns what to call once a session is open. Until then no other copy starts: two
+        that make their database together fail."""
+
+        def started() -> None:
+            self._has_started = True
+            alone.close()
+
+        await self._first_start.acquire()
+        alone.callback(self._first_start.release)
+        if self._has_started:
+            alone.close()
+        return started

@@ -39,6 +39,7 @@ class Bookmark(msgspec.Struct, frozen=True, kw_only=True):
     """A digest of what it was told of the epic."""
     view: View
     used_at: float
+    session_cost: float = 0.0
     was_in_a_copy: bool = False
     """Whether it ran in a throwaway copy of the directory that `view` names."""
 
@@ -58,6 +59,7 @@ def bookmark_of(
         epic=epic_digest(claim),
         view=view,
         used_at=time.time(),
+        session_cost=transcript.session_cost,
     )
 
 

@@ -60,6 +60,8 @@ def conclude(
 
     if block is None:
         said = clipped(next(filter(None, messages), f"{program.title} ended without a word."))
+        if last.denied:  # at which some agents end their turn
+            said = clipped(f"{said}\n\nIt was denied {last.denied[-1]}. {program.how_to_allow}")
         if_unsaid: Stopped | Unavailable = Stopped(Outcome.ASKED, Report(question=said))
         if not (last.has_counted_tokens or is_answering):
             if_unsaid = Unavailable(Away.PROVIDER, f"the model may not have answered: {said}")

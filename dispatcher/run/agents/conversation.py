@@ -105,7 +105,7 @@ class ProgramConversation:
         self._turn_to_prime = contextlib.ExitStack()
         self._calls: list[Transcript] = []  # of the present try
         self._answers: list[Transcript] = []  # those of them that were not begun again
-        self._session = ""
+        self._session, self._session_cost = "", 0.0
         self._end: Bookmark | None = None  # there is none if the program does not give its turns
 
     @property
@@ -256,7 +256,7 @@ class ProgramConversation:
         else:
             self._view = await view_of(self._request.command.directory, time.time())
             transcript = await self._work(self._view)
-        self._session = transcript.session
+        self._session, self._session_cost = transcript.session, transcript.session_cost
         self._answers.append(transcript)
         reply = await self._conclude()
         if self._end is not None:
@@ -319,7 +319,8 @@ class ProgramConversation:
                 moved=earlier.was_in_a_copy or earlier.view.directory != view.directory,
                 epic_changed=earlier.epic != epic_digest(self._claim),
             )
-            await self._ask(transcript, Start(earlier.session), situation)
+            start = Start(earlier.session, cost=earlier.session_cost)
+            await self._ask(transcript, start, situation)
 
         if transcript.turns:
             carried = found.still_true() if found else None
@@ -331,7 +332,7 @@ class ProgramConversation:
         return transcript
 
     async def _go_on(self, opening: Opening) -> Transcript:
-        transcript, start = self._new_transcript(), Start(self._session, shared=False)
+        transcript, start = self._new_transcript(), Start(self._session, False, self._session_cost)
         await self._ask(transcript, start, self._situation(opening))
         if transcript.turns and self._end is not None:
             self._end = bookmark_of(transcript, self._claim, self._end.view, self._end)

@@ -34,6 +34,8 @@ class Start(Struct, frozen=True):
     session: str
     shared: bool = True
     """Other tickets may start there too, so it is forked and not added to."""
+    cost: float = 0.0
+    """The `session_cost` at that end."""
 
 
 class Call(Struct, frozen=True):

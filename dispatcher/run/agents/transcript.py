@@ -33,6 +33,8 @@ class Transcript:
         self.turns: list[Turn] = []
         self.usage: Usage | None = None
         self.cost_usd: float | None = None
+        self.session_cost = 0.0
+        """What an ACP agent last gave as the cost of the whole session."""
         self.last_message = ""
         self.question = ""
         self.denied: list[str] = []

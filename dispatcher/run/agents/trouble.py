@@ -26,9 +26,10 @@ class Cause(Enum):
 # The programs' own words and error codes. The first that matches decides.
 _SIGNS = {
     Cause.GONE: "no conversation found|no message found|no rollout found",
-    Cause.TOO_LONG: "prompt.is.too.long|prompt_too_long|context.(window|length)",
+    Cause.TOO_LONG: "prompt.is.too.long|prompt_too_long|context.(window|length)|ContextOverflow",
     Cause.ACCOUNT: r"authentication.(failed|required|error)|unauthorized|not logged in"
-    "|missing environment variable|billing_error|credit balance|check your plan and billing",
+    "|missing environment variable|billing_error|credit balance|check your plan and billing"
+    "|invalid x-api-key|incorrect api key|api key not valid",
     Cause.BROKEN: "model_not_found|issue with the selected model"
     "|model .*(does not exist|is not supported)",
     Cause.LIMIT: "usage.limit|rate.limit|hit your .*limit|too many requests|status:? 429"

@@ -10,6 +10,7 @@ from dispatcher.git.finding import Landed, own_commit
 from dispatcher.git.kept import list_kept
 from dispatcher.git.program import Git
 from dispatcher.run.landing.history import History
+from dispatcher.secrets import MaskedStream, secrets_of
 from events.attempts import Attempt
 from events.errors import BadInput, Refused
 from events.values import TicketId
@@ -30,7 +31,10 @@ class TicketWork(Struct, frozen=True, kw_only=True):
 
 
 class TicketDiff(Struct, frozen=True, kw_only=True):
-    """`diff` is safe to print. If it `is_cut` there is more, and `size` is that of the whole."""
+    """`diff` is safe to print, and has its secrets masked.
+
+    If it `is_cut` there is more, and `size` is that of the whole.
+    """
 
     id: TicketId
     kind: Literal["landed", "kept"]
@@ -76,12 +80,15 @@ def ticket_diff(git: Git, work: TicketWork, limit: int | None = None) -> TicketD
     else:
         raise Refused("no_work", f"{work.id} has landed no commit, and keeps no work here.")
     diff = diff_of(git, commit, limit)
+    # Not the branch's tip: a secret that this commit added is in that one's files.
+    masking = MaskedStream(secrets_of(git, f"{diff.commit}^"))
+    text = masking.take(diff.text.encode()) + masking.end()
     return TicketDiff(
         id=work.id,
         kind="kept" if kept else "landed",
         commit=diff.commit,
         size=diff.size,
-        diff=diff.text,
+        diff=text.decode(errors="replace"),
         is_cut=diff.is_cut,
     )
 

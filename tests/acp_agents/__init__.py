@@ -1,0 +1,1 @@
+"""The real OpenCode, Gemini CLI, Copilot and pi. scripts/test-acp-agents runs these."""
