@@ -1,5 +1,8 @@
 """A secret that a command prints or says reaches no log, event, commit message or notice."""
 
+import shlex
+import sys
+
 import pytest
 
 from events.errors import WarpError
@@ -103,3 +106,18 @@ def test_the_diff_of_work_that_holds_a_secret(night, kept):
     shown = night.warp("diff", "t")
     assert "+*** ***" in shown
     assert MARK not in kept(shown, night.warp("diff", "t", "--json"))
+
+
+def test_what_a_command_says_over_mcp(night, kept):
+    script = """
+import asyncio, os, sys
+from mcp import Client, StdioServerParameters
+async def complete():
+    async with Client(StdioServerParameters(command="warp", args=["mcp"], env=os.environ)) as warp:
+        await warp.call_tool("complete", {"id": "t", "note": sys.argv[1]})
+asyncio.run(complete())
+"""
+    night.add("t")
+    night.run(f'{WRITE}; {sys.executable} -c {shlex.quote(script)} "Used {ALL}"')
+    assert night.attempts("t")[0].note == "Used *** ***"
+    assert MARK not in kept()
