@@ -121,7 +121,7 @@ class Report(Value, frozen=True, kw_only=True):
     question: str = ""
     no_change: str = ""  # why nothing had to change
     retry_at: Millis | None = None
-    branch: str = ""  # where it landed
+    branch: str = ""  # where it landed, or awaits approval to land
     kept: str = ""  # the git ref of work that did not land
     repair: Repair | None = None  # the repair that it was in the middle of
     repairs: tuple[RepairCause, ...] = ()

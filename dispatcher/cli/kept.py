@@ -1,4 +1,4 @@
-"""`warp kept` and `warp discard`: work that did not land. They need git, and not the queue."""
+"""`warp kept` and `warp discard`: work that did not land."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dispatcher.cli.options import command
+from dispatcher.cli.options import command, open_client, queue_options
 from dispatcher.cli.output import answer
 from dispatcher.presenting import clock, counted
 from events.errors import BadInput, WarpError
@@ -47,9 +47,12 @@ def kept(names: tuple[str, ...], as_json: bool) -> None:
 
 @command("discard", "warp discard parser.2\nwarp discard --all --worktrees")
 @click.argument("names", metavar="[ID|REF]...", nargs=-1)
-@click.option("--all", "everything", is_flag=True, help="All the work that is kept.")
+@click.option("--all", "everything", is_flag=True, help="All, but what awaits approval.")
 @click.option("--worktrees", is_flag=True, help="The worktrees that no run is using.")
-def discard(names: tuple[str, ...], everything: bool, worktrees: bool, as_json: bool) -> None:
+@queue_options
+def discard(
+    names: tuple[str, ...], everything: bool, worktrees: bool, as_json: bool, **where: str | None
+) -> None:
     """Delete kept work, or warp's worktrees with their caches.
 
     A ticket that would have gone on from that work starts afresh.
@@ -69,18 +72,32 @@ def discard(names: tuple[str, ...], everything: bool, worktrees: bool, as_json: 
     for name in names:
         if not any(name in (each.ticket, each.ref) for each in found):
             raise BadInput("bad_input", f"No work is kept for {name}.", "See `warp kept`.")
-    gone = found if names or everything else []
+    spared = _held_back(found, where["url"], where["queue"]) if everything and found else []
+    gone = [each for each in found if (names or everything) and each.ticket not in spared]
     refs.discard(repository.git, [each.ref for each in gone])
     removed = Pool(repository).trim(0) if worktrees else 0
 
     def lines() -> Iterator[str]:
         yield from (f"Discarded {each.ref} (was {each.commit[:12]})." for each in gone)
+        for ticket in spared:
+            yield f"Kept {ticket}, which awaits approval or has it. Name it to discard it."
         if worktrees:
             yield f"Removed {counted(removed, 'worktree')}."
-        elif not gone:
+        elif not found:
             yield "No work is kept."
 
-    answer({"discarded": gone, "worktrees": removed}, as_json, lines)
+    answer({"discarded": gone, "spared": spared, "worktrees": removed}, as_json, lines)
+
+
+def _held_back(found: "list[Kept]", url: str | None, queue: str | None) -> list[str]:
+    try:
+        with open_client(url, queue) as client:
+            tickets = client.read(lambda at, _: at.fetch_tickets({each.ticket for each in found}))
+    except WarpError as error:
+        if error.code not in ("no_store", "no_such_queue"):
+            raise
+        return []
+    return sorted(id for id, each in tickets.items() if each.approval or each.approved)
 
 
 def where_kept(ref: str) -> str:

@@ -21,11 +21,14 @@ def diff(ticket: str, url: str | None, queue: str | None, as_json: bool) -> None
     """Show what a ticket landed, or the work that it has kept."""
     from dispatcher.client.transport.link import queue_keys
     from dispatcher.git.repository import Repository
+    from dispatcher.run.landing.shown_work import note_shown
     from dispatcher.run.landing.ticket_work import ticket_diff, work_of
 
     with open_client(url, queue) as client:
         work = client.read(lambda source, _: work_of(source, queue_keys(queue).queue, ticket))
-    found = ticket_diff(Repository(Path.cwd()).git, work)
+    repository = Repository(Path.cwd())
+    found = ticket_diff(repository.git, work)
+    note_shown(repository, work, found.commit)
     if as_json:
         return answer(found, as_json, list)
     size = f"{counted(found.size.files, 'file')}, +{found.size.added} -{found.size.removed}"
@@ -51,7 +54,7 @@ def reject(
     A run that is going does the revert. If none is, this command does, with the settings of the
     last run, and starts no agent. It exits 1 if it could not land the revert.
     """
-    from dispatcher.run.rejecting import revert_rejected
+    from dispatcher.run.between_runs import revert_rejected
     from dispatcher.run.results import Progress
 
     def tell(progress: Progress) -> None:

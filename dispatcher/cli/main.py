@@ -43,6 +43,7 @@ COMMANDS = {
         "show": "tickets",
         "list": "tickets",
         "diff": "landed",
+        "approve": "approve",
         "reject": "landed",
         "kept": "kept",
         "discard": "kept",

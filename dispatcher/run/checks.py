@@ -32,6 +32,10 @@ class Checks:
         self.limits = limits
         self._config, self._launcher, self._control = config, launcher, control
 
+    @property
+    def are_confined(self) -> bool:
+        return self._launcher.sandbox is not None
+
     async def check(self, name: str, command: Command, cause: RepairCause | None = None) -> Checked:
         """A command that judges work, and so has `--verify-timeout` as its limit."""
         script, began = shlex.join(command.words), self._control.clock.now()

@@ -21,6 +21,7 @@ class Control:
         self.secrets = Secrets()
         self.pauses: list[str] = []  # what it is waiting for
         self.at_once: int | None = None  # the most attempts under way, if fewer than the workers
+        self.starts_agents = True
         self.problems: list[str] = []
         self.notes: list[str] = []
         self.branch_failure = ""  # how the tip fails its check, while it does
@@ -53,6 +54,11 @@ class Control:
         self.ending = self.ending or ending
         self.stopping.set()
         self.changed.set()
+
+    def start_no_agent(self) -> None:
+        """For a command that a person is waiting on, so no outage is waited out either."""
+        self.starts_agents = False
+        self.stop()
 
     def interrupt(self) -> None:
         """End the commands now, and release their tickets."""

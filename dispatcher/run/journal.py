@@ -19,7 +19,7 @@ from dispatcher.run.process.log import Log
 from dispatcher.run.receipts import Receipt
 from dispatcher.run.result_file import clipped
 from dispatcher.run.results import Progress
-from dispatcher.run.verdict import Stopped
+from dispatcher.run.verdict import NEEDS_AN_AGENT, Stopped
 from dispatcher.secrets import MaskedStream, masked, masked_fields
 from events.attempts import NO_REPORT, NewTicket, Outcome, Repair, Report, StageTime, reported
 from events.checks import MOST_STAGES
@@ -100,6 +100,8 @@ class Journal:
 
     def halt(self) -> Stopped | None:
         """How the attempt ends, if it may spend no more."""
+        if not self._control.starts_agents:
+            return NEEDS_AN_AGENT
         limit = self._gate.budget.reached(self.tab)
         return stop_for(limit) if limit else None
 

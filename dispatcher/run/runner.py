@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import re
 import traceback
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from dispatcher.cancelling import unless
 from dispatcher.client.async_client import AsyncClient
+from dispatcher.client.calls import in_millis
 from dispatcher.client.claim import kept_lease
 from dispatcher.client.sync_client import Client
 from dispatcher.client.transport.link import locate, queue_keys
@@ -38,7 +39,7 @@ from dispatcher.run.journal import Journal
 from dispatcher.run.process.launcher import Launcher
 from dispatcher.run.profiles import Past, Profile, Program, yet_to_try
 from dispatcher.run.receipts import Receipts
-from dispatcher.run.results import Listener, Result, Summary
+from dispatcher.run.results import Listener, Progress, Result, Summary
 from dispatcher.run.roster import Roster
 from dispatcher.run.sandbox.choice import sandbox_for
 from dispatcher.run.tally import Supervision, Tally
@@ -58,7 +59,8 @@ from dispatcher.secrets import masked
 from events.attempts import Outcome, Report
 from events.errors import BadInput, Refused, Unreachable, WarpError
 from events.replies import Claim, Settled
-from events.values import Filters
+from events.requests import Take
+from events.values import Filters, TicketId
 from projections.queries import runs
 
 T = TypeVar("T")
@@ -182,15 +184,34 @@ class Runner:
 
     async def only_revert(self) -> list[str]:
         """In place of `work`, with no agents. It announces no run, and returns its problems."""
+        async with self._starting_no_agent():
+            return self.control.problems
+
+    async def only_land(self, ticket: TicketId) -> list[str]:
+        """The same, and then one attempt at a ticket whose work is finished."""
+        [holder] = self.agents
+        async with self._starting_no_agent():
+            take = Take(holder.caller, ticket, in_millis(self._lease), supervised=True)
+            journal = self._open_journal(holder, await self._clients[holder].send(take))
+            self.control.tell(Progress("notice", f"Checking {ticket}. Log: {journal.log.path}"))
+            verdict, _ = await self._work_and_settle(journal)
+        return [*self.control.problems, *([verdict.reason] if isinstance(verdict, Broken) else [])]
+
+    @contextlib.asynccontextmanager
+    async def _starting_no_agent(self) -> AsyncIterator[None]:
+        control = self.control
+        control.start_no_agent()
         async with contextlib.AsyncExitStack() as closing:
             closing.enter_context(self._held)
             self._connect()
             closing.push_async_callback(self._disconnect)
             self._assemble()
+            closing.push_async_callback(control.cancel_background)
             closing.push_async_callback(self._workplace.close)
-            self.control.stop()  # a person is waiting, so no outage is waited out
+            if self._on_done is not None:
+                await closing.enter_async_context(self._on_done.delivering(control.interrupted))
             await self._workplace.start()
-        return self.control.problems
+            yield
 
     def from_any_thread(self, action: Callable[[], None]) -> None:
         if self._loop is None:
@@ -222,8 +243,9 @@ class Runner:
         if config.land:
             from dispatcher.run.landing.landing import Landing  # few other runs need git
 
+            agents = self.agents if control.starts_agents else []
             self._workplace = Landing(
-                config, self.agents, self._backlog, self._checks, workspace, client, control
+                config, agents, self._backlog, self._checks, workspace, client, control
             )
         self._on_done = None
         if config.on_done:
@@ -304,11 +326,14 @@ class Runner:
 
     # Working and settling.
 
-    async def _attempt(self, agent: Agent, claim: Claim) -> None:
+    def _open_journal(self, agent: Agent, claim: Claim) -> Journal:
         control, client = self.control, self._clients[agent]
         log = self._workspace.open_log(f"{readable(claim.id)}.{claim.claim}")
         receipt = self._receipts.open(agent.caller, claim.id, claim.claim)
-        journal = Journal(claim, agent, client, self._lease, log, receipt, self.gate, control)
+        return Journal(claim, agent, client, self._lease, log, receipt, self.gate, control)
+
+    async def _attempt(self, agent: Agent, claim: Claim) -> None:
+        control, journal = self.control, self._open_journal(agent, claim)
         self.attempts[agent] = journal
         self._check_limits()
         control.tell(results.started(agent, claim))
@@ -576,7 +601,7 @@ def _result(
         seconds=round(control.clock.now() - journal.began, 3),
         log_file=str(journal.log.path),
         ref=report.ref,
-        branch=report.branch,
+        branch="" if report.approval else report.branch,
         cost_usd=report.cost_usd,
         tokens_used=report.tokens,
     )

@@ -65,4 +65,5 @@ class Stopped(Struct, frozen=True):
 Verdict = Passed | Rejected | Unavailable | Broken | Stopped
 
 CLAIM_ENDED = Stopped(Outcome.RELEASED)
+NEEDS_AN_AGENT = Stopped(Outcome.RETURNED, Report(reason="it needs an agent, and so a run"))
 INTERRUPTED = Stopped(Outcome.RELEASED, Report(reason="the run was interrupted"))

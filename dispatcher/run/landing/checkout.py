@@ -146,6 +146,9 @@ class WorktreeCheckout:
         earlier = history.to_go_on_from(await in_thread(kept.list_kept, git, history.stem))
         self._taken_up = [each.ref for _, each in earlier]
         last, left = earlier[-1] if earlier else (history.attempts[-1], None)
+        # An attempt that was cut short may have kept approved work in another form.
+        asked = history.asking_for(journal.claim.approved)
+        last, left = next((each for each in earlier if each[0] is asked), (last, left))
         await self._target.search_for(history.key)
         landed = self._shared.lander.landed(history.key)
         if landed or (left and left.finished):
@@ -160,7 +163,7 @@ class WorktreeCheckout:
             [self._message] = await in_thread(trailers.log, git, "%B", "-1", left.commit)
         keep_both = last.repair is None or last.repair.cause != "conflict"
         repair = _with(await in_thread(work.go_on_from, left.commit, keep_both), last.repair)
-        has_news = any(note.at > last.started_at for note in journal.claim.notes)
+        has_news = last is not asked and any(it.at > last.started_at for it in journal.claim.notes)
         files = await self._hand_over(work, repair)
         finished = left.finished and not (repair or has_news)
         await self._guard.take_up(last, left.commit if finished else None)

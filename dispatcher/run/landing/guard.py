@@ -36,6 +36,7 @@ class Guard:
         if finished and approved and approved == await self._digest(finished):
             self.is_approved = True
             self.carry_over(earlier)
+            journal.log.say("a person has approved this work")
 
     def carry_over(self, report: Report) -> None:
         self._journal.record(**{name: getattr(report, name) for name in _EVIDENCE})
@@ -85,6 +86,7 @@ class Guard:
             await journal.publish()  # or a kill just after landing would lose it
             return Passed()
         self._stopped = await self._digest(work.commit), findings
+        found = replace(found, branch=self._lab.config.land or "")
         return rules.stop(why, objections, found, self._stopped[0])
 
     async def shield_reviewer(self, work: Work) -> None:

@@ -28,6 +28,12 @@ class History:
         """It follows from the claim, so it is found even if a killed run never reported it."""
         return self.stem + _digest(claim)[:6]
 
+    def asking_for(self, digest: str) -> Attempt | None:
+        """The latest attempt whose work, with this digest, awaited approval."""
+        return next(
+            (it for it in reversed(self.attempts) if digest and it.approval == digest), None
+        )
+
     def to_go_on_from(self, kept: Iterable[Kept]) -> list[tuple[Attempt, Kept]]:
         """The kept work that is not to be done again, oldest first. Each builds on the last.
 

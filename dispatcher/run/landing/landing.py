@@ -83,11 +83,8 @@ class Landing:
                 raise refusal
             if self._agents:
                 await self._check_tip(shared)
-                # A fleet's agents name their own drivers, which decide if checks are confined.
-                drivers = (each.driver for agent in self._agents for each in agent.profiles)
-                driver = next(filter(None, drivers), None)
-                settings = replace(self._config, driver=driver)
-                await in_thread(save_last_run, shared.repository, shared.queue, settings)
+                kept = replace(self._config, sandbox="on" if self._checks.are_confined else "off")
+                await in_thread(save_last_run, shared.repository, shared.queue, kept)
             if not beginning.exists:
                 await in_thread(remember, shared.repository, branch, beginning.source)
             await self._make_branch(shared)

@@ -1,4 +1,4 @@
-"""The settings of a checkout's last run on each branch, with which `warp reject` reverts.
+"""The settings of a checkout's last run on each branch, for `warp reject` and `warp approve`.
 
 They name commands, so they are kept in the checkout's git folder, which no clone or queue shares.
 """

@@ -23,11 +23,15 @@ _REJECTED_BYTES = 32 * 1024
 
 
 class TicketWork(Struct, frozen=True, kw_only=True):
-    """`stem` begins the refs of what the ticket has kept since it was last done."""
+    """`stem` begins the refs of what the ticket has kept since it was last done.
+
+    `held_back` is the ref of work that awaits approval, or has it and has yet to land.
+    """
 
     id: TicketId
     landed: Landed | None
     stem: str
+    held_back: str = ""
 
 
 class TicketDiff(Struct, frozen=True, kw_only=True):
@@ -66,13 +70,17 @@ def work_of(source: Source, queue: str, id: TicketId) -> TicketWork:
     attempts = attempts_of(source, [ticket]).get(id, [])
     history = History(queue, id, ticket.claim.token if ticket.claim else "", attempts)
     landed = _landed(queue, ticket, attempts) if ticket.landed else None
-    return TicketWork(id=id, landed=landed, stem=history.stem)
+    asked = history.asking_for(ticket.approval or ticket.approved)
+    held_back = history.ref_for(asked.token) if asked else ""
+    return TicketWork(id=id, landed=landed, stem=history.stem, held_back=held_back)
 
 
 def ticket_diff(git: Git, work: TicketWork, limit: int | None = None) -> TicketDiff:
     """Its latest work, in at most `limit` bytes. It blocks, and raises Refused or BadInput."""
     # What an agent only set aside has a longer name, and is shown if there is nothing else.
-    kept = sorted(list_kept(git, work.stem), key=lambda each: -len(each.ref))
+    kept = sorted(
+        list_kept(git, work.stem), key=lambda it: (it.ref == work.held_back, -len(it.ref))
+    )
     if kept:
         commit = kept[-1].commit
     elif work.landed:

@@ -25,7 +25,6 @@ def sandbox_for(
 ) -> "Sandbox | None":
     """Notes what is not confined. Raises BadInput if `--sandbox on` cannot be kept."""
     drivers = {each.driver for agent in agents for each in agent.profiles}
-    drivers = drivers or {config.driver}  # `warp reject` has no agents
     if config.sandbox == "off":
         control.note(f"{_NOT_CONFINED}: the run has --sandbox off.", is_news=False)
         return None
