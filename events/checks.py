@@ -55,13 +55,15 @@ def check(ask: Ask) -> None:
             name = "new" if ask.id is None else ask.id
             priority = DEFAULT_PRIORITY if ask.priority is None else ask.priority
             fields = (ask.title, ask.body, ask.parent, priority, ask.labels)
-            limits.check_ticket(SourceTicket(name, *fields, after=ask.after))
+            limits.check_ticket(SourceTicket(name, *fields, after=ask.after, check=ask.check))
             _check_claim(ask.caller, name, None)
         case requests.Edit():
             _check_edit(ask)
         case requests.Import():
             for ticket in ask.tickets:
                 limits.check_ticket(ticket)
+            if ask.caller is not None:
+                check_caller(ask.caller)
         case requests.ClearAffinity() | requests.ExpireAffinity():
             check_name("holder", ask.holder)
             check_name("parent id", ask.parent)
@@ -213,6 +215,8 @@ def _check_edit(edit: requests.Edit) -> None:
     _check_claim(edit.caller, edit.ticket, None)
     check_text("reason", edit.reason, NOTE_BYTES)
     check_text("note", edit.note, NOTE_BYTES)
+    if edit.check is not UNSET:
+        limits.check_command(edit.check)
     if edit.after is not UNSET:
         limits.check_blockers(edit.after)
     if edit.title is not UNSET:

@@ -52,6 +52,12 @@ def check_title(title: str) -> None:
         raise BadInput("bad_input", "The title is empty.")
 
 
+def check_command(command: str) -> None:
+    check_text("check", command, NOTE_BYTES)
+    if "\0" in command or command.isspace():
+        raise BadInput("bad_input", "The check is blank, or holds a NUL character.")
+
+
 def check_labels(labels: tuple[str, ...]) -> None:
     if len(labels) > LABELS:
         raise BadInput("too_large", f"There are {len(labels)} labels; the limit is {LABELS}.")
@@ -101,7 +107,7 @@ def check_ticket(ticket: SourceTicket) -> None:
     if ticket.note:
         check_text("note", ticket.note, NOTE_BYTES)
     if ticket.check:
-        check_text("check", ticket.check, NOTE_BYTES)
+        check_command(ticket.check)
     if ticket.reason:
         check_text("reason", ticket.reason, NOTE_BYTES)
     if ticket.created_at is not None and not 0 <= ticket.created_at <= LAST_TIME:

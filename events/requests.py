@@ -140,6 +140,7 @@ class Add(Operation, frozen=True):
     epic: bool = False
     after: tuple[TicketId, ...] = ()
     caller: Caller | None = None
+    check: str = ""
 
 
 class Edit(Operation, frozen=True):
@@ -156,6 +157,7 @@ class Edit(Operation, frozen=True):
     after: tuple[TicketId, ...] | UnsetType = UNSET
     note: str = ""
     caller: Caller | None = None
+    check: str | UnsetType = UNSET
 
 
 class Import(Operation, frozen=True):
@@ -165,12 +167,17 @@ class Import(Operation, frozen=True):
     children are all in once this slice is. A blocker need not be in the queue, and the importer
     looks for cycles itself. A slice that is sent before the last was answered `follows` a ticket
     which that one adds, and is refused if it comes first.
+
+    No ticket's check changes if the `caller` is a run's command, or if `agents_can_edit` the
+    backlog and a run has one at work.
     """
 
     tickets: tuple[SourceTicket, ...]
     awaiting: tuple[TicketId, ...] = ()
     arrived: tuple[TicketId, ...] = ()
     follows: TicketId | None = None
+    caller: Caller | None = None
+    agents_can_edit: bool = False
 
 
 class ClearAffinity(Operation, frozen=True):

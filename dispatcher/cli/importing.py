@@ -203,6 +203,8 @@ def _tree(tickets: list[Previewed]) -> Iterator[str]:
         depths[ticket.id] = depth = depths.get(ticket.parent_id, -1) + 1
         if ticket.parent_id not in hidden:
             yield f"{'  ' * depth}{ticket.id}  {ticket.title}  {_standing(ticket)}".rstrip()
+            if ticket.check:
+                yield f"{'  ' * depth}  Check: {ticket.check}"
         if ticket.parent_id in hidden or ticket.status in TERMINAL:
             hidden.add(ticket.id)
 

@@ -62,6 +62,7 @@ _OUTPUT_LINES = 10
 @click.option("--epic", is_flag=True, help="Hand out only its children.")
 @click.option("--body", type=_TEXT, default="", help="What the agent should do; - for stdin.")
 @click.option("--after", metavar="ID", multiple=True, help="Wait until this one is finished.")
+@click.option("--check", default="", metavar="CMD", help="A shell command that its work must pass.")
 @with_client
 def add(client: Client, as_json: bool, **fields: Any) -> None:
     """Add a ticket, and print its id."""
@@ -77,6 +78,9 @@ def add(client: Client, as_json: bool, **fields: Any) -> None:
 @click.option("--parent", metavar="ID", help="Move it; '' for no parent.")
 @click.option("--priority", type=_PRIORITY)
 @click.option("--label", "labels", metavar="L", multiple=True, help="Replaces all; '' for none.")
+@click.option(
+    "--check", metavar="CMD", help="A shell command that its work must pass; '' for none."
+)
 @click.option("--status", type=click.Choice(["open", "blocked"], case_sensitive=False))
 @click.option("--reason", default="", help="Why it is blocked.")
 @with_client
@@ -223,6 +227,8 @@ def _line(ticket: TicketView, width: int = 0) -> str:
 def _details(ticket: TicketView) -> Iterator[str]:
     yield _line(ticket)
     yield from quoted(ticket.body)
+    if ticket.check:
+        yield f"Check: {ticket.check}"
     if ticket.plan:
         yield f"Plan: {ticket.plan}"
     if ticket.labels:

@@ -193,8 +193,12 @@ def add(
     epic: bool = False,
     body: str = "",
     after: Labels = (),
+    check: str = "",
 ) -> Call[TicketId]:
-    """Add a ticket and return its id. It waits until the tickets in `after` are finished."""
+    """Add a ticket and return its id. It waits until the tickets in `after` are finished.
+
+    `check` is a shell command that its work must pass.
+    """
     request = requests.Add(
         title=title,
         id=id,
@@ -204,6 +208,7 @@ def add(
         labels=_names("labels", labels),
         epic=epic,
         after=_names("after", after),
+        check=check,
         caller=session.identity.optional_caller,
     )
     added: Standing = yield from session.send(request)
@@ -223,6 +228,7 @@ def edit(
     reason: str = "",
     after: Labels | UnsetType = UNSET,
     note: str = "",
+    check: str | UnsetType = UNSET,
 ) -> Call[TicketView]:
     """Change the fields that are given. `labels` and `after` replace all that were there.
 
@@ -240,6 +246,7 @@ def edit(
             reason=reason,
             after=UNSET if after is UNSET else _names("after", after),
             note=note,
+            check=check,
             caller=session.identity.optional_caller,
         )
     )

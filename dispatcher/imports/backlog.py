@@ -191,6 +191,8 @@ class _Reading:
             reason,
             created if created and created > 0 else None,  # Go writes year 1 for "no date"
             self._names(row.blockers) if row.blockers else (),
+            None,
+            row.check,
         )
         check_ticket(ticket)
         if backlog.tickets.setdefault(id, ticket) is not ticket:

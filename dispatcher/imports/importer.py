@@ -24,7 +24,8 @@ from dispatcher.imports.report import ImportReport, report_of
 from dispatcher.imports.resolve import resolve
 from dispatcher.progress import Progress, unseen
 from events.errors import BadInput, Unreachable
-from events.requests import RemarkOnPlan
+from events.replies import Imported
+from events.requests import Import, RemarkOnPlan
 from events.values import TERMINAL, Remark, TicketId
 from projections.redis.stored import Stored
 
@@ -57,11 +58,12 @@ class Importer:
         clock: Callable[[], float] = time.time,
         slice_tickets: int = SLICE_TICKETS,
         sleep: Callable[[float], None] = time.sleep,
+        agents_can_edit: bool = False,
     ) -> None:
         self.unsettled = False
         """Whether the last `sync` passed over a file that somebody was still writing."""
         self._client, self._slice = client, slice_tickets
-        self._clock, self._sleep = clock, sleep
+        self._clock, self._sleep, self._agents_can_edit = clock, sleep, agents_can_edit
         self._sources = inputs_at(paths)
         self._options = options or Options()
         self._backlogs: dict[Input, Backlog] = {}
@@ -107,7 +109,7 @@ class Importer:
             try:
                 for request in remarks:  # first, as the next import would find no reason for them
                     self._client.send(request)
-                apply(changes, self._client.send, report, progress, now, self._slice, overlap=True)
+                apply(changes, self._send, report, progress, now, self._slice, overlap=True)
             except Unreachable as error:
                 hint = f"{error.hint} Then import again: it goes on from where it stopped."
                 raise Unreachable(error.code, error.message, hint.strip()) from None
@@ -124,6 +126,12 @@ class Importer:
             tree, changes, report, _remarks = self._client.read(lambda at, _: self._plan(at))
             rehearsal = self._client.read(lambda at, seen: Rehearsal(at.log.records(), seen.now))
             return rehearsal.preview(tree, changes, report, progress)
+
+    def _send(self, request: Import) -> Imported:
+        caller = self._client.session.identity.optional_caller
+        sent = replace(request, caller=caller, agents_can_edit=self._agents_can_edit)
+        answer: Imported = self._client.send(sent)
+        return answer
 
     def _prepare(self) -> _Prepared:
         self.unsettled = False

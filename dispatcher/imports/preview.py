@@ -38,6 +38,7 @@ class Previewed(Struct, frozen=True, kw_only=True, gc=False):
     ready: bool
     after: tuple[TicketId, ...]
     waits_for: tuple[TicketId, ...]
+    check: str
     file: str
     line: int
 
@@ -133,6 +134,7 @@ class Rehearsal:
             ready=ready,
             after=ticket.after,
             waits_for=tuple(id for id in ticket.after if id in unmet),
+            check=ticket.check,
             file=backlog.source.name if backlog else "",
             line=backlog.lines[ticket.id] if backlog else 0,
         )

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from dispatcher.rules import Emit
+from dispatcher.rules.identity import supervised_ticket
 from dispatcher.rules.tickets import change_fields, change_status, check_parent, distinct
 from events import facts, requests
 from events.errors import Refused, WarpError
@@ -28,15 +29,21 @@ def import_slice(state: State, ask: requests.Import, now: Millis, emit: Emit) ->
     for parent in ask.awaiting:
         if (ticket := state.tickets.get(parent)) and not ticket.awaiting:
             emit(facts.ChildrenAwaited(parent))
+    is_doubtful = supervised_ticket(state, ask.caller) or (ask.agents_can_edit and state.unchecked)
     for source in ask.tickets:
+        ticket = state.tickets.get(source.id)
+        check = ticket.check if ticket else ""
         try:
-            if (ticket := state.tickets.get(source.id)) is None:
+            if ticket is None:
                 _add(state, source, source.id in awaiting, emit)
                 added += 1
             else:
                 updated += _merge(state, ticket, source, now, emit)
         except WarpError as error:  # the queue was edited since the file was checked
             faults.append(f"{source.id}: {error.message}")
+        else:
+            if is_doubtful and state.tickets[source.id].check != check:
+                _keep_check(state.tickets[source.id], check, emit)
     for parent in ask.arrived:
         if (ticket := state.tickets.get(parent)) and ticket.awaiting:
             emit(facts.ChildrenArrived(parent))
@@ -58,6 +65,7 @@ def last_said(ticket: Ticket, body: str) -> SourceTicket:
         ticket.reason,
         after=ticket.after,
         origin=ticket.origin,
+        check=ticket.check,
     )
     if ticket.source_fields:
         said = replace(said, **ticket.source_fields)
@@ -119,6 +127,7 @@ def _add(state: State, source: SourceTicket, awaiting: bool, emit: Emit) -> None
             awaiting,
             distinct(source.after),
             origin=source.origin,
+            check=source.check,
         )
     )
     if source.note:
@@ -137,6 +146,16 @@ def _merge(state: State, ticket: Ticket, source: SourceTicket, now: Millis, emit
     else:
         change_status(state, ticket, source.status, source.reason, now, emit, imported=True)
     return True
+
+
+def _keep_check(ticket: Ticket, check: str, emit: Emit) -> None:
+    """As an operator would put it back, so that no later import takes the plan's either."""
+    emit(facts.Edited(ticket.id, check=check))
+    text = (
+        f"The plan's check for {ticket.id} was not taken, since an agent may have written it. "
+        f"If you did, give it with `warp edit {ticket.id} --check CMD`."
+    )
+    emit(facts.PlanRemarked(ticket.plan, "edited_while_claimed", ticket.id, text))
 
 
 def _is_unchecked(state: State, ticket: Ticket) -> bool:

@@ -8,7 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from dispatcher.rules import Emit, affinity, blockers
-from dispatcher.rules.identity import check_may_finish, supervised_ticket
+from dispatcher.rules.identity import check_is_a_person, check_may_finish, supervised_ticket
 from events import facts, limits, requests
 from events.attempts import Outcome
 from events.errors import BadInput, Refused
@@ -23,6 +23,8 @@ from projections.state import State
 
 
 def add(state: State, ask: requests.Add, now: Millis, emit: Emit) -> Standing:
+    if ask.check:
+        check_is_a_person(state, ask.caller, "give a ticket a check")
     ticket_id = ask.id or next(own_ids(state))
     if ticket_id in state.tickets:
         raise Refused(
@@ -52,6 +54,7 @@ def add(state: State, ask: requests.Add, now: Millis, emit: Emit) -> Standing:
             after=after,
             filed_from=origin.id if origin else None,
             depth=filing_depth(origin) if origin else 0,
+            check=ask.check,
         )
     )
     return Standing(ticket_id, state.tickets[ticket_id].status)
@@ -76,6 +79,8 @@ def filing_depth(origin: Ticket) -> int:
 
 def edit(state: State, ask: requests.Edit, now: Millis, emit: Emit) -> Standing:
     ticket = known_ticket(state.tickets, ask.ticket)
+    if ask.check is not UNSET:
+        check_is_a_person(state, ask.caller, "change a ticket's check")
     if ask.reason and ask.status is UNSET:
         if ticket.given_status != "blocked":
             message = f"A reason goes with a status, and {ticket.id} is not blocked."

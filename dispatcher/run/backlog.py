@@ -38,7 +38,12 @@ class Backlog:
         if self._config.backlog:
             from dispatcher.imports.importer import Importer  # slow to load
 
-            self._importer = Importer(client, self._config.backlog, self._config.reading)
+            self._importer = Importer(
+                client,
+                self._config.backlog,
+                self._config.reading,
+                agents_can_edit=not self._config.land,
+            )
             report = self._importer.sync()
             self.paths, self.format = self._importer.paths, report.format
             self.plans = self._importer.plans

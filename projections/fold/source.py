@@ -7,7 +7,7 @@ from typing import Any
 from projections.model import Ticket
 from projections.state import State
 
-EDITABLE = ("title", "body", "parent", "priority", "labels", "epic", "after", "origin")
+EDITABLE = ("title", "body", "parent", "priority", "labels", "epic", "after", "origin", "check")
 
 
 def field_of(state: State, ticket: Ticket, name: str) -> Any:

@@ -67,8 +67,6 @@ def edited(state: State, event: facts.Edited) -> None:
     ticket = state.touch(event.ticket)
     changes = {name: value for name in EDITABLE if (value := getattr(event, name)) is not UNSET}
     remember_source(state, ticket, changes, event.imported)
-    if event.check is not UNSET:
-        ticket.check = event.check
     after, old_parent = changes.pop("after", ticket.after), ticket.parent
     if "body" in changes:
         _set_body(state, ticket, changes.pop("body"))

@@ -8,6 +8,7 @@ from dispatcher.imports.formats import Format
 from dispatcher.imports.messages import listing, quoted
 from dispatcher.imports.readers.mentions import Names
 from dispatcher.imports.readers.outline import MARKDOWN_CHARACTERS, Node, Outline
+from dispatcher.imports.readers.own_check import check_of
 from dispatcher.imports.readers.rows import Aside, Export, Row, with_sections
 from dispatcher.imports.readers.sections import joint_mark, put_own_work_first
 from dispatcher.imports.readers.sequence import order_of_checklist, read_dependencies
@@ -85,6 +86,8 @@ def export_of(
     others.sort(key=lambda node: node.line)
     export.asides = asides_of(others, lambda box: ids.get(owners[box.line]))
     export.notes += _held_notes(node for node in nodes if node.is_task and not node.is_over)
+    unchecked = (quoted(it.title) for it in nodes if it.children and check_of(bodies.get(it, "")))
+    export.notes += listing("These have tasks under them, so their Check is not run", unchecked)
     return export
 
 
@@ -120,6 +123,7 @@ def shortened(title: str, body: str) -> tuple[str, str]:
 
 
 def _row(node: Node, title: str, body: str) -> Row:
+    check = "" if node.children else check_of(body)
     if node.status == "cancelled":
         title = re.sub(r"~~(.+)~~.*", r"\1", title)
     if node.tests_of:
@@ -136,6 +140,7 @@ def _row(node: Node, title: str, body: str) -> Row:
         status=node.status,
         withheld=node.held if node.is_task else "",
         labels=node.labels,
+        check=check,
     )
 
 

@@ -47,6 +47,8 @@ class Row(Struct, gc=False):
     deferred_until: str = ""
     file: str = ""
     """Its own file, if the backlog is a folder."""
+    check: str = ""
+    """A command, which only a Markdown task may give."""
 
 
 Role = Literal["step", "criterion", "text", "skipped"]

@@ -1,11 +1,13 @@
-"""What no commit may add unless a person approves: settings, secrets and large files."""
+"""What no commit may add unless a person approves: settings, commands, secrets and large files."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from dispatcher.git import trees
 from dispatcher.git.program import Git
 from dispatcher.git.trees import Difference
+from dispatcher.imports.readers.own_check import checks_in
 from dispatcher.run.evidence.rules import Objection
 from dispatcher.secrets import Secrets
 
@@ -37,6 +39,18 @@ def _objections(git: Git, differences: list[Difference], secrets: Secrets) -> It
             what = f"it adds {each.path}, of {sizes[blob] / 1e6:,.0f} MB"
             yield Objection(what, "Leave it out of the commit, or have git ignore it.")
 
+    plans = {blob: it.path for blob, it in new.items() if _is_plan(it.path, sizes[blob])}
+    if any((checks := _checks_in(git, plans)).values()):
+        before = [
+            it.old.blob
+            for it in differences
+            if it.old and it.old.blob in old and _is_plan(it.path, sizes[it.old.blob])
+        ]
+        written = set[str]().union(*_checks_in(git, before).values())
+        for path in (plans[blob] for blob in plans if checks[blob] - written):
+            advice = "Take it out: warp runs such a line as a command, so only a person writes one."
+            yield Objection(f"it adds a `Check:` line to {path}", advice)
+
     found = dict(_secrets_in(git, {blob: sizes[blob] for blob in new}, secrets))
     if any(found.values()):
         earlier = _secrets_in(git, {blob: sizes[blob] for blob in old}, secrets)
@@ -45,6 +59,18 @@ def _objections(git: Git, differences: list[Difference], secrets: Secrets) -> It
             for kind in sorted({kind for kind, _ in each_found - known}):
                 what = f"it adds {kind} in {new[blob].path}"
                 yield Objection(what, "Take it out. Read it from the environment instead.")
+
+
+def _is_plan(path: str, size: int) -> bool:
+    """Any Markdown file may be imported one day."""
+    return path.lower().endswith((".md", ".markdown")) and size <= LARGEST_FILE
+
+
+def _checks_in(git: Git, blobs: Collection[str]) -> dict[str, set[str]]:
+    return {
+        blob: set(checks_in(data.decode(json.detect_encoding(data), errors="replace")))
+        for blob, data in trees.contents_of(git, blobs).items()
+    }
 
 
 def _secrets_in(
