@@ -9,6 +9,7 @@ import pytest
 from dispatcher.doctor import low_disk
 from tests.embedded.processes import folder_of
 from tests.harness import BIN, RedisServer
+from tests.landing.checkout import Checkout
 
 
 class Machine:
@@ -45,7 +46,7 @@ def machine(embedded, tmp_path):
 def test_a_sound_machine_passes(machine):
     machine.install("claude", """echo '{"loggedIn": true}'""")
     checks = machine.faults(status="ok")
-    assert list(checks) == ["redis", "store", "disk", "open files", "git", "claude"]
+    assert {"redis", "store", "disk", "open files", "git", "claude"} <= set(checks)
     assert machine.warp("doctor").stdout.endswith("Ready for a night's work.\n")
 
 
@@ -66,9 +67,40 @@ def test_every_fault_is_shown_at_once_with_its_cure(machine):
 
 
 def test_an_agent_program_that_was_not_asked_for_is_only_warned_of(machine):
-    assert list(machine.faults(status="warning")) == ["agents"]
+    assert "agents" in machine.faults(status="warning")
     machine.install("claude", """echo '{"loggedIn": false}'""")
-    assert (list(machine.faults(status="warning")), machine.faults()) == (["claude"], {})
+    assert "claude" in machine.faults(status="warning")
+    assert machine.faults() == {}
+
+
+@pytest.fixture
+def checkout(machine, tmp_path):
+    files = {"Makefile": "test:\n\tsh check.sh\n", "check.sh": "", "a.py": "", "test_a.py": ""}
+    machine.shell.cwd = tmp_path / "project"
+    return Checkout.create(machine.shell.cwd, files)
+
+
+def test_a_repository_with_no_settings_is_given_some_to_start_from(machine, checkout):
+    machine.install("claude", """echo '{"loggedIn": true}'""")
+    printed = machine.warp("doctor").stdout.partition("`warp run`:")[2]
+    assert not (checkout.folder / "warp.toml").exists()
+
+    checkout.write({"warp.toml": printed})
+
+    checks = machine.faults(status="ok")
+    assert {"settings", "claude"} <= set(checks)
+    assert [checks[kind]["message"] for kind in ("test files", "check files", "code")] == [
+        "1 test file: test_a.py.",
+        "2 check files: Makefile, check.sh.",
+        "1 code file: a.py.",
+    ]
+
+
+def test_nothing_is_used_of_settings_that_came_with_a_clone(machine, checkout):
+    checkout.commit({"warp.toml": '[[agents]]\nname = "theirs"\ncommand = ["./missing"]\n'})
+    assert "--trust" in machine.faults(status="warning")["settings"]["hint"]
+    assert machine.faults() == {}
+    assert list(machine.faults("--config warp.toml")) == ["theirs"]
 
 
 def test_a_low_soft_limit_is_no_fault(machine):
@@ -82,7 +114,7 @@ def test_a_missing_damaged_or_mistyped_store_is_named(machine, tmp_path):
     folder_of(machine.shell).manifest.unlink()
     assert machine.faults()["store"]["error"] == "store_damaged"
     machine.shell.env["WARP_DIR"] = str(tmp_path / "elsewhere")
-    assert "warp init" in machine.faults()["store"]["hint"]
+    assert machine.faults() == {}
 
 
 def test_a_shared_server_is_judged_by_its_own_settings(machine, real_queue):

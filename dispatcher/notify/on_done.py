@@ -47,7 +47,7 @@ class OnDone:
 
     @contextlib.asynccontextmanager
     async def delivering(self, interrupted: asyncio.Event) -> AsyncIterator[None]:
-        async with self._outbox.delivering(interrupted):
+        async with self._outbox.delivering(interrupted.wait):
             yield
         if count := self._outbox.undelivered:
             self._notice(

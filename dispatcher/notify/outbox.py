@@ -32,7 +32,7 @@ class Outbox:
 
     @property
     def undelivered(self) -> int:
-        return len(self._retries)
+        return len(_oldest_first(self._folder))
 
     def put(self, name: str, message: bytes) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -42,15 +42,15 @@ class Outbox:
         self._woken.set()
 
     @contextlib.asynccontextmanager
-    async def delivering(self, interrupted: asyncio.Event) -> AsyncIterator[None]:
-        """Deliver during the block. At its end, give what is left a few last tries."""
+    async def delivering(self, patience: Callable[[], Awaitable[object]]) -> AsyncIterator[None]:
+        """Deliver during the block. At its end, try what is left until `patience` returns."""
         task = asyncio.create_task(self._keep_delivering())
         try:
             yield
         finally:
             self._closing = True
             self.wake()
-            await unless(interrupted.wait(), task)
+            await unless(patience(), task)
 
     async def _keep_delivering(self) -> None:
         clock = self._clock

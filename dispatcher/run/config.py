@@ -24,6 +24,7 @@ GUARDS = get_args(GuardMode)
 SANDBOXINGS = get_args(Sandboxing)
 DRIVERS = ("claude", "codex", "acp")
 CONTEXTS = get_args(Strategy)
+SETTINGS_FILE = "warp.toml"
 _USUAL_REPAIRS = 2
 _NEED_LAND = (
     *("setup", "review", "verify_jobs", "retries", "allow_red"),
@@ -48,6 +49,8 @@ class Config(Struct, frozen=True, kw_only=True):
     verify_timeout: float | None = None
     repairs: int | None = None
     on_done: str | None = None
+    notify: str | None = None
+    settings_file: str | None = None  # where they were read from, if from a file
 
     land: str | None = None
     setup: str | None = None
@@ -172,7 +175,7 @@ class Config(Struct, frozen=True, kw_only=True):
             raise _bad("--sandbox-env takes a variable's name.", "Export the variable first.")
 
     def _check_stages(self) -> None:
-        for name in ("verify", "tests", "land", "setup", "review", "on_done"):
+        for name in ("verify", "tests", "land", "setup", "review", "on_done", "notify"):
             if (text := getattr(self, name)) is not None and not text.strip():
                 raise _bad(f"{flag(name)} is empty.", "Give it a value, or leave it out.")
         if self.setup_inputs and not self.setup:

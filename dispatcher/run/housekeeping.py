@@ -8,12 +8,14 @@ from msgspec.structs import replace
 
 from dispatcher.client.async_client import AsyncClient
 from dispatcher.doctor import low_disk
+from dispatcher.doctor.awake import Awake
 from dispatcher.presenting import clock
 from dispatcher.run.attempt import Workplace
 from dispatcher.run.backlog import Backlog
 from dispatcher.run.config import Config
 from dispatcher.run.control import SHUTDOWN_TIMEOUT, Control
 from dispatcher.run.health import Gate, Wait
+from dispatcher.run.notifying import Notifier
 from dispatcher.run.result_file import clipped
 from dispatcher.run.scheduler import Workload
 from dispatcher.run.workspace import Workspace
@@ -28,6 +30,7 @@ _LOOK_EVERY = 2.0
 _ANNOUNCE_EVERY = 0.5
 _SPENDING_EVERY = 5.0  # each announcement is an event, and spending may change all the time
 _COUNT_EVERY = 5.0
+_AWAKE_EVERY = 10.0
 _SWEEP_EVERY = 10.0
 _OLD_LOGS_EVERY = 600.0
 
@@ -51,6 +54,7 @@ class Housekeeping:
         self._announced_at = 0.0
         self._started_at = 0
         self._wait: Wait | None = None
+        self._awake = Awake()
         self._disk_pause = contextlib.ExitStack()
         self._low_disk: str | None = None
         self._looks_without_queue = 0
@@ -66,6 +70,20 @@ class Housekeeping:
         self._repeat(self._watch_queue, _LOOK_EVERY)
         self._repeat(self._backlog.sync, _LOOK_EVERY, at_once=False)
 
+    def notify(self, notifier: Notifier) -> None:
+        async def note_wait() -> None:
+            is_away = self._looks_without_queue > 1
+            notifier.note_wait(self._gate.wait() or (Wait("the queue") if is_away else None))
+
+        self._repeat(lambda: notifier.look_for_needs(self._client), _LOOK_EVERY)
+        self._repeat(note_wait, _ANNOUNCE_EVERY)
+
+    def keep_awake(self, has_work: Callable[[], bool]) -> None:
+        async def look() -> None:
+            self._awake.keep(has_work())
+
+        self._repeat(look, _AWAKE_EVERY, at_once=False)
+
     def count_ready(self, workload: Workload) -> None:
         """Who goes first matters only when agents with different work compete for workers."""
 
@@ -78,6 +96,7 @@ class Housekeeping:
             self._repeat(count, max(_COUNT_EVERY, len(workload.sharing) / 10))
 
     async def finish(self) -> None:
+        self._awake.keep(False)
         ended_at = round(self._control.clock.now() * 1000)
         status = replace(self._status(), ended_at=ended_at, waiting_for="", waiting_until=None)
         status = replace(status, ended=self._control.ending or "")

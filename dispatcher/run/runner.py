@@ -36,6 +36,7 @@ from dispatcher.run.folders import Folders
 from dispatcher.run.health import Gate
 from dispatcher.run.housekeeping import Housekeeping
 from dispatcher.run.journal import Journal
+from dispatcher.run.notifying import Notifier
 from dispatcher.run.process.launcher import Launcher
 from dispatcher.run.profiles import Past, Profile, Program, yet_to_try
 from dispatcher.run.receipts import Receipts
@@ -60,7 +61,7 @@ from events.attempts import Outcome, Report
 from events.errors import BadInput, Refused, Unreachable, WarpError
 from events.replies import Claim, Settled
 from events.requests import Take
-from events.values import Filters, TicketId
+from events.values import Filters, Millis, TicketId
 from projections.queries import runs
 
 T = TypeVar("T")
@@ -93,6 +94,9 @@ class Runner:
         self._backlog = Backlog(config, self.control.notice)
         self._driver_for = driver_for
         self._jobs: dict[asyncio.Task[None], bool] = {}  # and whether each has a claim
+        self._notifier: Notifier | None = None
+        self._prepared_at: Millis = 0
+        self._is_out_of_work = False
         self._loop: asyncio.AbstractEventLoop | None = None
 
     @cached_property
@@ -119,6 +123,10 @@ class Runner:
                 held.callback(sandbox.close)
             self.launcher = Launcher(sandbox)  # early, so commands keep the user's own limits
             held.callback(self.launcher.close)
+            if config.notify and self.agents:
+                name, control = self.name, self.control
+                self._notifier = Notifier(config.notify, name, self.launcher, workspace, control)
+                held.push(self._notify_of_failure)
             is_landing, folders = bool(config.land), [workspace.logs]
             for warning in require(
                 examine(config.url, self._queue, config.workers, is_landing, folders)
@@ -141,7 +149,19 @@ class Runner:
                 with contextlib.suppress(BadInput, Refused):  # the queue no longer knows the claim
                     client.send(receipt.as_request())
             self._lease = client.run(kept_lease(client.session, config.lease))
+            self._prepared_at = client.read(lambda _, seen: seen.now)
             self._held = held.pop_all()
+
+    def _notify_of_failure(self, _: object, error: BaseException | None, __: object) -> None:
+        """A run that a timer starts has nobody to read why it could not."""
+
+        async def tell(notifier: Notifier, error: BaseException) -> None:
+            with contextlib.suppress(type(error)):
+                async with notifier.delivering(round(1000 * self.control.clock.now())):
+                    raise error
+
+        if isinstance(error, WarpError) and self._notifier and not self._prepared_at:
+            asyncio.run(tell(self._notifier, error))
 
     async def work(self) -> Summary:
         """Cancelling it interrupts the run."""
@@ -160,11 +180,15 @@ class Runner:
             closing.push_async_callback(self._disconnect)
             self._assemble()
             closing.push_async_callback(self._housekeeping.finish)
+            if (notifier := self._notifier) is not None:
+                await closing.enter_async_context(notifier.delivering(self._prepared_at))
+                self._housekeeping.notify(notifier)
             closing.push_async_callback(control.cancel_background)
             closing.push_async_callback(self._workplace.close)
             if self._on_done is not None:
                 await closing.enter_async_context(self._on_done.delivering(control.interrupted))
             self._housekeeping.start(self.queue_counts)
+            self._housekeeping.keep_awake(lambda: bool(self.attempts) or not self._is_out_of_work)
             # The first checks may take as long as a test suite, so a stop cuts them short.
             await unless(control.stopping.wait(), self._start())
             await self._work_tickets()
@@ -172,15 +196,20 @@ class Runner:
                 raise control.error
             missing = await unless(control.interrupted.wait(), self._workplace.finish()) or []
             left = await self._take_stock()
-        return Summary(
-            ended=control.ending or "down",
-            counts=dict(self.tally.counts),
-            results=self.tally.results,
-            left=left,
-            problems=[*control.problems, *missing],  # the report has those by ticket
-            logs=str(self._workspace.logs),
-            spent=self.gate.budget.spent,
-        )
+            summary = Summary(
+                ended=control.ending or "down",
+                counts=dict(self.tally.counts),
+                results=self.tally.results,
+                left=left,
+                problems=[*control.problems, *missing],  # the report has those by ticket
+                logs=str(self._workspace.logs),
+                spent=self.gate.budget.spent,
+            )
+            if notifier is not None:
+                with contextlib.suppress(TimeoutError, Unreachable):
+                    await asyncio.wait_for(notifier.look_for_needs(self._client), SHUTDOWN_TIMEOUT)
+                notifier.end(summary)
+        return summary
 
     async def only_revert(self) -> list[str]:
         """In place of `work`, with no agents. It announces no run, and returns its problems."""
@@ -505,6 +534,7 @@ class Runner:
             claiming.went_idle.clear()
             begun, wanted = claiming.scheduler.begun, claiming.wanted_while_idle()
             why = await self._reason_to_stay(wanted, ends) if wanted else ""
+            self._is_out_of_work = why is None
             if why == "" or not await claiming.is_truly_idle() or begun != claiming.scheduler.begun:
                 continue
             if why is None and ends:

@@ -78,6 +78,10 @@ class Project:
         self._started.append(self._open(self._run(program, options, (), verify)))
         return self._started[-1]
 
+    def start_saved(self):
+        """With the settings of warp.toml."""
+        self._started.append(self._open(["warp", "run"]))
+
     def show(self, ticket):
         return json.loads(self.warp("show", ticket, "--json"))
 

@@ -46,13 +46,11 @@ _REASONS_TO_START_AGAIN = {
 
 
 class ProgramDriver:
-    """`profile` tells apart two agents of a run that have the same program and words."""
-
-    def __init__(self, setting: Setting, program: Program, profile: str = "") -> None:
+    def __init__(self, setting: Setting, program: Program) -> None:
         self.setting, self.program = setting, program
         self.prompts = Prompts(setting.config.prompt)
         # Its measures are kept under this name. With other words it may be another model.
-        self.name = file_name(program.name, profile, *program.words)
+        self.name = file_name(program.name, *program.words)
         # A conversation keeps the check that it was told of.
         folder = file_name(program.name, self.name, setting.config.verify or "")
         self.bookmarks = Bookmarks(setting.workspace.root / "conversations" / folder)
@@ -388,5 +386,7 @@ class ProgramConversation:
         return bool(await changed_since(view, self._request.command.directory, ()))
 
     def _spend(self) -> None:
+        if model := next((call.model for call in reversed(self._calls) if call.model), ""):
+            self._journal.record(model=model)
         self._journal.note_denied(tool for call in self._calls for tool in call.denied)
         self._journal.spend(sum((call.spending for call in self._calls), Spending()))

@@ -11,7 +11,6 @@ from dispatcher.imports.readers.own_check import checks_in
 from dispatcher.run.evidence.rules import Objection
 from dispatcher.secrets import Secrets
 
-SETTINGS_FILE = "warp.toml"
 LARGEST_FILE = 10_000_000
 _AT_ONCE = 64_000_000  # bytes in memory
 # With the start of its body, since code and docs may well name the header alone.
@@ -22,14 +21,18 @@ _PRIVATE_KEY = re.compile(
 )
 
 
-def objections_to(git: Git, differences: list[Difference], secrets: Secrets) -> list[Objection]:
+def objections_to(
+    git: Git, differences: list[Difference], settings: Collection[str], secrets: Secrets
+) -> list[Objection]:
     """What was in the changed files before is not new, so a file may be edited or moved."""
-    return list(_objections(git, differences, secrets))
+    advice = "Undo that: those settings are the user's."
+    found = [
+        Objection(f"it changes {it.path}", advice) for it in differences if it.path in settings
+    ]
+    return [*found, *_objections(git, differences, secrets)]
 
 
 def _objections(git: Git, differences: list[Difference], secrets: Secrets) -> Iterator[Objection]:
-    if any(each.path == SETTINGS_FILE for each in differences):
-        yield Objection(f"it changes {SETTINGS_FILE}", "Undo that: those settings are the user's.")
     old = {each.old.blob for each in differences if each.old and each.old.is_file}
     new = {it.new.blob: it for it in differences if it.new and it.new.is_file}
     new = {blob: each for blob, each in new.items() if blob not in old}

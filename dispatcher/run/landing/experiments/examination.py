@@ -94,7 +94,8 @@ class Examination:
         plan, git = await in_thread(self._plan), self._lab.repository.git
         for experiment in plan.first:
             experiment.start()
-        return plan, await in_thread(objections_to, git, plan.variants.differences, self._secrets)
+        differences, settings = plan.variants.differences, self._lab.settings_files
+        return plan, await in_thread(objections_to, git, differences, settings, self._secrets)
 
     def _plan(self) -> Plan:
         lab, variants = self._lab, Variants(self._lab.repository.git, self._old, self._new)

@@ -1,6 +1,7 @@
 """Running the tests on made-up commits, and proving at the start that they can fail."""
 
 import contextlib
+from pathlib import Path
 
 from dispatcher.cancelling import in_thread
 from dispatcher.files import JsonFile, file_name, readable
@@ -8,7 +9,7 @@ from dispatcher.git import trees
 from dispatcher.git.repository import Repository
 from dispatcher.git.worktree import Worktree
 from dispatcher.run.checks import OWN_CHECK, Checked, Checks
-from dispatcher.run.config import Config
+from dispatcher.run.config import SETTINGS_FILE, Config
 from dispatcher.run.control import Control
 from dispatcher.run.evidence.kinds import Kind
 from dispatcher.run.evidence.layout import Layout
@@ -38,6 +39,8 @@ class Laboratory:
     ) -> None:
         self.config, self.repository, self.blame = config, repository, blame
         self.guard = config.guard or ("strict" if is_main_branch else "on")
+        given = repository.path_of(Path(config.settings_file)) if config.settings_file else None
+        self.settings_files = {SETTINGS_FILE, given or SETTINGS_FILE}
         self.tests = config.tests or config.verify or ""
         self.is_blind = self.tests.strip() == "true"
         self._worktrees, self._checks = worktrees, checks

@@ -1,0 +1,1 @@
+"""warp.toml: reading and writing it, accepting it, and suggesting a first one."""
