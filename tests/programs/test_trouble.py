@@ -106,7 +106,7 @@ def test_only_edits_and_the_check_are_allowed(project, program):
     steps = ["@sh 'sh other.sh'", f"@write {outside} x", "@sh 'true && sh check.sh'"]
     project.epic("e", {"a": steps, "b": ["@sh 'sh other.sh'"]})
 
-    project.run(program, verify="true && sh check.sh", expect=1)
+    project.run(program, "--sandbox", "off", verify="true && sh check.sh", expect=1)
 
     assert project.git("show", "--format=", "--name-only", "night") == "checked.txt"
     assert not outside.exists()
