@@ -65,6 +65,9 @@ run_options = options(
         help="Run --setup again when these files change, as for manifests. Repeatable.",
     ),
     click.option("--review", metavar="CMD", help="With --land: must pass before --verify runs."),
+    click.option(
+        "--review-with", metavar="NAME", help="With --land: an agent that judges the diff."
+    ),
     click.option("--verify-jobs", type=int, metavar="N", help="With --land: checks at once."),
     click.option(
         "--retries",

@@ -12,7 +12,7 @@ from dispatcher.cli.options import command, with_client
 from dispatcher.cli.output import answer
 from dispatcher.client.sync_client import Client
 from dispatcher.explain.describing import short_ref, spending
-from dispatcher.presenting import clock, quoted
+from dispatcher.presenting import clock, command_line, quoted
 from events.attempts import Attempt, Outcome
 from events.errors import BadInput
 from events.limits import BODY_BYTES
@@ -240,6 +240,11 @@ def _details(ticket: TicketView) -> Iterator[str]:
         yield f"Ref: {ticket.ref}"
     if ticket.landed:
         yield from _landed(ticket.landed)
+    if ticket.approval:
+        diff, approve = (command_line(each, ticket.id) for each in ("diff", "approve"))
+        yield f"Read its work with `{diff}`, and let it land with `{approve}`."
+    if ticket.approved:
+        yield "Its work is approved, and a run will land it."
     if ticket.remark:
         yield ticket.remark
     if ticket.note:

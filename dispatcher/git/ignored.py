@@ -29,11 +29,16 @@ class IgnoredFiles:
     def before_agent(self) -> None:
         """Note what is there, and bring back what earlier agents made."""
         before = self.untracked() if self.seen is None else self.seen
-        write_whole(self._before, b"".join(os.fsencode(path) + b"\0" for path in before))
+        self._note(before)
         if self._hidden.exists():
             self._bring_back(self._hidden, before)
             remove(self._hidden)
             self._git("clean", "-ffdq")  # this commit may not ignore what that one did
+
+    @needs_space
+    def before_reviewer(self) -> None:
+        """Only note what is there: the author's files are not for its reviewer to find."""
+        self._note(self.untracked())
 
     @needs_space
     def after_agent(self, untracked: set[Path] | None = None) -> list[str]:
@@ -55,6 +60,7 @@ class IgnoredFiles:
         hidden = sorted(path for path in new if not _is_cache(self._worktree / path))
         for path in hidden:
             (self._hidden / path).parent.mkdir(parents=True, exist_ok=True)
+            remove(self._hidden / path)  # a reviewer may have used the same name
             (self._worktree / path).rename(self._hidden / path)
         self._before.unlink()
         self.seen = None
@@ -76,6 +82,9 @@ class IgnoredFiles:
             raise self._git.failure("check-ignore", answer)
         ignored = set(map(Path, answer.out.split("\0")[:-1]))
         return [path for path in paths if Path(path) not in ignored], ignored
+
+    def _note(self, before: set[Path]) -> None:
+        write_whole(self._before, b"".join(os.fsencode(path) + b"\0" for path in before))
 
     def _undo_overlooked(self, paths: list[str]) -> None:
         if names := "".join(f"{path}\0" for path in paths):

@@ -27,7 +27,7 @@ CONTEXTS = get_args(Strategy)
 SETTINGS_FILE = "warp.toml"
 _USUAL_REPAIRS = 2
 _NEED_LAND = (
-    *("setup", "review", "verify_jobs", "retries", "allow_red"),
+    *("setup", "review", "review_with", "verify_jobs", "retries", "allow_red"),
     *("guard", "tests", "test_files", "check_files", "allow_blind"),
 )
 
@@ -56,6 +56,7 @@ class Config(Struct, frozen=True, kw_only=True):
     setup: str | None = None
     setup_inputs: Sequence[str] = ()
     review: str | None = None
+    review_with: str | None = None
     verify_jobs: int | None = None
     retries: int | None = None
     allow_red: bool = False
@@ -92,6 +93,7 @@ class Config(Struct, frozen=True, kw_only=True):
         self._check_sandbox()
         check_driver(self.driver)
         self._check_agents()
+        self._check_reviewer()
         if self.context not in CONTEXTS:
             raise _bad(f"--context is one of {', '.join(CONTEXTS)}, not {self.context!r}.")
 
@@ -105,6 +107,13 @@ class Config(Struct, frozen=True, kw_only=True):
     @property
     def has_a_budget(self) -> bool:
         return (self.max_cost, self.max_tokens, self.max_ticket_cost) != (None, None, None)
+
+    @property
+    def reviewer(self) -> Profile | None:
+        """The agent of the list that `--review-with` names, or else the driver."""
+        if (name := self.review_with) is None:
+            return None
+        return next((it for it in self.agents if it.name == name), Profile(name=name, driver=name))
 
     def repair_limit(self, profile: Profile) -> int:
         """How often one attempt's work may go back to this agent."""
@@ -136,6 +145,19 @@ class Config(Struct, frozen=True, kw_only=True):
                 "Every agent of the list is only-checked, so a ticket with no check has none.",
                 "Add one that takes any ticket.",
             )
+
+    def _check_reviewer(self) -> None:
+        if (reviewer := self.reviewer) is None:
+            return
+        if reviewer.driver is None:
+            message = f"The agent {reviewer.name} is a plain command, and holds no conversation."
+            raise _bad(message, "Name a command that reviews with --review CMD.")
+        if reviewer.driver not in DRIVERS:
+            names = dict.fromkeys((*(it.name for it in self.agents if it.driver), *DRIVERS))
+            raise _bad(f"--review-with is one of {', '.join(names)}, not {reviewer.name!r}.")
+        if reviewer.driver == "acp" and not reviewer.args:
+            hint = "List it with its `args` under [[agents]] in warp.toml, and give its name."
+            raise _bad("--review-with acp does not say which program to start.", hint)
 
     def _check_numbers(self) -> None:
         limits = ("repairs", "retries", "max_tickets", "max_cost", "max_tokens", "max_ticket_cost")

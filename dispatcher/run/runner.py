@@ -25,7 +25,7 @@ from dispatcher.notify.on_done import OnDone
 from dispatcher.run import attempt, policy, results
 from dispatcher.run.agent import Agent
 from dispatcher.run.agents.driver import DriverFactory, Setting
-from dispatcher.run.agents.drivers import driver_for
+from dispatcher.run.agents.drivers import driver_for, reviewer_for
 from dispatcher.run.attempt import Checkout, Terms, Workplace
 from dispatcher.run.backlog import Backlog
 from dispatcher.run.checks import Checks
@@ -268,13 +268,21 @@ class Runner:
         setting = Setting(config=config, launcher=self.launcher, workspace=workspace, client=client)
         self._roster = Roster(self.gate, client)
         self._drivers = {program: self._driver_for(setting, *program) for program in self._programs}
+        self._reviewer = reviewer_for(setting, control.clock)
         self._workplace: Workplace = Folders(config, self._checks, control)
         if config.land:
             from dispatcher.run.landing.landing import Landing  # few other runs need git
 
             agents = self.agents if control.starts_agents else []
             self._workplace = Landing(
-                config, agents, self._backlog, self._checks, workspace, client, control
+                config,
+                agents,
+                self._backlog,
+                self._checks,
+                workspace,
+                client,
+                control,
+                self._reviewer,
             )
         self._on_done = None
         if config.on_done:
@@ -287,6 +295,8 @@ class Runner:
     async def _start(self) -> None:
         for driver in self._drivers.values():
             await driver.start()
+        if self._reviewer is not None:
+            await self._reviewer.start()
         try:
             await self._workplace.start()
         except WarpError as error:

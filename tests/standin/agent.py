@@ -12,6 +12,7 @@ one step, split as a shell would:
     @then                     the steps below answer the next prompt that has no script: a repair
     @again                    the steps below replace those above, once the prompt tells of
                               finished subtasks or of a person's note
+    @review TEXT              the steps below answer a reviewer's prompt that shows TEXT in the work
 
 TOKENS is how much the agent says along with the step. A file that `@know` names starts with the
 line `heading(FILE)`, by which the agent sees that it has been read.
@@ -40,6 +41,10 @@ def answer(request):
     if not scripted or not request.tools or _COMPACTION.search(blocks[prompts[-1]].text):
         return Answer("A title, or a summary.")
     ticket = blocks[scripted[-1]].text.rpartition("# Your ticket")[2]  # not its parent's script
+    ticket, *reviews = ticket.split("\n@review ")
+    if "\n# Your review\n" in blocks[scripted[-1]].text:
+        work = reviews[-1].partition("\n# The work\n")[2]
+        ticket = next(each for each in reviews if each.partition("\n")[0] in work)
     first, _, again = ticket.partition("\n@again\n")
     parts = [[]]
     for line in _STEP.findall(again if _SECOND_TIME.search(again) else first):

@@ -6,8 +6,11 @@ from functools import cached_property
 from dispatcher.git.repository import Repository
 from dispatcher.git.trees import Entry, files_of
 from dispatcher.run.config import Config
+from dispatcher.run.evidence.instructions import instructions_among
 from dispatcher.run.evidence.kinds import Kind, Sorter
 from dispatcher.run.evidence.scripts import scripts_of
+
+_LINK = "120000"
 
 
 class Layout:
@@ -44,6 +47,16 @@ class Layout:
     def reviewers_scripts(self) -> set[str]:
         folder = self._repository.subfolder.as_posix()
         return scripts_of([self._config.review or ""], folder, self._read, but_in=())
+
+    def reviewers_instructions(self, changed: Sequence[str]) -> set[str]:
+        if not self._config.review_with:
+            return set()
+        return instructions_among(changed, self.files, self._read, self._link)
+
+    def _link(self, path: str) -> str | None:
+        if (entry := self.files.get(path)) is None or entry.mode != _LINK:
+            return None
+        return self._repository.git.blob(entry.blob).decode(errors="replace")
 
     def _read(self, path: str) -> str | None:
         if (entry := self.files.get(path)) is None:

@@ -82,8 +82,9 @@ class Variants:
         return Variant(self._old.commit, edits | self._sections(lambda it: (it.old, it.new)))
 
     def old_reviewer(self) -> Variant:
-        """The new commit, with the reviewer's scripts as they were."""
+        """The new commit, with the reviewers' scripts and instructions as they were."""
         scripts = self._old.reviewers_scripts()
+        scripts |= self._old.reviewers_instructions([each.path for each in self.differences])
         whole = {it.path: it.old for it in self.differences if not has_test_sections(it.path)}
         edits = {**whole, **self._old_sections}
         return Variant(self._new.commit, {it: edits[it] for it in edits if it in scripts})

@@ -71,7 +71,7 @@ class Shared(Struct, frozen=True, kw_only=True):
 
     queue: str
     verify: str
-    reviewer: Reviewer | None
+    reviewers: list[Reviewer]
     repository: Repository
     target: Target
     worktrees: Worktrees
@@ -318,14 +318,22 @@ class WorktreeCheckout:
             verdict := await self._commit(work, command), Passed
         ):
             return verdict
-        if shared.reviewer is None or self._guard.is_approved:
-            return Passed()
+        for reviewer in () if self._guard.is_approved else shared.reviewers:
+            if not isinstance(verdict := await self._review_by(reviewer, work, command), Passed):
+                return verdict
+        return Passed()
+
+    async def _review_by(self, reviewer: Reviewer, work: Work, command: Command) -> Verdict:
+        shared = self._shared
         self._journal.enter("review")
         await in_thread(work.check_out, work.commit or work.base)
         ready = await shared.worktrees.prepared(work.worktree, command)
         if isinstance(ready, Command):
             await self._guard.shield_reviewer(work)
-            return await shared.reviewer.judge(ready, work.base, self._journal)
+            if reviewer.is_agent:
+                shared.worktrees.dependencies.before_agent(work.worktree)
+                await in_thread(work.worktree.ignored.before_reviewer)
+            return await reviewer.judge(ready, work, self._journal)
         if isinstance(ready, Rejected) and (excuse := await shared.blame.excuse(work, work.base)):
             self._waits_for_the_tip = True
             return excuse

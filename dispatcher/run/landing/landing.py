@@ -34,7 +34,7 @@ from dispatcher.run.landing.lander import Lander
 from dispatcher.run.landing.last_run import save_last_run
 from dispatcher.run.landing.push_hook import PushHook
 from dispatcher.run.landing.rejections import Rejections
-from dispatcher.run.landing.review import Reviewer
+from dispatcher.run.landing.review import CommandReviewer, Reviewer
 from dispatcher.run.landing.second_night import Beginning, begin
 from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.worktrees import Worktrees
@@ -60,9 +60,14 @@ class Landing:
         workspace: Workspace,
         client: AsyncClient,
         control: Control,
+        reviewer: Reviewer | None,
     ) -> None:
         self._config, self._agents, self._backlog, self._checks = config, agents, backlog, checks
         self._workspace, self._client, self._control = workspace, client, control
+        self._reviewers: list[Reviewer] = (
+            [CommandReviewer(config.review, checks)] if config.review else []
+        )
+        self._reviewers += [reviewer] if reviewer else []
         self.folders: list[Path] = []
         self._shared: Shared | None = None
         self._rejections: Rejections | None = None  # once the run has started
@@ -192,7 +197,7 @@ class Landing:
             checks=checks,
             backlog=self._backlog,
             client=client,
-            reviewer=Reviewer(config.review, checks) if config.review else None,
+            reviewers=self._reviewers,
         )
         return shared, branch, beginning
 
