@@ -56,7 +56,7 @@ def _carry_out(
             return [
                 f"This checkout has no earlier run's settings to check the commit with. {later}"
             ]
-        config = replace(last.config, url=url, queue=queue, backlog=None, prompt=None)
+        config = replace(last.config, url=url, queue=queue, backlog=None, prompt=None, notify=None)
         config = replace(config, context="auto", on_done=config.on_done if holders else None)
         with contextlib.chdir(repository.top / last.folder):
             runner = Runner(holders, config, tell)

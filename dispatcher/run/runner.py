@@ -123,7 +123,7 @@ class Runner:
                 held.callback(sandbox.close)
             self.launcher = Launcher(sandbox)  # early, so commands keep the user's own limits
             held.callback(self.launcher.close)
-            if config.notify and self.agents:
+            if config.notify:
                 name, control = self.name, self.control
                 self._notifier = Notifier(config.notify, name, self.launcher, workspace, control)
                 held.push(self._notify_of_failure)

@@ -2,9 +2,10 @@
 
 import pytest
 
+from dispatcher.mcp.tools import TOOLS, read_call
 from events import requests
 from events.attempts import Repair
-from events.errors import Refused
+from events.errors import BadInput, Refused
 from tests.behaviour.runs import RUN, settle, supervised
 
 
@@ -64,3 +65,9 @@ def test_work_that_is_sent_back_cannot_be_approved(waiting, is_approved, change)
     waiting.operator.edit("t", **change)
     assert refusal(waiting.operator.approve, "t") == "not_awaiting"
     assert supervised(waiting, "t").approved == ""
+
+
+def test_mcp_offers_no_way_to_approve_or_to_give_a_check():
+    assert not {"approve", "edit"} & TOOLS.keys()
+    with pytest.raises(BadInput, match="check"):
+        read_call("add", {"title": "T", "check": "true"})
