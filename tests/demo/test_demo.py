@@ -47,11 +47,15 @@ def shell(scratch, tmp_path):
     return Shell({"TMPDIR": str(scratch), "BROWSER": "true", **settings}, tmp_path)
 
 
-def test_a_plan_lands_through_a_conflict_and_a_repair_and_ends_with_the_report(shell):
+def test_a_plan_lands_through_a_conflict_a_bug_a_flake_and_a_hidden_fault(shell):
     done = shell.run("demo")
     assert "a conflict in settings.py" in done.stderr
     assert "FAIL: test_search_by_title" in done.stderr
+    repairs = re.findall(r"repair \d of 2: (.*)", done.stderr)
+    assert len(repairs) == 3  # none is for the flake
+    assert any(re.match("the tests as they were fail .* test_money", each) for each in repairs)
     report = done.stdout.partition("$ warp report\n")[2]
+    assert "test_the_mail_server_answers" in report.partition("Look first")[2]
     assert "9 done" in report
     assert "nothing needs you" in report
     assert len(set(re.findall(r"  ([0-9a-f]{8})  \$", report))) == 9

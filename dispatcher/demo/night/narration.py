@@ -13,6 +13,8 @@ from dispatcher.presenting import quoted
 def opening(jobs: int, speed: int) -> Iterator[str]:
     yield f"A night's work in a throwaway repository, {speed} times as fast. The agents are"
     yield "scripted and their costs are modelled; git, the tests and warp are real."
+    yield "Two tickets will conflict, one has a bug, and one test will fail once by chance."
+    yield "One agent will break old code, and skip the test that shows it."
     yield ""
     yield f"$ cat {project.PLAN}"
     yield from quoted(project.plan())

@@ -25,8 +25,8 @@ SPEED = 200
 def in_a_new_repository(scratch: Path) -> Iterator[None]:
     """warp's worktrees go in `scratch` too."""
     git_version()
-    settings = project.GIT_SETTINGS | {"XDG_STATE_HOME": str(scratch / "state")}
-    with own_settings("GIT_", settings):
+    places = {"XDG_STATE_HOME": str(scratch / "state"), project.FLAKE: str(scratch / "flake")}
+    with own_settings("GIT_", project.GIT_SETTINGS | places):
         project.create(scratch / "library")
         with contextlib.chdir(scratch / "library"):
             yield

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from pathlib import Path
 
 from dispatcher.demo.night import project
@@ -63,16 +64,21 @@ class ScriptedConversation:
         )
         journal.log.say(f"context: {choice.context}. {choice.reason}")
         if change.setting:  # they start from one commit, and so conflict, on any machine
+            # The first of them to be checked has nothing ahead of it, so its flake is judged.
+            with Path(os.environ[project.FLAKE]).open("a") as unlucky:
+                print(module.parent.resolve(), file=unlucky)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._driver.rivals.wait(), _LONGEST_WAIT_FOR_A_RIVAL)
         await asyncio.sleep(conversation.took / self._driver.pace)
         change.write(module, change.first_try)
+        change.hide_a_fault(module.parent)
         journal.log.write(f"Wrote {module.name}:\n{change.first_try}")
         return conversation.report
 
     async def _repair(self, module: Path) -> Report:
         await asyncio.sleep(_REPAIR_TAKES / self._driver.pace)
         self._change.write(module, self._change.code)
+        self._change.undo_the_hiding(module.parent)
         self._journal.log.write("Repaired it.\n")
         measures = self._driver.modelled[self._journal.claim.id].measures
         usage = Usage(
