@@ -21,7 +21,7 @@ from dispatcher.git.conflicts import Conflict
 from dispatcher.git.git_folder import Settings, git_folder_of, remove, shared_settings
 from dispatcher.git.program import needs_space
 from dispatcher.git.repository import Repository
-from dispatcher.git.worktree import Worktree
+from dispatcher.git.worktree import Worktree, own_folder_of
 from events.values import Caller
 
 T = TypeVar("T")
@@ -120,10 +120,8 @@ def worktree_around(directory: Path) -> Path | None:
 
 
 def writable_folders(worktree: Path) -> list[Path]:
-    """A worktree, its git folder, and the other folders of its slot that are for its commands."""
-    beside = (each for each in worktree.parent.glob(f"{worktree.name}.*") if each.is_dir())
-    others = [each for each in beside if each.suffix not in (".repo", ".hidden", ".git")]
-    return [worktree, git_folder_of(worktree), *others]
+    """Those of a worktree's slot that its commands may change."""
+    return [worktree, git_folder_of(worktree), own_folder_of(worktree)]
 
 
 class Pool:

@@ -30,7 +30,7 @@ class Merge(Struct, frozen=True, kw_only=True):
 class Worktree:
     def __init__(self, repository: Repository, folder: Path, settings: Settings) -> None:
         self.repository, self.folder = repository, folder
-        self.own_folder = folder.with_suffix(".env")  # for what its commands install or build
+        self.own_folder = own_folder_of(folder)
         self.git_folder = GitFolder(repository, folder, settings)
         self.git = self.git_folder.git_with({})
         self.ignored = IgnoredFiles(self.git)
@@ -213,6 +213,11 @@ class Worktree:
         if keep_both and conflicts.keep_both_sides(self.git, found):
             return Merge(kept_both=[each.path for each in found])
         return Merge(conflicts=found)
+
+
+def own_folder_of(worktree: Path) -> Path:
+    """For what its commands install or build."""
+    return worktree.with_suffix(".env")
 
 
 def pattern_for(path: str) -> str:

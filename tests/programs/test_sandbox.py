@@ -1,8 +1,13 @@
 """The real programs in the sandbox: what they may do, and whose settings they follow."""
 
+import base64
 import json
 import shlex
+import shutil
 import subprocess
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -197,3 +202,42 @@ def test_signed_commits_and_git_lfs_work(project, program):
     assert "BEGIN SSH SIGNATURE" in project.git("cat-file", "commit", "night")
     assert project.git("cat-file", "--filters", "night:new.bin") == "old\nold"
     assert project.git("show", "night:new.bin").startswith("version https://git-lfs")
+
+
+def test_a_login_that_codex_renews_reaches_the_users_file(project):
+    class Issuer(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(dummy_tokens("new", lasts=10**7)).encode())
+
+    login = {"tokens": dummy_tokens("old", lasts=-1), "last_refresh": "2020-01-01T00:00:00Z"}
+    settings = (project.home / ".codex/config.toml").read_text()
+    settings = settings.replace('env_key = "OPENAI_API_KEY"', "requires_openai_auth = true")
+    settings = f'chatgpt_base_url = "{project.provider.url}"\n{settings}'
+    write(project.home, {".codex/auth.json": login, ".codex/config.toml": settings})
+    del project.environment["OPENAI_API_KEY"]
+    project.epic("e", {"a": ["@write a.txt a"]})
+    with HTTPServer(("127.0.0.1", 0), Issuer) as issuer:
+        threading.Thread(target=issuer.serve_forever, args=[0.05]).start()
+        address = f"http://127.0.0.1:{issuer.server_port}"
+        try:
+            # Set only inside the sandbox, so that warp's first look at the program renews nothing.
+            real = shutil.which("codex")
+            inside = f'[ "$WARP_SANDBOX" ] && export CODEX_REFRESH_TOKEN_URL_OVERRIDE={address}'
+            write(project.home, {"bin/codex": f'#!/bin/sh\n{inside}\nexec {real} "$@"\n'})
+            (project.home / "bin/codex").chmod(0o755)
+            project.environment["PATH"] = f"{project.home}/bin:{project.environment['PATH']}"
+
+            project.run("codex", words=["-c", "features.enable_request_compression=false"])
+        finally:
+            issuer.shutdown()
+
+    renewed = json.loads((project.home / ".codex/auth.json").read_text())
+    assert renewed["tokens"]["refresh_token"] == "new"
+
+
+def dummy_tokens(name, lasts):
+    claims = json.dumps({"exp": int(time.time()) + lasts}).encode()
+    token = f"e30.{base64.urlsafe_b64encode(claims).decode().rstrip('=')}.dummy"
+    return {"id_token": token, "access_token": token, "refresh_token": name}

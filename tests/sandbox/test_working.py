@@ -36,6 +36,14 @@ def test_caches_are_warps_own_and_outlast_a_command(machine):
     assert not [name for name in (".npm", ".cargo", "caches") if (machine.home / name).exists()]
 
 
+def test_a_build_folder_of_the_worktrees_own_is_writable(machine):
+    machine.environment["CARGO_TARGET_DIR"] = str(machine.home / "target")
+
+    machine.run('ls "$CARGO_TARGET_DIR" > a.txt', "--setup", 'mkdir -p "$CARGO_TARGET_DIR/built"')
+
+    assert machine.repo.read("a.txt") == "built"
+
+
 def test_an_agent_commits_and_what_lands_is_signed(machine):
     key = machine.home / ".ssh/id_dummy"
     key.parent.mkdir()

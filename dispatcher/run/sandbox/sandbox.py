@@ -131,18 +131,18 @@ class Sandbox:
             yield Path(result).parent
         if context := command.environment.get("WARP_CONTEXT_DIR"):
             yield Path(context)
-        top = self._repository.top if self._repository else None
-        if worktree := worktree_around(command.directory):
-            yield from writable_folders(worktree)
-        elif top and command.directory == Path.cwd() and not self._is_shared(top):
-            yield top
-        else:
-            yield command.directory
+        worktree = worktree_around(command.directory)
+        yield from writable_folders(worktree) if worktree else [self._top_of(command.directory)]
+
+    def _top_of(self, directory: Path) -> Path:
+        """The checkout that holds it, unless that is a whole home folder."""
+        tops = (each for each in (directory, *directory.parents) if os.path.lexists(each / ".git"))
+        return directory if self._is_shared(top := next(tops, directory)) else top
 
     def _git_folders(self, directory: Path) -> Iterator[Path]:
         """The user's git obeys much in its folder besides the configuration, so all is kept."""
         if worktree_around(directory) is None:
-            yield directory / ".git"
+            yield self._top_of(directory) / ".git"
         if (repository := self._repository) is not None:
             yield from (repository.top / ".git", repository.common)
 
