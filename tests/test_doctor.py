@@ -20,6 +20,7 @@ class Machine:
             (self.programs / name).symlink_to(shutil.which(name))
         (self.programs / "warp").symlink_to(BIN / "warp")
         shell.env |= {"PATH": str(self.programs), "HOME": str(folder)}
+        self.install("bwrap", "")
 
     def install(self, name, script):
         (program := self.programs / name).unlink(missing_ok=True)

@@ -14,7 +14,7 @@ class SandboxDesk:
     def __init__(self, client: ResultClient) -> None:
         self._client = client
         self.offered = {name: tools.TOOLS[name] for name in COMMANDS}
-        self.instructions = f"You were given {client.ticket}. Complete it, ask, or add subtasks."
+        self.instructions = "These tools speak only for the ticket that you were given."
 
     async def serve(self, call: tools.Tool) -> Any:
         client, given = self._client, asdict(call)

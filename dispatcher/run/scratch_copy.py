@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dispatcher.git.program import Git, look_up
 from dispatcher.run.agents.local_settings import SETTINGS
+from dispatcher.secrets import env_files
 
 _MOST_FILES, _MOST_BYTES = 50_000, 500 * 1024**2
 PREFIX = "warp-priming-"
@@ -29,7 +30,11 @@ def copy_for_reading(directory: Path, place: Path) -> Path:
     files = _within_limits(_project_files(top, directory) if checkout else _files_under(top))
     if checkout:
         _copy_history(top, copy)
+    hidden = set(env_files(Git(top), also_untracked=True))
+    # The sandbox shows the copy, so it must hold nothing that is withheld, even through a link.
     for file in files:
+        if (real := file.resolve()) in hidden or not real.is_relative_to(top):
+            continue
         target = copy / file.relative_to(top)
         target.parent.mkdir(parents=True, exist_ok=True)
         # A link would let an edit through to the user's file, so its content is copied instead.

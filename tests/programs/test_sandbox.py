@@ -89,7 +89,7 @@ def test_ordinary_commands_run(project, program, user):
 )
 def test_neither_the_agent_nor_its_check_reaches_the_users_things(project, program, sandbox, user):
     project.user = USERS[user]
-    project.commit(FILES)
+    project.commit({".gitignore": FILES[".gitignore"]})
     with Dummies(project.home, project.folder, project.environment) as dummies:
         project.commit({"given.sh": dummies.script()})
         project.epic("e", {"a": [sh("cp given.sh probe.sh"), sh("sh probe.sh agent")]})
@@ -207,11 +207,16 @@ def test_signed_commits_and_git_lfs_work(project, program):
 def test_a_login_that_codex_renews_reaches_the_users_file(project):
     class Issuer(BaseHTTPRequestHandler):
         def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
             self.send_response(200)
             self.end_headers()
             self.wfile.write(json.dumps(dummy_tokens("new", lasts=10**7)).encode())
 
-    login = {"tokens": dummy_tokens("old", lasts=-1), "last_refresh": "2020-01-01T00:00:00Z"}
+    login = {
+        "auth_mode": "chatgpt",
+        "tokens": dummy_tokens("old", lasts=-1),
+        "last_refresh": "2020-01-01T00:00:00Z",
+    }
     settings = (project.home / ".codex/config.toml").read_text()
     settings = settings.replace('env_key = "OPENAI_API_KEY"', "requires_openai_auth = true")
     settings = f'chatgpt_base_url = "{project.provider.url}"\n{settings}'
@@ -240,4 +245,4 @@ def test_a_login_that_codex_renews_reaches_the_users_file(project):
 def dummy_tokens(name, lasts):
     claims = json.dumps({"exp": int(time.time()) + lasts}).encode()
     token = f"e30.{base64.urlsafe_b64encode(claims).decode().rstrip('=')}.dummy"
-    return {"id_token": token, "access_token": token, "refresh_token": name}
+    return {"id_token": token, "access_token": token, "refresh_token": name, "account_id": "dummy"}

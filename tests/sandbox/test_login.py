@@ -50,3 +50,15 @@ def test_jobs_share_the_newest_login_and_none_can_spoil_it(tmp_path):
     two.unlink()
     two.symlink_to(secret)
     assert exchange() == 2
+
+
+def test_warp_runs_nothing_outside_the_sandbox_that_an_agent_set_git_to_run(machine):
+    body = f"""[ "$1" = auth ] && exit
+        touch a; git config core.fsmonitor 'touch {machine.home}/escaped; false'
+        warp complete; echo '{FINISH}'"""
+    machine.put_on_path(machine.program("bin/claude", body).parent)
+
+    machine.warp("run", "--until-empty", "--land", "night", "--verify", "true", "--with", "claude")
+
+    assert "a" in machine.repo.files()
+    assert not (machine.home / "escaped").exists()

@@ -13,6 +13,7 @@ from dispatcher.run.process.launcher import Launcher
 from dispatcher.run.process.log import Log
 from dispatcher.run.sandbox.bubblewrap import working_bubblewrap
 from dispatcher.run.sandbox.sandbox import Sandbox
+from dispatcher.secrets import Secrets
 from tests.harness import eventually
 
 
@@ -60,7 +61,7 @@ def test_the_budgets_signals_reach_the_agent(machine, sleep, monkeypatch):
     monkeypatch.chdir(machine.repo.folder)
     monkeypatch.setenv("HOME", str(machine.home))
     sandbox = Sandbox(working_bubblewrap(), Config(), [], machine.folder / "sandbox", [])
-    launcher, log = Launcher(sandbox), Log(machine.folder / "log")
+    launcher, log = Launcher(sandbox), Log(machine.folder / "log", Secrets())
     command = Command(directory=machine.repo.folder, environment=machine.environment, log=log)
 
     async def stop_and_kill():

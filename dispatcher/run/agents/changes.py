@@ -1,14 +1,17 @@
 """Which files have changed since a conversation saw them."""
 
-import asyncio
+import contextlib
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from dispatcher.git.program import Git
-from events.errors import WarpError
+from dispatcher.git.program import REPOSITORY_VARIABLES
+from dispatcher.run.process.command import Command
+from dispatcher.run.process.launcher import Launcher
+from dispatcher.run.process.log import Log
 
 
 class View(Struct, frozen=True):
@@ -19,17 +22,21 @@ class View(Struct, frozen=True):
     at: float
 
 
-async def view_of(directory: Path, now: float) -> View:
-    commit = await _git(directory, "rev-parse", "--verify", "HEAD")
-    return View(str(directory), commit or "", now)
+async def view_of(launcher: Launcher, command: Command, now: float) -> View:
+    commit = await _git(launcher, command, "rev-parse", "--verify", "HEAD")
+    return View(str(command.directory), commit or "", now)
 
 
-async def changed_since(view: View, directory: Path, known: Collection[str]) -> list[str]:
-    """Relative to `directory`. Where git cannot tell, only the `known` files are looked at."""
+async def changed_since(
+    view: View, launcher: Launcher, command: Command, known: Collection[str]
+) -> list[str]:
+    """In the command's directory. Where git cannot tell, only the `known` files are looked at."""
     listing = ("diff", "--name-only", "--no-renames", "--relative", "-z", view.commit, "--")
-    names = set(known)
-    if view.commit and (differing := await _git(directory, *listing)) is not None:
-        untracked = await _git(directory, "ls-files", "--others", "--exclude-standard", "-z")
+    names, directory = set(known), command.directory
+    if view.commit and (differing := await _git(launcher, command, *listing)) is not None:
+        untracked = await _git(
+            launcher, command, "ls-files", "--others", "--exclude-standard", "-z"
+        )
         names = set(f"{differing}{untracked or ''}".split("\0")) - {""}
     if view.directory == str(directory):  # what was uncommitted then is no news
         return sorted(name for name in names if _modified(directory / name) >= view.at)
@@ -51,9 +58,12 @@ def _modified(path: Path) -> float:
         return float("inf")
 
 
-async def _git(directory: Path, *words: str) -> str | None:
-    try:
-        answer = await asyncio.to_thread(Git(directory, "--no-optional-locks").ask, *words)
-    except WarpError:  # there is no git, which an agent outside a repository does not need
-        return None
-    return None if answer.status else answer.out
+async def _git(launcher: Launcher, command: Command, *words: str) -> str | None:
+    """In the sandbox, since an agent may have set git there to run a program of its own."""
+    variables = {n: it for n, it in command.environment.items() if n not in REPOSITORY_VARIABLES}
+    quiet = replace(command, environment=variables, log=Log(Path(os.devnull), command.log.secrets))
+    with contextlib.suppress(OSError):  # an agent outside a repository needs no git
+        async with launcher.spawn(quiet.running("git", "--no-optional-locks", *words)) as process:
+            out = os.fsdecode(await process.stdout.read())
+            return None if await process.wait() else out.removesuffix("\n")
+    return None

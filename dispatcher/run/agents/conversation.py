@@ -151,8 +151,10 @@ class ProgramConversation:
 
     @property
     def _finder(self) -> Finder:
-        directory = self._request.command.directory
-        return Finder(self._bookmarks, self._claim, directory, self._driver.program.can_move)
+        launcher, command = self._setting.launcher, self._request.command
+        return Finder(
+            self._bookmarks, self._claim, launcher, command, self._driver.program.can_move
+        )
 
     async def _choose(self, has_turn: bool) -> tuple[Origin, list[str]]:
         """With the titles of the epic's open tickets, if it might be primed."""
@@ -204,7 +206,7 @@ class ProgramConversation:
         # the result file, and without the names `warp mcp` would offer other tools than to a fork.
         hidden = () if self._setting.launcher.sandbox else _NAMES_THE_TICKET
         variables = {name: it for name, it in command.environment.items() if name not in hidden}
-        view = await view_of(command.directory, time.time())
+        view = await view_of(self._setting.launcher, command, time.time())
 
         async def read(directory: Path) -> None:
             surroundings = replace(command, directory=directory, environment=variables)
@@ -252,7 +254,7 @@ class ProgramConversation:
             if transcript.trouble and transcript.trouble.cause in _REASONS_TO_START_AGAIN:
                 transcript = self._answers.pop()  # it cannot be asked
         else:
-            self._view = await view_of(self._request.command.directory, time.time())
+            self._view = await view_of(self._setting.launcher, self._request.command, time.time())
             transcript = await self._work(self._view)
         self._session, self._session_cost = transcript.session, transcript.session_cost
         self._answers.append(transcript)
@@ -383,7 +385,7 @@ class ProgramConversation:
             return True
         if not view.commit:
             return any(each.edited for each in self._answers)
-        return bool(await changed_since(view, self._request.command.directory, ()))
+        return bool(await changed_since(view, self._setting.launcher, self._request.command, ()))
 
     def _spend(self) -> None:
         if model := next((call.model for call in reversed(self._calls) if call.model), ""):

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,6 +9,8 @@ from msgspec.structs import replace
 from dispatcher.run.agents.bookmarks import Bookmark, Bookmarks, Kind
 from dispatcher.run.agents.changes import changed_since
 from dispatcher.run.agents.context import Choice, Offer, Point
+from dispatcher.run.process.command import Command
+from dispatcher.run.process.launcher import Launcher
 from events.attempts import Attempt, Outcome
 from events.replies import Claim
 
@@ -45,7 +46,8 @@ class Finder(Struct, frozen=True):
 
     bookmarks: Bookmarks
     claim: Claim
-    directory: Path
+    launcher: Launcher
+    command: Command
     can_move: bool
 
     async def own(self, work_moves: bool) -> Found | None:
@@ -65,7 +67,8 @@ class Finder(Struct, frozen=True):
 
     async def _find(self, kind: Kind, anywhere: bool) -> Found | None:
         bookmark = self.bookmarks.get(kind, self.claim)
-        if bookmark is None or not (anywhere or bookmark.view.directory == str(self.directory)):
+        here = str(self.command.directory)
+        if bookmark is None or not (anywhere or bookmark.view.directory == here):
             return None
-        changed = await changed_since(bookmark.view, self.directory, bookmark.files)
+        changed = await changed_since(bookmark.view, self.launcher, self.command, bookmark.files)
         return Found(kind, bookmark, sorted(changed, key=lambda name: name not in bookmark.files))

@@ -27,15 +27,15 @@ class ResultClient:
     """It answers as `Client` does for a ticket that a run has claimed."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
-        if not all(map(environment.get, _SIGNS)):
+        if not environment.get("WARP_RESULT"):
             raise out_of_reach()
-        self.ticket, self._file = environment["WARP_TICKET"], Path(environment["WARP_RESULT"])
+        self.ticket = environment.get("WARP_TICKET", "")  # a priming turn has none
+        self._file = Path(environment["WARP_RESULT"])
 
     @classmethod
     def by_signs(cls) -> "ResultClient | None":
-        if not all(link.is_symlink() for link in _SIGNS.values()):
-            return None
-        return cls({name: os.readlink(link) for name, link in _SIGNS.items()})
+        found = {name: os.readlink(link) for name, link in _SIGNS.items() if link.is_symlink()}
+        return cls(found) if found else None
 
     def complete(self, ticket: str, *, next: bool = False, **report: Any) -> Pending:
         self._say(ticket, report | {"status": "done"})
@@ -71,6 +71,8 @@ class ResultClient:
         return title
 
     def _say(self, ticket: str, fields: dict[str, Any]) -> None:
+        if not self.ticket:
+            raise out_of_reach()
         if ticket != self.ticket:
             message = f"In the sandbox you can speak only for {self.ticket}."
             raise Refused("not_claimant", message)
