@@ -97,7 +97,7 @@ def settle(state: State, ask: requests.Settle, now: Millis, emit: Emit) -> Settl
         outcome, new = Outcome.SPLIT, subtasks.subtasks(state, ticket, ask.subtasks)
     elif outcome in _UNLESS_SPLIT and is_split(ticket, state.families.get(ticket.id)):
         outcome = Outcome.SPLIT
-    elif outcome is Outcome.DONE and ask.follow_ups:
+    elif ask.follow_ups and (outcome is Outcome.DONE or ask.approval):  # no agent runs after that
         new = subtasks.follow_ups(state, ticket, ask.follow_ups)
     for added in new:
         emit(added)

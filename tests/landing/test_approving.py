@@ -120,3 +120,9 @@ def test_a_run_that_is_going_lands_it_and_its_own_command_may_not_approve(night,
     night.touch("go")
     assert run.result(60).ok
     assert (sorted(repo.landed()), night.lines()) == (["a", "b"], ["b"])
+
+
+def test_follow_ups_are_filed_though_the_work_awaits_approval(night):
+    night.add("a")
+    night.run("""touch warp.toml; echo '{"follow_ups": ["Tidy up"]}' > "$WARP_RESULT" """)
+    assert "Tidy up" in night.warp("list", "--status", "blocked")
