@@ -11,13 +11,13 @@ from pathlib import Path
 from dispatcher.cancelling import in_thread
 from dispatcher.git.program import Git
 from dispatcher.git.worktree import pattern_for
+from dispatcher.run.agents.scratch_copy import PREFIX, TooLarge, copy_for_reading
 from dispatcher.run.attempt import Files
 from dispatcher.run.checks import Checks
 from dispatcher.run.config import Config
 from dispatcher.run.control import Control
 from dispatcher.run.journal import Journal
 from dispatcher.run.process.command import Command
-from dispatcher.run.scratch_copy import PREFIX, TooLarge, copy_for_reading
 from dispatcher.run.verdict import Passed, Rejected, Verdict
 from dispatcher.run.waiting import wait_out
 from events.attempts import Repair

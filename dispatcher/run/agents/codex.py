@@ -15,10 +15,10 @@ from dispatcher.run.agents.codex_events import CodexEvents
 from dispatcher.run.agents.codex_sessions import SessionFile, codex_home
 from dispatcher.run.agents.local_settings import LocalSettings
 from dispatcher.run.agents.program import Call, Program, Start, converse, locate, output_of
+from dispatcher.run.agents.scratch_copy import copy_around
 from dispatcher.run.agents.transcript import Transcript
 from dispatcher.run.agents.trouble import Cause, Trouble
 from dispatcher.run.process.launcher import Launcher
-from dispatcher.run.scratch_copy import copy_around
 from events.errors import BadInput
 
 _OWN_PERMISSIONS = (
