@@ -15,9 +15,9 @@ from pathlib import Path
 from unittest import mock
 
 import structlog
-from dispatcher.run.rejecting import revert_rejected
 
 from dispatcher.explain.report import report
+from dispatcher.run.between_runs import revert_rejected
 from tests.harness import LiveQueue, RedisServer
 from tests.landing.checkout import ISOLATED, Checkout
 from tests.landing.night import Night
