@@ -1,13 +1,11 @@
 """A commit's changes as plain text, the same whatever the user's settings."""
 
 import os
-import subprocess
-import tempfile
 
 from msgspec import Struct
 
 from dispatcher.git.graph import first_parent, require_commit
-from dispatcher.git.program import REPOSITORY_VARIABLES, Answer, Git
+from dispatcher.git.program import Git
 from dispatcher.presenting import inline
 
 _SETTINGS = {
@@ -86,25 +84,7 @@ def _readable(line: str) -> str:
 
 
 def _first_bytes(git: Git, words: list[str], count: int) -> bytes:
-    """git is ended once it has printed so many. With a count of -1, it prints all."""
+    """With a count of -1, all that git prints."""
     options = [word for name, value in _SETTINGS.items() for word in ("-c", f"{name}={value}")]
-    unwanted = (*REPOSITORY_VARIABLES, "GIT_DIFF_OPTS")
-    with (
-        tempfile.TemporaryFile() as error,
-        subprocess.Popen(
-            ["git", "-C", git.folder, *options, *words],
-            env={name: text for name, text in os.environ.items() if name not in unwanted},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=error,
-        ) as process,
-    ):
-        assert process.stdout is not None
-        data: bytes = process.stdout.read(count)
-        if len(data) == count:
-            process.kill()
-        elif status := process.wait():
-            error.seek(0)
-            said = error.read().decode(errors="replace")
-            raise git.failure(words[0], Answer(status=status, out="", error=said))
-    return data
+    with Git(git.folder, *options, variables={"GIT_DIFF_OPTS": ""}).output_of(*words) as file:
+        return file.read(count)

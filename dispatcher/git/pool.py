@@ -11,12 +11,12 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from dispatcher import locks
-from dispatcher.files import file_name, write_whole
+from dispatcher.files import JsonFile, file_name
 from dispatcher.git.conflicts import Conflict
 from dispatcher.git.git_folder import Settings, git_folder_of, remove, shared_settings
 from dispatcher.git.program import needs_space
@@ -66,23 +66,12 @@ class Unsaved(msgspec.Struct, frozen=True, kw_only=True):
     worktree: str
 
 
-class Note(Generic[T]):
-    """A small JSON file that is always whole."""
-
-    def __init__(self, path: Path, kind: type[T]) -> None:
-        self._path, self._kind = path, kind
-
-    def read(self) -> T | None:
-        with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
-            return msgspec.json.decode(self._path.read_bytes(), type=self._kind)
-        return None
+class Note(JsonFile[T]):
+    """One that a full disk obstructs."""
 
     @needs_space
     def write(self, value: T) -> None:
-        write_whole(self._path, msgspec.json.encode(value))
-
-    def remove(self) -> None:
-        self._path.unlink(missing_ok=True)
+        super().write(value)
 
 
 def setup_note(worktree: Worktree) -> Note[Setup]:

@@ -93,17 +93,13 @@ def status_changes(ticket: Ticket, source: SourceTicket) -> bool:
     if ticket.claim is not None:  # only a run has a way to stop its command
         news = source.status in TERMINAL and source.status != ticket.source_status
         return news and ticket.claim.supervised
-    if _stopped_in_warp(ticket):  # someone must look at it first, unless the work is over
+    is_blocked_here = ticket.given_status == "blocked" and not ticket.blocked_at_source
+    if is_blocked_here or ticket.status == "parked":
+        # Someone must look at it first, unless the work is over.
         return source.status in TERMINAL and source.status != ticket.source_status
     if source.status != ticket.source_status:
         return True
     return ticket.given_status == source.status == "blocked" and source.reason != ticket.reason
-
-
-def _stopped_in_warp(ticket: Ticket) -> bool:
-    if ticket.given_status != "blocked":
-        return ticket.status == "parked"
-    return ticket.source_status is None or "reason" in (ticket.source_fields or ())
 
 
 def _add(state: State, source: SourceTicket, awaiting: bool, emit: Emit) -> None:

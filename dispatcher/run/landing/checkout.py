@@ -1,88 +1,41 @@
 """One attempt's worktree: from the branch's tip, through a commit, to what is kept afterwards."""
 
 import contextlib
-import os
-import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from dispatcher.cancelling import in_thread
-from dispatcher.client.async_client import AsyncClient
-from dispatcher.git import hook_trace, kept, trailers
+from dispatcher.git import kept, trailers
 from dispatcher.git.diffs import size_of_landed
-from dispatcher.git.repository import Repository
-from dispatcher.git.work import Staged, Work
+from dispatcher.git.work import Work
 from dispatcher.run.attempt import Files
-from dispatcher.run.backlog import Backlog
-from dispatcher.run.checks import Checked, Checks
+from dispatcher.run.checks import Checked
 from dispatcher.run.claiming import patiently
 from dispatcher.run.journal import Journal
-from dispatcher.run.landing.blame import Blame
-from dispatcher.run.landing.experiments.laboratory import Laboratory
+from dispatcher.run.landing.committing import Committer
 from dispatcher.run.landing.guard import Guard
 from dispatcher.run.landing.history import History
-from dispatcher.run.landing.landed_work import BranchWatch
-from dispatcher.run.landing.lander import Change, Lander, conflict
-from dispatcher.run.landing.push_hook import PushHook
+from dispatcher.run.landing.lander import Change, conflict
 from dispatcher.run.landing.review import Reviewer
-from dispatcher.run.landing.target import Target
+from dispatcher.run.landing.shared import Shared
 from dispatcher.run.landing.ticket_work import rejected_diff, work_of
-from dispatcher.run.landing.worktrees import Worktrees
 from dispatcher.run.process.command import Command
-from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Unavailable, Verdict
-from dispatcher.secrets import masked
+from dispatcher.run.verdict import Broken, Passed, Rejected, Verdict
 from events.attempts import Outcome, Repair, Size
 from events.errors import WarpError
 
 _MOST_NAMED = 10
-_KEEP = re.compile(r"^Keep: *(\S.*?)\s*$", re.MULTILINE)
 _HIDDEN = (
     "You made files that git ignores, or empty folders: {}. They are not in the commit, so no "
     "check sees them. If one belongs there, change .gitignore, or give the folder a file."
-)
-_LINKS = (
-    "These symbolic links are left out of the commit, since they point outside the repository or "
-    "stand where an ignored folder would: {}."
 )
 _INSTALLED = (
     "Packages that you installed were removed before the check. It has only those that the "
     "project's own commands install, so name each new one in the manifest and the lock file."
 )
-_UNCHANGED = (
-    "No file has changed, so there is nothing to land. Edits to the plan and to files that git "
-    "ignores do not count. Do the work or, if nothing has to change, say why as no_change."
-)
-_IN_SUBMODULE = (
-    "Work inside a submodule cannot land, since nobody else could fetch it, and has been undone. "
-    "Do without it, or ask a person."
-)
-_OWN_SUBJECT = (
-    "If it was the commit's message that was refused, give another on a line of your note: "
-    "`Commit: SUBJECT`."
-)
-
-
-class Shared(Struct, frozen=True, kw_only=True):
-    """What all the checkouts of a run have in common."""
-
-    queue: str
-    verify: str
-    reviewers: list[Reviewer]
-    repository: Repository
-    target: Target
-    worktrees: Worktrees
-    lander: Lander
-    push_hook: PushHook
-    watch: BranchWatch
-    blame: Blame
-    lab: Laboratory
-    checks: Checks
-    backlog: Backlog
-    client: AsyncClient
 
 
 class WorktreeCheckout:
@@ -90,12 +43,9 @@ class WorktreeCheckout:
 
     def __init__(self, shared: Shared, journal: Journal) -> None:
         self._shared, self._target, self._journal = shared, shared.target, journal
-        self._guard = Guard(shared.lab, journal)
+        self._committer, self._guard = Committer(shared, journal), Guard(shared.lab, journal)
         self._work: Work | None = None
         self._taken_up: list[str] = []  # the refs of earlier work that is part of this
-        self._message: str | None = None  # of the commit, once that is chosen
-        self._waits_for_the_tip = False
-        self._refused_links = ""  # what to tell an agent about those that were last left out
         self._outside_moves = shared.target.outside_moves  # before this attempt
 
     # Before the agent.
@@ -130,10 +80,9 @@ class WorktreeCheckout:
             advice = (
                 _HIDDEN.format(", ".join(work.hidden[:_MOST_NAMED])) if work.hidden else "",
                 _INSTALLED if dependencies.undid_installs(work.worktree) else "",
-                self._refused_links,
+                self._committer.take_advice(),
             )
-            advised, self._refused_links = _with_advice(repair, *advice), ""
-            return await self._hand_over(work, _with(conflicts, advised))
+            return await self._hand_over(work, _with(conflicts, _with_advice(repair, *advice)))
 
         assert self._work is not None
         self._guard.forget_approval()
@@ -160,7 +109,8 @@ class WorktreeCheckout:
             return landed or await self._hand_over(work, None)
         journal.log.say(f"going on from {left.ref}")
         if left.finished:
-            [self._message] = await in_thread(trailers.log, git, "%B", "-1", left.commit)
+            [message] = await in_thread(trailers.log, git, "%B", "-1", left.commit)
+            self._committer.keep_message(message)
         keep_both = last.repair is None or last.repair.cause != "conflict"
         repair = _with(await in_thread(work.go_on_from, left.commit, keep_both), last.repair)
         has_news = last is not asked and any(it.at > last.started_at for it in journal.claim.notes)
@@ -216,7 +166,7 @@ class WorktreeCheckout:
     async def land(self, command: Command) -> Verdict:
         work = self._work
         assert work is not None
-        for step in (self._commit, self._review):
+        for step in (self._committer.commit, self._review):
             verdict = await self._target.patiently(partial(step, work, command))
             if not isinstance(verdict, Passed):
                 return verdict
@@ -235,87 +185,10 @@ class WorktreeCheckout:
             return outcome
         return await self._objection() or outcome  # it may have failed for want of missing work
 
-    async def _commit(self, work: Work, command: Command) -> Verdict:
-        """All that the agent changed becomes one commit, and the user's hooks run."""
-        journal, blame = self._journal, self._shared.blame
-        journal.enter("commit")
-        if self._waits_for_the_tip or not self._shared.repository.top.is_dir():
-            if isinstance(tip := await self._target.read(), Broken):
-                return tip
-            if failing := await blame.failing_tip(work):
-                return failing
-            self._waits_for_the_tip = False
-            if conflicts := await in_thread(work.put_on, tip, keep_both=True):
-                return conflict(conflicts)
-
-        no_change = bool(journal.report.no_change)
-        as_they_stand = [path.strip("`") for path in _KEEP.findall(journal.report.note)]
-        staged = await in_thread(work.stage, not no_change, as_they_stand)
-        if staged.refused_links:
-            self._refused_links = _LINKS.format(", ".join(staged.refused_links[:_MOST_NAMED]))
-            journal.warn(self._refused_links)
-        journal.follow_up(self._shared.backlog.added_in(staged.plan_edits, work.occupant.backlog))
-        if refusal := _refusal(staged, no_change):
-            return refusal
-        if staged.is_empty:
-            await in_thread(work.save)
-            return Passed()
-        journal.record(no_change="")
-        message = self._choose_message(work, staged)
-        if not self._shared.repository.has_hooks():
-            await in_thread(work.commit_without_hooks, message)
-            return Passed()
-        verdict = await self._run_hooks(work, command, message)
-        is_refused = isinstance(verdict, Rejected) and verdict.cause == "hook"
-        if is_refused and await in_thread(work.restage):
-            journal.log.say("a hook changed files, so it runs again on its own result")
-            verdict = await self._run_hooks(work, command, message)
-        # A hook that runs the tests fails on a failing tip too.
-        if isinstance(verdict, Rejected) and (excuse := await blame.excuse(work, work.base)):
-            self._waits_for_the_tip = True
-            return excuse
-        return verdict
-
-    async def _run_hooks(self, work: Work, command: Command, message: str) -> Checked:
-        ready = await self._shared.worktrees.prepared(work.worktree, command)
-        if not isinstance(ready, Command):
-            return ready
-        trace = self._journal.receipt.result_file.with_name("git-trace")
-        committing = replace(
-            ready.running(*work.commit_command(), **{hook_trace.VARIABLE: str(trace)}),
-            directory=work.worktree.folder,
-            stdin=message.encode(errors="replace"),
-        )
-        async with self._shared.blame.slots.one():  # a hook may run the tests
-            verdict = await self._shared.checks.check("git commit", committing, "hook")
-        statuses = hook_trace.statuses(trace)
-        if isinstance(verdict, Passed):
-            await in_thread(work.committed, self._masked)
-        if not isinstance(verdict, Rejected):
-            return verdict
-        if os.EX_TEMPFAIL in statuses:
-            return Unavailable(Away.SERVICE, verdict.reason, verdict.output)
-        return replace(verdict, output=f"{verdict.output}\n{_OWN_SUBJECT}")
-
-    def _choose_message(self, work: Work, staged: Staged) -> str:
-        """The ticket's title and the agent's note, unless the agent has had to word it itself."""
-        note, title = self._journal.report.note, self._masked(self._journal.claim.title)
-        messages = list(map(self._masked, staged.messages))
-        if given := re.search(r"^Commit: *(\S.*)\n?", note, re.MULTILINE):
-            self._message = work.message(given[1], note.replace(given[0], ""))
-        elif messages and self._shared.repository.has_hook("commit-msg"):
-            subject, _, body = messages[-1].partition("\n")
-            self._message = work.message(subject, body)
-        body = "\n\n".join(text.strip() for text in (note, *messages))
-        return self._message or work.message(title, body)
-
-    def _masked(self, text: str) -> str:
-        return masked(text, self._journal.log.secrets)
-
     async def _review(self, work: Work, command: Command) -> Verdict:
         shared = self._shared
-        if self._waits_for_the_tip and not isinstance(
-            verdict := await self._commit(work, command), Passed
+        if self._committer.waits_for_the_tip and not isinstance(
+            verdict := await self._committer.commit(work, command), Passed
         ):
             return verdict
         for reviewer in () if self._guard.is_approved else shared.reviewers:
@@ -334,10 +207,7 @@ class WorktreeCheckout:
                 shared.worktrees.dependencies.before_agent(work.worktree)
                 await in_thread(work.worktree.ignored.before_reviewer)
             return await reviewer.judge(ready, work, self._journal)
-        if isinstance(ready, Rejected) and (excuse := await shared.blame.excuse(work, work.base)):
-            self._waits_for_the_tip = True
-            return excuse
-        return ready
+        return await self._committer.excuse(work, ready) if isinstance(ready, Rejected) else ready
 
     async def _verify(self, work: Work, command: Command, onto: str) -> Checked:
         ready = await self._shared.worktrees.prepared(work.worktree, command)
@@ -389,17 +259,6 @@ class WorktreeCheckout:
         work.save()
         own = [work.occupant.ref] if landed in work.stacked else []
         work.clear_away([*self._taken_up, *own] if landed else [])
-
-
-def _refusal(staged: Staged, no_change: bool) -> Rejected | None:
-    if staged.conflicts:
-        return conflict(staged.conflicts)
-    if staged.edited_submodules:
-        reason = f"it changed the submodule {', '.join(staged.edited_submodules)}"
-        return Rejected(reason, f"{reason}. {_IN_SUBMODULE}", "hook")
-    if staged.is_empty and not no_change:
-        return Rejected("nothing was changed", _UNCHANGED, "unchanged")
-    return None
 
 
 def _with_advice(repair: Repair, *advice: str) -> Repair:

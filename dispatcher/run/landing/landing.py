@@ -27,7 +27,7 @@ from dispatcher.run.control import Control
 from dispatcher.run.evidence.variants import Variant
 from dispatcher.run.journal import Journal
 from dispatcher.run.landing.blame import Blame
-from dispatcher.run.landing.checkout import Shared, WorktreeCheckout
+from dispatcher.run.landing.checkout import WorktreeCheckout
 from dispatcher.run.landing.experiments.laboratory import Laboratory
 from dispatcher.run.landing.landed_work import BranchWatch, Scope
 from dispatcher.run.landing.lander import Lander
@@ -36,6 +36,7 @@ from dispatcher.run.landing.push_hook import PushHook
 from dispatcher.run.landing.rejections import Rejections
 from dispatcher.run.landing.review import CommandReviewer, Reviewer
 from dispatcher.run.landing.second_night import Beginning, begin
+from dispatcher.run.landing.shared import Shared
 from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.worktrees import Worktrees
 from dispatcher.run.process.command import Command

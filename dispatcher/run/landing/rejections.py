@@ -19,8 +19,8 @@ from dispatcher.git.work import Work
 from dispatcher.run.checks import Checked
 from dispatcher.run.claiming import patiently
 from dispatcher.run.control import Control
-from dispatcher.run.landing.checkout import Shared
 from dispatcher.run.landing.lander import Change
+from dispatcher.run.landing.shared import Shared
 from dispatcher.run.landing.ticket_work import landed_by
 from dispatcher.run.process.command import Command
 from dispatcher.run.result_file import clipped
