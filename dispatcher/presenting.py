@@ -1,5 +1,6 @@
 """Turning values into JSON and into text that is safe to show, for every interface."""
 
+import math
 import re
 import shlex
 from contextvars import ContextVar
@@ -49,7 +50,11 @@ def clock(time: Millis) -> str:
 
 
 def money(dollars: float) -> str:
-    return f"${dollars:,.2f}" if dollars >= 0.1 or not dollars else f"${dollars:.4f}".rstrip("0")
+    """A half rounds up. It counts in whole billionths, as the dashboard's words.js does."""
+    billionths = math.floor(dollars * 1e9 + 0.5)
+    step = 10**7 if billionths >= 10**8 else 10**5
+    whole, rest = divmod((billionths + step // 2) // step * step, 10**9)
+    return f"${whole:,}.{f'{rest:09}'.rstrip('0'):0<2}"
 
 
 def command_line(command: str, ticket: str, *options: str) -> str:

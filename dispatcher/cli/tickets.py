@@ -11,14 +11,14 @@ from dispatcher.cli.kept import where_kept
 from dispatcher.cli.options import command, with_client
 from dispatcher.cli.output import answer
 from dispatcher.client.sync_client import Client
-from dispatcher.explain.describing import short_ref, spending
+from dispatcher.explain import landed
+from dispatcher.explain.describing import spending
 from dispatcher.presenting import clock, command_line, quoted
 from events.attempts import Attempt, Outcome
 from events.errors import BadInput
 from events.limits import BODY_BYTES
 from events.requests import Dismiss
 from events.values import GivenStatus, Note, Status
-from projections.model import NOT_THERE, LandedWork
 from projections.queries.tickets import TicketView
 from projections.readiness import work_trouble
 
@@ -180,6 +180,13 @@ def _attempt(attempt: Attempt) -> Iterator[str]:
     yield from quoted(attempt.output)[-_OUTPUT_LINES:]
     if attempt.stopped_by:
         yield f"  Stopped by --{attempt.stopped_by.replace('_', '-')}."
+    yield from (f"  {line}" for line in landed.evidence_of(attempt))
+    if attempt.size:
+        yield f"  It changed {landed.size_in_words(attempt.size)}."
+    if attempt.repairs:
+        yield f"  It took {landed.repairs_in_words(attempt.repairs)}."
+    if attempt.denied:
+        yield f"  {landed.denied_sentence(attempt.denied)}"
     yield from (f"  Flaky: {line}" for line in attempt.flakes)
     if attempt.kept_both:
         yield f"  Kept both sides of a conflict in {', '.join(attempt.kept_both)}."
@@ -187,21 +194,6 @@ def _attempt(attempt: Attempt) -> Iterator[str]:
         yield f"  {where_kept(attempt.kept)}"
     if attempt.on_done_failure:
         yield f"  {attempt.on_done_failure}"
-
-
-def _landed(work: LandedWork) -> Iterator[str]:
-    commit = short_ref(work.commit)
-    if work.stage == "reverted" and work.rejection:
-        by = f" by {short_ref(work.rejection.revert)}" if work.rejection.revert else ""
-        yield f"Its work, {commit}, was rejected, and undone{by}."
-    elif work.state in NOT_THERE or work.is_to_undo:
-        yield f"Its work, {commit}, {work_trouble(work)}."
-    else:
-        how = "is taken to be" if work.state == "accepted" else "is"
-        yield f"Its work, {commit}, {how} on {work.branch}."
-    if work.rejection and work.stage == "left_to_agent":
-        yield "A run could not revert it, so undoing it is the next agent's first job:"
-        yield from quoted(work.rejection.reason)
 
 
 def _show(ticket: TicketView, as_json: bool) -> None:
@@ -239,7 +231,7 @@ def _details(ticket: TicketView) -> Iterator[str]:
     if ticket.ref:
         yield f"Ref: {ticket.ref}"
     if ticket.landed:
-        yield from _landed(ticket.landed)
+        yield from landed.where_it_is(ticket.landed)
     if ticket.approval:
         diff, approve = (command_line(each, ticket.id) for each in ("diff", "approve"))
         yield f"Read its work with `{diff}`, and let it land with `{approve}`."

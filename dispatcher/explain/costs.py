@@ -71,7 +71,8 @@ def _compared(
         return
     low, high = found.interval
     if not found.is_clear:
-        yield f"{line} Cannot tell: from {-low:.0%} more to {high:.0%} less."
+        spread = f": from {abs(low):.0%} more to {abs(high):.0%} less"
+        yield f"{line} Cannot tell{spread}." if high - low >= 0.01 else f"{line} No difference."
         return
     low, high = sorted((abs(low), abs(high)))
     way = "less" if saving > 0 else "more"

@@ -26,6 +26,7 @@ Kind = Literal[
     "branch",
     "run",
     "budget",
+    "approval",
     "question",
     "parked",
     "missing",
@@ -36,23 +37,23 @@ Kind = Literal[
     "plan",
     "follow_up",
 ]
-"""The most pressing first. A stuck ticket waits for a blocker that will never be finished, or
-rests for longer than any usage limit lasts."""
+"""The first three hold up everything. Of the rest, the order only settles a tie. A stuck ticket
+waits for a blocker that will never be finished, or rests for longer than any usage limit lasts."""
 
 MOST_COUNTED = 1000
 """Counting what waits behind a ticket stops here."""
 _WAITERS_SEARCHED = 2000  # for stuck ones, unless every need is asked for
-_RUNS_MATTER: Millis = (
-    7 * 24 * 3_600_000
-)  # or a branch that is used no more would need you for ever
+# Or a branch that is used no more would need you for ever.
+_RUNS_MATTER: Millis = 7 * 24 * 3_600_000
 _ORDER = get_args(Kind)
+_OF_A_RUN = _ORDER[:3]
 
 
 class Need(Struct, frozen=True, kw_only=True):
     """`text` is the question or the cause, and `output` the end of the last failure's.
 
     `id` is None for a run, a branch or a whole plan, which `title` then names. `command` deals
-    with it, if one command can, and `alternative` is another way on.
+    with it, if one command can, and `alternative` is another way on. `body` is a follow-up's.
     """
 
     kind: Kind
@@ -63,6 +64,7 @@ class Need(Struct, frozen=True, kw_only=True):
     output: str = ""
     log_file: str = ""
     kept: str = ""
+    body: str = ""
     waiting: int = 0
     command: str = ""
     alternative: str = ""
@@ -72,7 +74,7 @@ _Found = tuple[Need, Ticket | None]
 
 
 def needs_you(source: Source, now: Millis, limit: int | None = None) -> tuple[list[Need], int]:
-    """The most pressing first, and how many there are in all."""
+    """What holds up most comes first. Also how many there are in all."""
     runs = source.summary.runs_at(now)
     is_running = any(run.ended_at is None for run in runs)
     found: list[_Found] = [
@@ -82,18 +84,25 @@ def needs_you(source: Source, now: Millis, limit: int | None = None) -> tuple[li
         *_of_landed_work(source, is_running),
         *_of_plans(source),
     ]
-
-    def urgency(each: _Found) -> tuple[int, bool, Millis]:
-        need, ticket = each
-        return _ORDER.index(need.kind), not (ticket and ticket.needed), -need.at
-
-    shown, behind = sorted(found, key=urgency)[:limit], WaitingBehind(source, MOST_COUNTED)
-    attempts = attempts_of(source, {t.id: t for _, t in shown if t}.values(), most=IN_A_CLAIM)
-    needs = [
-        _in_full(need, ticket, attempts.get(ticket.id, ()), behind) if ticket else need
-        for need, ticket in shown
+    if limit == 0:
+        return [], len(found)
+    behind = WaitingBehind(source, MOST_COUNTED)
+    found = [
+        (replace(need, waiting=behind.count(t)) if t and need.kind != "plan" else need, t)
+        for need, t in found
     ]
-    return sorted(needs, key=lambda need: (_ORDER.index(need.kind), -need.waiting)), len(found)
+    shown = sorted(found, key=lambda each: _urgency(each[0]))[:limit]
+    attempts = attempts_of(source, {t.id: t for _, t in shown if t}.values(), most=IN_A_CLAIM)
+    bodies = source.fetch_bodies(t.id for need, t in shown if t and need.kind == "follow_up")
+    needs = [
+        _in_full(need, t, attempts.get(t.id, ()), bodies.get(t.id, "")) if t else need
+        for need, t in shown
+    ]
+    return needs, len(found)
+
+
+def _urgency(need: Need) -> tuple[bool, int, int, Millis]:
+    return need.kind not in _OF_A_RUN, -need.waiting, _ORDER.index(need.kind), -need.at
 
 
 def last_failure(ticket: Ticket, attempts: Sequence[Attempt]) -> Attempt | None:
@@ -103,9 +112,7 @@ def last_failure(ticket: Ticket, attempts: Sequence[Attempt]) -> Attempt | None:
     return min(counted, key=lambda each: each.outcome is Outcome.LOST, default=None)
 
 
-def _in_full(
-    need: Need, ticket: Ticket, attempts: Sequence[Attempt], behind: WaitingBehind
-) -> Need:
+def _in_full(need: Need, ticket: Ticket, attempts: Sequence[Attempt], body: str) -> Need:
     """With what is worth reading only for the needs that are shown."""
     is_parked = need.kind == "parked"
     last = last_failure(ticket, attempts) if is_parked else next(reversed(attempts), None)
@@ -117,7 +124,7 @@ def _in_full(
         output=last.output if last else "",
         log_file=last.log_file if last else "",
         kept=last.kept if last else "",
-        waiting=0 if need.kind == "plan" else behind.count(ticket),
+        body=body,
     )
 
 
@@ -151,6 +158,9 @@ def _stopped(ticket: Ticket, last: Sequence[Attempt]) -> _Found:
         text = "all its tickets are finished, and it only needs closing"
         return _about(ticket, "close", at, text, command_line("close", ticket.id))
     if any(each.outcome is Outcome.ASKED and each.question == reason for each in last):
+        if last[-1].approval:
+            approve = command_line("approve", ticket.id)
+            return _about(ticket, "approval", at, reason, approve, reopen("--note", "WHY"))
         return _about(ticket, "question", at, reason, reopen("--note", "ANSWER"))
     kind: Kind = "follow_up" if ticket.filed_from and not last else "blocked"
     return _about(ticket, kind, at, reason, reopen())

@@ -101,6 +101,12 @@ def source_of(repository: Repository, branch: Branch) -> Source | None:
     return Source(ref=ref, tip=tip, is_guessed=not branch.was_made_by_warp()) if tip else None
 
 
+def source_ref(repository: Repository, branch: Branch) -> str | None:
+    """Only the ref of its source, for which no remote is asked."""
+    remembered = _remembered_ref(repository, branch)
+    return remembered or (None if is_main_branch(repository, branch) else main_branch(repository))
+
+
 def main_branch(repository: Repository) -> str | None:
     """The ref of the one that origin calls its default, or else of one with a usual name."""
     git = repository.git
@@ -145,13 +151,17 @@ def restart(branch: Branch, standing: Standing, seen: Seen) -> Restarted:
 
 
 def _remembered(repository: Repository, branch: Branch) -> Source | None:
-    git = repository.git
-    if not (name := git.ask("config", _setting(branch)).out):
-        return None
-    words = ("--quiet", "--verify", "--symbolic-full-name", "--end-of-options", name)
-    ref = git.ask("rev-parse", *words).out
+    ref = _remembered_ref(repository, branch)
     tip = branch.with_upstream(ref) if ref else None
     return Source(ref=ref, tip=tip) if tip else None
+
+
+def _remembered_ref(repository: Repository, branch: Branch) -> str:
+    git = repository.git
+    if not (name := git.ask("config", _setting(branch)).out):
+        return ""
+    words = ("--quiet", "--verify", "--symbolic-full-name", "--end-of-options", name)
+    return git.ask("rev-parse", *words).out
 
 
 def _only_at(repository: Repository, commit: str) -> str | None:

@@ -141,7 +141,10 @@ def _routing(results: Results) -> Iterator[str]:
     headings = ("policy", "cold starts", "÷ floor", "makespan", "P0-P1 done in", "work")
     yield "A second model, of routing alone, for agents that keep their own context."
     if results.world.shapes_give_times:
-        yield "It assumes other ticket lengths, so its times are not those of the estimate."
+        works = (found.scores[settings.policy].work, mean(results.bills["auto"]).work)
+        here, above = (_time(work / (found.tickets or 1)) for work in works)
+        yield f"Here a ticket is assumed to take {here}; above, the measured ones took {above}."
+        yield "So use these times only to compare the policies, and go by the estimate at the top."
     yield ""
     yield _POLICY_ROW.format(*headings)
     if found.actual is not None:

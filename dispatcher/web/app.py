@@ -15,6 +15,7 @@ from starlette.staticfiles import StaticFiles
 
 from dispatcher.client.status import projector_line
 from dispatcher.client.sync_client import Client
+from dispatcher.explain.merging import merge_steps
 from dispatcher.presenting import READERS_ZONE, to_json
 from dispatcher.run.workspace import Workspace
 from dispatcher.web.actions import act
@@ -28,6 +29,7 @@ from dispatcher.web.query import Query
 from dispatcher.web.replay import Replayer
 from dispatcher.web.snapshot import Snapshot, read_snapshot
 from dispatcher.web.timeline import timeline
+from dispatcher.web.work import diff_shown
 from events.errors import BadInput, Refused, Unreachable, WarpError
 from events.limits import NOTE_BYTES
 
@@ -78,6 +80,14 @@ def dashboard(clients: Sequence[Client], hosts: Iterable[str], key: str, note: s
         await run_in_threadpool(queue_of(request).act, await request.body())
         return _json({})
 
+    def diff(request: Request) -> Response:
+        queue = queue_of(request)
+        return _json(diff_shown(queue.client, queue.name, Query(request.query_params)))
+
+    def merge(request: Request) -> Response:
+        branches = request.query_params.get("branches", "").split()
+        return _json([step for each in branches for step in merge_steps(Path.cwd(), each)])
+
     def scrape(_: Request) -> Response:
         return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -97,6 +107,8 @@ def dashboard(clients: Sequence[Client], hosts: Iterable[str], key: str, note: s
             lambda snapshot, query, queue: log_text(snapshot, query, queue.logs, whole=True).text,
             PlainTextResponse,
         ),
+        Route("/api/diff", diff),
+        Route("/api/merge", merge),
         Route("/api/act", acting, methods=["POST"], max_body_size=_ACTION_BYTES),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]

@@ -1,10 +1,11 @@
 """An attempt's log, for the page."""
 
+import re
 from pathlib import Path
 
-from click import unstyle
 from msgspec import Struct
 
+from dispatcher.presenting import inline
 from dispatcher.run.process.log import read_log
 from dispatcher.web.query import Query
 from dispatcher.web.snapshot import Snapshot
@@ -13,6 +14,8 @@ from projections.queries.tickets import known_ticket
 from projections.queries.work import work_on
 
 _END_BYTES = 64 * 1024
+# A terminal's own orders: colours and cursor moves, titles and links, and the short ones.
+_ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])")
 
 
 class LogText(Struct, frozen=True):
@@ -39,5 +42,12 @@ def log_text(snapshot: Snapshot, query: Query, folder: Path, whole: bool = False
     except (OSError, ValueError):
         message = "Its log is not among this queue's logs on this machine."
         raise Refused("no_log", message, f"It was recorded as {work.report.log_file}.") from None
-    text = unstyle(read_log(path, start)[0].decode(errors="replace"))
-    return LogText(work.claim, text.split("\n", 1)[-1] if start else text, start)
+    text = readable(read_log(path, start)[0].decode(errors="replace"))
+    whole_lines = text.partition("\n")[2]
+    return LogText(work.claim, whole_lines if start and whole_lines.strip() else text, start)
+
+
+def readable(output: str) -> str:
+    """A program's output without its control codes. A line that was written over is a new line."""
+    lines = re.split("\r*\n|\r", _ESCAPES.sub("", output))
+    return "\n".join("\t".join(map(inline, line.split("\t"))) for line in lines)

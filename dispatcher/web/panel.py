@@ -6,18 +6,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dispatcher.explain.history import ClaimRecord, among, is_by
+from dispatcher.explain.landed import REPAIR_CAUSES, evidence_of
 from dispatcher.explain.terms import grounds
 from dispatcher.explain.waiting import waiting
 from dispatcher.explain.why import why
 from dispatcher.explain.why_not import Chance, why_not
+from dispatcher.run.process.failing_line import failing_line
 from dispatcher.web.actions import version_of
 from dispatcher.web.board import EventRow
+from dispatcher.web.logs import readable
 from dispatcher.web.query import Query
 from dispatcher.web.replay import Replayer, moment_asked
 from dispatcher.web.snapshot import Snapshot
 from dispatcher.web.work import WorkShown, work_shown
 from events import facts
-from events.attempts import Report, reported
+from events.attempts import Repair, Report, reported
 from events.errors import BadInput, Refused
 from events.limits import check_name
 from events.values import Millis, Term, TicketId
@@ -30,9 +33,15 @@ _MOST_CHILDREN = 200
 
 
 class ExplainedClaim(Struct, frozen=True, kw_only=True):
-    """One claim, what came of it, and why it went to its agent."""
+    """One claim, what came of it, and why it went to its agent.
+
+    `failing` are the lines to mark in its output and its log.
+    """
 
     work: Work
+    evidence: list[str]
+    repairs: list[str]
+    failing: list[str]
     reason: Term
     verdict: str
     causes: list[EventRow]
@@ -60,7 +69,7 @@ class Panel(Struct, frozen=True, kw_only=True):
 
 
 def panel(snapshot: Snapshot, query: Query, replayer: Replayer) -> Panel:
-    id, at = query.get("ticket", ""), moment_asked(snapshot, query)[1]
+    id, (event, at) = query.get("ticket", ""), moment_asked(snapshot, query)
     check_name("ticket id", id)
     present = known_ticket(snapshot.source.tickets, id)
     with replayer.source(snapshot, query, lambda _: [([present], 1)]) as source:
@@ -71,10 +80,10 @@ def panel(snapshot: Snapshot, query: Query, replayer: Replayer) -> Panel:
         children = child_lines(source, id, at, _MOST_CHILDREN + 1)
 
     records = among(snapshot.log.pick(each.claim for each in work), facts.Claimed)
-    claims = [_explained(snapshot, *each) for each in zip(work, records, strict=True)]
+    claims = [_explained(snapshot, *each, event) for each in zip(work, records, strict=True)]
     numbers = [each.claim for each in work]
-    if (chosen := query.number("claim")) not in numbers:
-        chosen = max(numbers, default=None)
+    asked = query.number("claim") or max(numbers, default=None)
+    chosen = asked if asked in numbers else None
     replayed, standing = "at" in query, view.reason
     if view.ready and not replayed:
         standing = waiting(snapshot.history, present, None, snapshot.now).text
@@ -94,14 +103,32 @@ def panel(snapshot: Snapshot, query: Query, replayer: Replayer) -> Panel:
     )
 
 
-def _explained(snapshot: Snapshot, work: Work, claim: ClaimRecord) -> ExplainedClaim:
-    found = grounds(snapshot.history, claim)
+def _explained(snapshot: Snapshot, work: Work, claim: ClaimRecord, event: int) -> ExplainedClaim:
+    found, report = grounds(snapshot.history, claim), Report(**reported(work.report))  # no token
+    repairs = _repairs(snapshot, work, event)
+    lines = [failing_line(each.output) if each else "" for each in repairs]
+    causes = (REPAIR_CAUSES[cause].capitalize() for cause in report.repairs)
     return ExplainedClaim(
-        work=replace(work, report=Report(**reported(work.report))),  # without the claim's token
+        work=replace(work, report=replace(report, output=readable(report.output))),
+        evidence=evidence_of(report),
+        repairs=[": ".join(filter(None, each)) for each in zip(causes, lines, strict=True)],
+        failing=list(filter(None, [*lines, failing_line(report.output), report.evidence_line])),
         reason=claim.event.term,
         verdict=f"{claim.event.caller} got it because {found.clause}.",
         causes=[EventRow.of(cause.records[0], cause.text) for cause in found.causes],
     )
+
+
+def _repairs(snapshot: Snapshot, work: Work, event: int) -> list[Repair | None]:
+    """An attempt keeps only the cause of each. What failed is in the events that it reported."""
+    found: list[Repair | None] = [None] * len(work.report.repairs)
+    records = snapshot.history.of_ticket(work.ticket) if found else []
+    for each in (record.event for record in records if work.claim < record.seq <= event):
+        if isinstance(each, facts.Claimed):
+            break
+        if isinstance(each, facts.Reported) and each.repair and 0 < len(each.repairs) <= len(found):
+            found[len(each.repairs) - 1] = each.repair
+    return found
 
 
 def _miss(snapshot: Snapshot, ticket: TicketId, claim: int | None, rival: str) -> WhyNot:

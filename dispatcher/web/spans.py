@@ -8,12 +8,12 @@ from dispatcher.web.replay import moment_asked
 from dispatcher.web.snapshot import Snapshot
 from events.errors import BadInput
 from events.values import Millis
-from projections.queries.attempts import attempts_in, numbers_between
-from projections.queries.work import ended_work, live_work
+from projections.queries.attempts import numbers_between
+from projections.queries.nights import latest_night, night_up_to
+from projections.queries.work import live_work
 
 RECENT = 200
 """The most attempts shown when no span is asked for: a long log opens as fast as a short one."""
-_BETWEEN_NIGHTS: Millis = 6 * 3600 * 1000  # longer than a usage limit keeps a run waiting
 
 
 class Span(NamedTuple):
@@ -40,24 +40,20 @@ def choose_span(snapshot: Snapshot, query: Query) -> Span:
 
 
 def _stretch_of_work(snapshot: Snapshot, query: Query) -> Span:
-    """The idle hours before and after it are left out."""
+    """A night, or as much of it as `RECENT` attempts fill."""
     source, moment = snapshot.source, moment_asked(snapshot, query, "around")[1]
     every = range(1, source.summary.attempts + 1)
     last = len(numbers_between(source, None, moment)) if "around" in query else len(every)
-    numbers = every[: last + RECENT // 2][-RECENT - 1 :]
-    work = list(map(ended_work, attempts_in(source, numbers)))
-    floor = (work.pop(0).ended_at or 0) + 1 if len(work) > RECENT else 0
+    numbers = every[: last + RECENT // 2]
     is_latest = numbers.stop == every.stop
-    work += live_work(source) if is_latest else []
-
-    stretches: list[list[Millis]] = []
-    for each in sorted(work, key=lambda each: each.started_at):
-        start, end = max(floor, each.started_at), each.ended_at or snapshot.now
-        if not stretches or start - stretches[-1][1] > _BETWEEN_NIGHTS:
-            stretches.append([start, end])
-        stretches[-1][1] = max(stretches[-1][1], end)
-    begun = [each for each in stretches if each[0] <= moment] or stretches[:1]
-    since, until = begun[-1] if begun else (moment, moment)
+    since, until = (
+        latest_night(source, snapshot.now) if is_latest else night_up_to(source, numbers[-1])
+    )
+    while since > moment and (before := numbers_between(source, None, since - 1)):
+        numbers = before
+        since, until = night_up_to(source, numbers[-1])
+    if len(numbers) > RECENT:
+        since = max(since, source.fetch_attempts([numbers[-RECENT - 1]])[0].ended_at + 1)
     if "around" in query:
-        since, until = min(since, moment), max(until, moment)
-    return Span(since, None if until == snapshot.now else until)
+        since, until = min(since, moment), until and max(until, moment)
+    return Span(since if every or live_work(source) else snapshot.now, until)

@@ -12,6 +12,7 @@ from dispatcher.web.spans import choose_span
 from events.attempts import CONSEQUENCES, Outcome, RepairCause, StageTime
 from events.measures import Context
 from events.values import Holder, Millis, TicketId
+from projections.queries.attempts import numbers_between
 from projections.queries.work import Work, work_between
 from projections.totals import Start, start_of
 
@@ -60,11 +61,15 @@ class Figures(Struct, frozen=True, kw_only=True):
 
 
 class Timeline(Struct, frozen=True, kw_only=True):
-    """As of the log's `head`. A `growing` timeline runs on to the present."""
+    """As of the log's `head`. A `growing` timeline runs on to the present.
+
+    `earlier` counts the attempts that ended before it.
+    """
 
     since: Millis
     until: Millis
     growing: bool
+    earlier: int
     head: int
     figures: Figures
     lanes: list[Holder]
@@ -88,6 +93,7 @@ def timeline(snapshot: Snapshot, query: Query) -> Timeline:
         since=since,
         until=until,
         growing=span.until is None,
+        earlier=len(numbers_between(source, None, since - 1)),
         head=source.summary.seq,
         figures=_figures(snapshot, *span),
         lanes=sorted(lanes),
@@ -129,7 +135,9 @@ def _figures(snapshot: Snapshot, since: Millis, until: Millis | None) -> Figures
         cold_starts=found.cold_starts,
         saved=best.saved if best else None,
         is_clear=best is not None and best.is_clear,
-        lines=[spending_line(found), *saving_lines(found)] if found.outcomes else [],
+        lines=[f"In this span: {spending_line(found)}", *saving_lines(found)]
+        if found.outcomes
+        else [],
     )
 
 

@@ -1,12 +1,22 @@
 """A ticket's work, for its panel: where it stands, and its diff."""
 
+from pathlib import Path
+
 from msgspec import Struct
 
-from dispatcher.explain.landed import where_it_is
-from dispatcher.presenting import command_line
+from dispatcher.client.sync_client import Client
+from dispatcher.explain.landed import evidence_of, where_it_is
+from dispatcher.git.repository import Repository
+from dispatcher.presenting import command_line, jsonable
+from dispatcher.run.landing.ticket_work import ticket_diff, work_of
+from dispatcher.web.query import Query
 from dispatcher.web.snapshot import Snapshot
+from events.attempts import Outcome
+from events.limits import check_name
 from projections.model import NOT_THERE
 from projections.queries.tickets import TicketView
+
+_DIFF_BYTES = 256 * 1024
 
 
 class WorkShown(Struct, frozen=True, kw_only=True):
@@ -20,8 +30,10 @@ class WorkShown(Struct, frozen=True, kw_only=True):
 
 def work_shown(snapshot: Snapshot, ticket: TicketView) -> WorkShown | None:
     """None if the ticket has neither landed nor kept any."""
+    judged = [each for each in ticket.attempts if each.kept or each.outcome is Outcome.DONE]
+    evidence = evidence_of(judged[-1]) if judged else []
     if (work := ticket.landed) is None:
-        return WorkShown(lines=[]) if any(each.kept for each in ticket.attempts) else None
+        return WorkShown(lines=evidence) if any(each.kept for each in ticket.attempts) else None
     runs = snapshot.source.summary.runs_at(snapshot.now)
     who = f"The run that is going will revert it on {work.branch}."
     if not any(run.branch == work.branch and run.ended_at is None for run in runs):
@@ -31,8 +43,17 @@ def work_shown(snapshot: Snapshot, ticket: TicketView) -> WorkShown | None:
         )
     is_pending = work.stage == "pending"
     return WorkShown(
-        lines=[*where_it_is(work), *[who] * is_pending],
+        lines=[*where_it_is(work), *[who] * is_pending, *evidence],
         can_reject=work.state not in NOT_THERE and not work.is_to_undo,
         is_being_undone=is_pending,
         who_reverts=who,
     )
+
+
+def diff_shown(client: Client, queue: str, query: Query) -> dict[str, object]:
+    """From the repository in which the dashboard was started. `seen` is only handed back."""
+    id = query.get("ticket", "")
+    check_name("ticket id", id)
+    work = client.read(lambda source, _: work_of(source, queue, id))
+    found = ticket_diff(Repository(Path.cwd()).git, work, _DIFF_BYTES)
+    return {**jsonable(found), "seen": query.get("seen"), "command": command_line("diff", id)}

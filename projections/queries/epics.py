@@ -34,11 +34,13 @@ class Line(Struct, frozen=True, kw_only=True):
     agent: str | None
     stage: str | None
     ref: str
-    cost_usd: float
 
 
 class Epic(Struct, frozen=True, kw_only=True):
-    """A parent and its children, of which `lines` may be a part. With no `id`, loose tickets."""
+    """A parent and its children, of which `lines` may be a part. With no `id`, loose tickets.
+
+    `cost_usd` is of all nights, with subtasks. It is None where that is too much to read.
+    """
 
     id: TicketId | None
     title: str
@@ -46,17 +48,20 @@ class Epic(Struct, frozen=True, kw_only=True):
     children: int
     finished: int
     lines: list[Line]
+    cost_usd: float | None
 
 
 class Progress(Struct, frozen=True, kw_only=True):
     """`counts` is by status. If the queue is small enough to read `whole`, it leaves out epics and
-    the tickets that were `finished_elsewhere`."""
+    the tickets that were `finished_elsewhere`, and `parents` has them all, in the order in which
+    each got its first child."""
 
     counts: dict[str, int]
     whole: bool
     finished_elsewhere: int
     epics: list[Epic]
     more_epics: bool
+    parents: list[TicketId]
 
 
 def progress(source: Source, now: Millis, limit: int) -> Progress:
@@ -83,12 +88,14 @@ def progress(source: Source, now: Millis, limit: int) -> Progress:
     shown.sort(key=lambda id: source.tickets[id].seq if id else source.summary.seq + 1)
     if whole:
         counts = dict(Counter(each.status for each in newest if _is_work(each)))
+    in_order = sorted(newest, key=lambda each: each.seq) if whole else []
     return Progress(
         counts=counts,
         whole=whole,
         finished_elsewhere=sum(not (each.epic or _is_work(each)) for each in newest) * whole,
         epics=[_epic(source, parent, by_parent[parent], whole, now) for parent in shown],
         more_epics=len(parents) > limit or not whole,
+        parents=list(dict.fromkeys(each.parent for each in in_order if each.parent)),
     )
 
 
@@ -109,7 +116,15 @@ def _epic(
     lines = _lines(source, found, now)
     if parent is None:
         done = sum(line.finished for line in lines)
-        return Epic(id=None, title="", status=None, children=len(lines), finished=done, lines=lines)
+        return Epic(
+            id=None,
+            title="",
+            status=None,
+            children=len(lines),
+            finished=done,
+            lines=lines,
+            cost_usd=_cost_of_trees(source, found) if whole else None,
+        )
     ticket, family = source.tickets[parent], source.fetch_families([parent])[parent]
     return Epic(
         id=parent,
@@ -118,12 +133,25 @@ def _epic(
         children=family.children,
         finished=family.children - family.unsettled,
         lines=lines,
+        cost_usd=_cost_of_trees(source, [ticket]),
     )
+
+
+def _cost_of_trees(source: Source, tops: list[Ticket]) -> float | None:
+    tickets, level = [], tops
+    while level:
+        tickets += level
+        families = source.fetch_families(each.id for each in level)
+        if len(tickets) + sum(each.children for each in families.values()) > _READ_WHOLE:
+            return None
+        level = [child for id in families for child in listed(source, lists.CHILDREN + id)]
+    ended = chain.from_iterable(attempts_of(source, tickets).values())
+    reports = chain(ended, (each.claim.so_far for each in tickets if each.claim))
+    return round(sum(each.cost_usd or 0 for each in reports), 9)
 
 
 def _lines(source: Source, found: Iterable[Ticket], now: Millis) -> list[Line]:
     tickets = sorted(found, key=lambda each: each.seq)
-    attempts = attempts_of(source, tickets)
     families = source.fetch_families(each.id for each in tickets)
     source.preload(id for each in tickets if each.by_blockers for id in each.after)
     lines = []
@@ -131,7 +159,6 @@ def _lines(source: Source, found: Iterable[Ticket], now: Millis) -> list[Line]:
         claim = ticket.claim
         kept_by = obstacle(source.tickets, ticket, families.get(ticket.id), now)
         blockers = list(waits_for(source.tickets, ticket)) if ticket.by_blockers else []
-        reports = [*attempts.get(ticket.id, ()), *([claim.so_far] if claim else ())]
         line = Line(
             id=ticket.id,
             title=ticket.title,
@@ -144,7 +171,6 @@ def _lines(source: Source, found: Iterable[Ticket], now: Millis) -> list[Line]:
             agent=claim.caller.agent if claim else None,
             stage=claim.report.stages[-1].name if claim and claim.report.stages else None,
             ref=ticket.ref if ticket.status == "done" else "",
-            cost_usd=sum(each.cost_usd or 0 for each in reports),
         )
         lines.append(line)
     return lines

@@ -159,8 +159,8 @@ def test_each_flake_is_shown_once_and_so_are_both_sides_kept(real_queue):
     land(real_queue, "u", flakes=("test_port",), kept_both=("a.py",), kept_both_in_code=True)
     found, text = morning(real_queue)
     assert [(each.id, each.kind, each.text) for each in found.look_first] == [
-        ("u", "kept_both", "a.py"),
-        ("t", "flake", "test_port"),
+        ("u", "kept_both", "warp kept both sides of a conflict in a.py."),
+        ("t", "flake", "A check failed, and passed when it was run again: test_port"),
     ]
     assert "kept both sides of a conflict in CHANGELOG.md" in text
     assert "Flaky: test_port" in real_queue.shell.run("show", "t").stdout

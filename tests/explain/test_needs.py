@@ -90,12 +90,14 @@ def test_what_its_tracker_blocks_needs_nobody_until_work_here_waits_for_it(real_
     assert real_queue.shell.json("drift")["findings"] == []
 
 
-def test_a_short_list_keeps_what_holds_others_up(real_queue):
+def test_a_short_list_keeps_what_holds_up_most(real_queue):
     for id in ("first", "second", "third"):
         real_queue.add(id)
+        real_queue.add(f"after-{id}", after=id)
         real_queue.operator.edit(id, status="blocked")
         real_queue.advance(seconds=1)
-    real_queue.add("next", after="first")
+    real_queue.add("next", after="after-first")
+    real_queue.client("ada").ask(real_queue.claim(real_queue.add("asks"), "ada"), "Well?")
     assert [each.id for each in needs(real_queue, limit=1)] == ["first"]
 
 

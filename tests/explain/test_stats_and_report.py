@@ -144,11 +144,12 @@ def test_a_long_night_fits_one_screen_and_a_quiet_day_points_further_back(real_q
     for number in range(40):
         real_queue.ship(real_queue.add(f"t{number}"), by="ada")
     screen = real_queue.shell.run("report").stdout
-    assert len(screen.splitlines()) < 30
-    assert "18 of 40; see --all" in screen
+    assert len(screen.splitlines()) < 40
+    assert "30 of 40; see --all" in screen
     assert real_queue.shell.run("report", "--all").stdout.count("Ticket t") == 40
     real_queue.advance(minutes=48 * 60)
-    assert "Look further back with --since" in real_queue.shell.run("report").stdout
+    assert ": 40 done" in real_queue.shell.run("report").stdout
+    assert "Look further back" in real_queue.shell.run("report", "--since", "1d").stdout
 
 
 def test_a_reopened_ticket_is_not_under_done_and_every_attempt_is_paid_for(real_queue):
@@ -180,9 +181,9 @@ def test_it_opens_with_what_needs_a_person_and_the_command_for_each(real_queue):
 
     needs = real_queue.shell.json("report")["needs_you"]
     assert [(each["kind"], each["id"], each["waiting"]) for each in needs] == [
-        ("question", "-rf", 0),
         ("parked", "bad", 3),
         ("close", "old", 1),
+        ("question", "-rf", 0),
     ]
     assert "| FAILED x" in real_queue.shell.run("report").stdout
     for need in needs:

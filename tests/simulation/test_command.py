@@ -31,7 +31,7 @@ def test_the_flags_change_the_model_and_the_table_says_what_was_assumed(shell):
     spread = next(line for line in out.splitlines() if line.startswith("spread")).split()
     assert (spread[1], spread[-2:]) == ("30", ["6", "h"])
     assert "Assumed, not observed: all tickets open at the start; 2m of priming" in out
-    assert "not those of the estimate" not in out
+    assert "go by the estimate" not in out
     assert (shell.cwd / "night.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -56,6 +56,14 @@ def test_bad_input_names_its_cause(shell, words, cause):
 def test_a_parent_that_is_not_in_the_file_is_reported(shell):
     (shell.cwd / "b.csv").write_text("id,title,parent\nsearch,Epic,\nt,Task,Search\n")
     assert "Did you mean search?" in shell.run("simulate", "b.csv", expect=2).stderr
+
+
+def test_the_two_models_times_are_explained_by_their_tickets_lengths(shell):
+    (shell.cwd / "plan.md").write_text("## Beds\n- [ ] Dig\n")
+    found, shown = shell.json("simulate", "plan.md"), shell.run("simulate", "plan.md").stdout
+    works = (found["policies"]["spread"]["work"], found["contexts"]["auto"]["work"])
+    here, above = (round(work / 60) for work in works)
+    assert f"assumed to take {here} min; above, the measured ones took {above} min." in shown
 
 
 def test_a_plan_is_worked_in_its_order_unless_told_otherwise(shell):
@@ -150,7 +158,7 @@ def test_a_plan_gets_an_estimate_that_follows_the_prices(shell):
     out = shell.run("simulate", SAMPLE, *flags).stdout
     assert "nothing stays cached between tickets" in out
     assert "input $3, cache read $0.6, cache write $3.75, output $15" in out
-    assert "its times are not those of the estimate" in out
+    assert "go by the estimate at the top" in out
 
 
 def test_shapes_come_from_a_file_as_a_spreadsheet_saves_it(shell):

@@ -9,6 +9,18 @@ from tests.behaviour.runs import end_revert, imported, land, settle, sight, supe
 
 expect.set_options(timeout=30_000)
 
+# Answers to the page's reads arrive only after `release()`.
+HOLD_READS = """() => {
+  const [real, gate] = [fetch, Promise.withResolvers()];
+  window.release = gate.resolve;
+  window.fetch = (url, options) =>
+    options.method ? real(url, options) : gate.promise.then(() => real(url));
+  return new Promise((asked) => {
+    const held = fetch;
+    window.fetch = (url, options) => (url.includes("board") && asked(), held(url, options));
+  });
+}"""
+
 
 def button(place, name):
     return place.get_by_role("button", name=name, exact=True)
@@ -26,6 +38,11 @@ def parks(queue, ticket):
     settle(queue, supervised(queue, ticket), "failed", reason="exit 1")
 
 
+def awaits_approval(queue, ticket):
+    digest = f"diff-{len(queue.records())}"
+    settle(queue, supervised(queue, ticket), "asked", question="It adds a key.", approval=digest)
+
+
 def goes_missing(queue, ticket):
     land(queue, ticket)
     sight(queue, ticket, "missing")
@@ -39,6 +56,7 @@ def is_edited(queue, ticket):
 # How a ticket comes to offer it, where its buttons are, and which to press.
 ACTIONS = {
     "answer": (asks, ".need[data-ticket=t]", ["Answer"]),
+    "send back": (awaits_approval, ".need[data-ticket=t]", ["Send back"]),
     "retry": (parks, ".need[data-ticket=t]", ["Retry"]),
     "close": (parks, ".need[data-ticket=t]", ["Close ticket", "Yes, close it"]),
     "redo": (goes_missing, ".need[data-ticket=t]", ["Do it again"]),
@@ -48,10 +66,10 @@ ACTIONS = {
 }
 
 
-@pytest.fixture(params=ACTIONS)
-def offered(request, real_queue, site, page):
+@pytest.mark.parametrize("action", ACTIONS)
+def test_a_stale_page_changes_nothing_and_a_double_click_acts_once(action, real_queue, site, page):
     """On a second night, t offers the action between two tickets that offer the same."""
-    queue, (bring_about, where, names) = real_queue, ACTIONS[request.param]
+    queue, (bring_about, where, names) = real_queue, ACTIONS[action]
     queue.set(max_attempts=1)
     imported(queue, *map(task, ["old", "s", "t", "u"]))
     land(queue, "old")
@@ -60,43 +78,37 @@ def offered(request, real_queue, site, page):
         bring_about(queue, ticket)
     page.goto(site + "#ticket=t" * where.startswith("#"))
     place = page.locator(where)
-    expect(button(place, names[0])).to_be_visible()
+    *first, last = buttons = [button(place, name) for name in names]
+    expect(buttons[0]).to_be_visible()
     for box in place.locator("textarea").all():
         box.fill("A note")
-    return bring_about, [button(place, name) for name in names]
 
+    page.evaluate(HOLD_READS)
+    queue.operator.edit("t", status="open")
+    bring_about(queue, "t")  # the same status, for another reason
+    before = queue.records()
+    for each in buttons:
+        each.click()
+    expect(page.locator(".notice.bad")).to_contain_text("t has changed since you read it")
+    assert queue.records() == before
 
-def test_a_double_click_acts_once_and_on_its_own_ticket(offered, real_queue, page):
-    before, sent = real_queue.records(), []
+    page.evaluate("release()")
+    queue.operator.edit("t", title="Read again")
+    shown = page.locator("#ticket-title") if where.startswith("#") else place
+    expect(shown).to_contain_text("Read again")
+    before, sent = queue.records(), []
     page.on("request", lambda request: request.method == "POST" and sent.append(request))
-    *first, last = offered[1]
     for each in first:
         each.dblclick(delay=30)
     assert sent == []
-    last.hover()
-    page.mouse.down()
-    page.mouse.up()
+    last.click()
     expect(page.locator(".notice.good")).to_be_visible()
     page.mouse.down(click_count=2)  # on whatever is there by now
     page.mouse.up(click_count=2)
     expect(button(page, "Pause")).to_be_enabled()
     assert len(sent) == 1
-    assert page.locator(".notice.bad").count() == 0
-    events = [record.event for record in real_queue.records()[len(before) :]]
+    events = [record.event for record in queue.records()[len(before) :]]
     assert {getattr(each, "ticket", None) for each in events} == {"t"}
-
-
-def test_a_stale_page_changes_nothing(offered, real_queue, page):
-    bring_about, buttons = offered
-    page.evaluate("Object.defineProperty(document, 'hidden', {value: true})")  # it stops asking
-    page.wait_for_load_state("networkidle")
-    real_queue.operator.edit("t", status="open")
-    bring_about(real_queue, "t")  # the same status, for another reason
-    before = real_queue.records()
-    for each in buttons:
-        each.click()
-    expect(page.locator(".notice.bad")).to_contain_text("t has changed since you read it")
-    assert real_queue.records() == before
 
 
 def test_a_typed_answer_is_kept_and_never_goes_to_a_later_question(real_queue, site, page):
@@ -164,3 +176,26 @@ def test_dependants_are_listed_before_they_are_rejected(real_queue, site, page):
     end_revert(queue, "t")
     expect(work).to_contain_text("was rejected, and undone by undo")
     expect(work.get_by_role("button")).to_have_count(0)
+
+
+def test_a_diff_is_masked_text_and_a_large_one_is_cut(real_queue, commit, site, page, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "dummy-1234-5678")
+    markup = "<img src=x onerror=alert(1)>"
+    imported(real_queue, task("small"), task("large"), task("elsewhere"))
+    files = {
+        "<b>.py": f"{markup} dummy-1234-5678\n\x1b[31mdiff --git a/x b/x\n".encode(),
+        "logo": b"\0\1",
+    }
+    land(real_queue, "small", ref=commit(files))
+    land(real_queue, "large", ref=commit({"data": b"a long line of data\n" * 100_000}))
+    land(real_queue, "elsewhere", ref="0" * 40)
+    page.goto(f"{site}#ticket=small")
+    expect(page.locator("#diff summary")).to_have_text(["<b>.py", "logo"])
+    expect(page.locator("#diff .added")).to_have_text(f"+{markup} *** +\\x1b[31mdiff --git a/x b/x")
+    expect(page.locator("#diff")).to_contain_text("Binary files")
+    page.goto(f"{site}#ticket=large")
+    expect(page.locator("#work")).to_contain_text("1 file, +100,000 -0")
+    expect(page.locator("#work-actions")).to_contain_text("For all of it: warp diff large")
+    page.goto(f"{site}#ticket=elsewhere")
+    expect(page.locator("#work")).to_contain_text("This repository does not have the commit")
+    expect(page.locator("#diff")).to_be_empty()

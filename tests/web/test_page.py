@@ -79,7 +79,7 @@ def test_a_question_is_answered_and_the_ticket_runs_again(real_queue, site, page
             expect(page.locator(".bar.done")).to_contain_text("$1.25")
             expect(page.locator(".epic [data-key=app]")).to_contain_text("ready")
             expect(page.locator("#cost strong")).to_have_text("$1.75")
-            expect(page.locator("#cost")).to_contain_text("of $10.00")
+            expect(page.locator("#cost")).to_contain_text("of its $10.00")
         finally:
             (tmp_path / "go").touch()
             run.terminate()
@@ -218,7 +218,7 @@ def test_what_is_open_typed_focused_or_pointed_at_survives_updates(night, site, 
     night.operator.edit("a4", title="Renamed")
     night.add("first", priority=0)
     expect(page.locator("#ticket-title")).to_have_text("Renamed")
-    expect(page.locator(".need").first).to_contain_text("Well?")
+    expect(page.locator("#needs")).to_contain_text("Well?")
     expect(page.locator("#ready a").first).to_have_text("first")
     expect(page.get_by_text("A long story")).to_be_visible()
     expect(draft).to_have_value("Half a thou")

@@ -26,8 +26,8 @@ def test_the_overview_answers_the_three_questions(night, site):
     found = api(site, "overview")
     cards = [card["need"] for card in found["needs"]]
     needs = [(need["kind"], need["id"], need["waiting"]) for need in cards]
-    assert needs == [("question", "a4", 0), ("parked", "u2", 1), ("parked", "u3", 0)]
-    assert found["spent"]["cost_usd"] == 3.75
+    assert needs == [("parked", "u2", 1), ("question", "a4", 0), ("parked", "u3", 0)]
+    assert (found["spent"]["cost_usd"], found["spent_under_way"]["cost_usd"]) == (1.75, 2)
     counts = found["progress"]["counts"]
     assert counts == {"done": 3, "claimed": 2, "blocked": 2, "parked": 2, "open": 1}
     epics = {epic["id"]: epic for epic in found["progress"]["epics"]}
@@ -37,7 +37,7 @@ def test_the_overview_answers_the_three_questions(night, site):
         ("old", 0, 1),
     ]
     assert [line["waits_for"] for line in epics["ui"]["lines"]] == [[], [], [], ["u2"]]
-    assert [line["cost_usd"] for line in epics["api"]["lines"]] == [1, 0.5, 0, 0, 2]
+    assert epics["api"]["cost_usd"] == 3.5
 
 
 def test_what_the_tracker_had_finished_is_not_taken_for_the_nights_work(real_queue, site):
@@ -175,19 +175,21 @@ def test_the_timeline_opens_on_the_last_night(night, site):
     assert api(site, f"timeline?around={found['until']}")["bars"] == found["bars"]
 
 
-def test_the_first_view_and_replay_step_read_only_the_end_of_a_long_log(long_site, monkeypatch):
+def test_the_timeline_and_a_replay_step_read_only_the_end_of_a_long_log(long_site, monkeypatch):
     read, decode, fetch = [], log.decode_record, Stored.fetch_attempts
     monkeypatch.setattr(log, "decode_record", lambda raw, seq: read.append(seq) or decode(raw, seq))
     monkeypatch.setattr(
         Stored, "fetch_attempts", lambda s, n: read.extend(n := [*n]) or fetch(s, n)
     )
+    night = api(long_site, "overview")
+    assert (len(night["progress"]["epics"]), night["progress"]["more_epics"]) == (10, True)
+    assert night["done_count"] == 24 * 60 + 1
+    read.clear()
     head = api(long_site, "board")["head"]
-    progress = api(long_site, "overview")["progress"]
-    assert (len(progress["epics"]), progress["more_epics"]) == (10, True)
     assert api(long_site, "timeline")["bars"][-1]["ticket"] == "t2099"
     assert api(long_site, f"board?at={head - 50}")["counts"]["done"] in range(2080, 2100)
     assert head > 8000
-    assert len(read) < 1200
+    assert len(read) < 2000
     assert api(long_site, "board?at=100")["counts"]["done"] < 25
 
 
@@ -237,6 +239,10 @@ def test_a_log_is_read_as_it_grows_and_shrinks_and_only_from_the_queues_folder(
     assert end["text"].startswith("a line\n")
     assert end["text"].endswith("a line\nred \ufffd\n")
     assert get(site, f"log.txt{query}").text.count("a line") == 20_000
+    own.write_bytes(b"x" * 70_000 + b"\n")
+    assert len(api(site, f"log{query}")["text"]) > 60_000
+    own.write_bytes(b"\x1b]0;title\x07\x1b[?25l50%\r100%\x1b(B\r\n\tbell\x07\n")
+    assert api(site, f"log{query}")["text"] == "50%\n100%\n\tbell\\x07\n"
     own.write_text("<b>cut</b>\n")
     assert api(site, f"log{query}")["text"] == "<b>cut</b>\n"
     assert get(site, f"log.txt{query}").headers.get_content_type() == "text/plain"

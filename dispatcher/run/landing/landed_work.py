@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from dispatcher.cancelling import in_thread
 from dispatcher.client.async_client import AsyncClient
-from dispatcher.explain.report import DEFAULT_SPAN
 from dispatcher.git.finding import Landed, find_work
 from dispatcher.git.other_queues import find_duplicates
 from dispatcher.git.program import GitError, Obstructed
@@ -26,6 +25,7 @@ from events.requests import ReportSightings
 from events.values import Millis, Sighting, TicketId, WorkState
 from projections.model import Ticket
 from projections.queries import landings, runs
+from projections.queries.nights import LONGEST, latest_night
 from projections.queries.source import Source
 from projections.readiness import work_trouble
 
@@ -127,8 +127,8 @@ class BranchWatch:
 
     async def _search(self) -> None:
         target, asked = self._target, self._asked
-        since = self._client.session.link.now() - DEFAULT_SPAN
-        tickets, landed = await self._read(partial(self._sought, since))
+        now = self._client.session.link.now()
+        tickets, landed = await self._read(partial(self._sought, now))
         tip = await target.look()  # last, so that it has all that the queue calls landed
         moves = target.outside_moves
         try:
@@ -148,7 +148,8 @@ class BranchWatch:
         await self._report(news)
         self._searched = asked, moves
 
-    def _sought(self, since: Millis, source: Source) -> tuple[list[Ticket], list[Landed]]:
+    def _sought(self, now: Millis, source: Source) -> tuple[list[Ticket], list[Landed]]:
+        since = min(now - LONGEST, latest_night(source, now).since)
         rejected = filter(self._is_here, landings.pending_rejections(source))
         reported = landings.lately_landed(source, self._target.name, since)
         wanted = (*landings.to_look_for(source, self._scope.plans), *reported, *rejected)

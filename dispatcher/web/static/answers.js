@@ -7,6 +7,8 @@ import { clock, counted, duration, joined, money, number } from "./words.js";
 const CLOSED = ["closed", "archived", "cancelled"];
 
 export function drawAnswers(overview, now) {
+  show(byId("period"), overview.head > 0 && overview.period);
+  show(byId("partial"), overview.warning);
   show(byId("answers"), done(overview), needed(overview), cost(overview, now));
 }
 
@@ -28,7 +30,8 @@ export function meter(whole, parts) {
   return make("span.meter", {}, bars);
 }
 
-function done({ progress: { counts, whole, finished_elsewhere: earlier }, runs }) {
+function done({ progress, done_count: count, failed_count: failed }) {
+  const { counts, whole, finished_elsewhere: earlier } = progress;
   const sum = (...statuses) => statuses.reduce((total, status) => total + (counts[status] ?? 0), 0);
   const parts = [
     ["good", sum("done"), ""],
@@ -39,63 +42,63 @@ function done({ progress: { counts, whole, finished_elsewhere: earlier }, runs }
     ["none", sum("open"), "open"],
   ];
   const all = parts.reduce((total, [, count]) => total + count, 0);
-  const branch = runs.at(-1)?.branch;
-  const scope = `of ${counted(all, "ticket")}${whole ? "" : " and epics"}`;
+  const queue = `${number(sum("done"))} of ${counted(all, "ticket")}${whole ? "" : " and epics"} done`;
   const rest = parts.map(([, count, name]) => name && count > 0 && `${number(count)} ${name}`);
   return card(
     "done",
     "Done",
-    [number(sum("done")), scope],
+    [number(count), failed > 0 && `and ${counted(failed, "failed attempt")}`],
     meter(all, parts),
-    make("p.quiet", {}, joined(rest, branch && `branch ${branch}`)),
+    make("p.quiet", {}, `The whole queue: ${joined(queue, rest)}`),
     earlier > 0 && make("p.quiet", {}, `Not counted: ${number(earlier)} finished outside warp.`),
   );
 }
 
-function needed({ needs, need_count: count }) {
+function needed({ needs, need_count: count, look_count: looks }) {
   const kinds = [...Map.groupBy(needs, ({ need }) => need.kind)];
   const parts = kinds.map(([kind, each]) => KINDS[kind].counted(each.length));
   const more = count > needs.length && `${number(count - needs.length)} more`;
   const node = card(
     "needed",
     "Needs you",
-    count ? [number(count), count === 1 ? "ticket" : "tickets"] : ["Nothing"],
+    count ? [number(count)] : ["Nothing"],
     make("p.quiet", {}, count ? joined(parts, more) : "No questions, and nothing is parked."),
+    looks > 0 && make("p.wait", {}, `${number(looks)} to look at first`),
   );
   node.classList.toggle("calling", count > 0);
   return node;
 }
 
-function cost({ spent, attempts, runs }, now) {
-  const shown = runs.filter((run) => !run.ended_at || run === runs.at(-1));
+function cost({ spent, spent_under_way: live, attempts, runs }, now) {
   const inTokens = !spent.cost_usd && spent.tokens_used > 0;
   const value = inTokens ? number(spent.tokens_used) : spent.cost_usd ? money(spent.cost_usd) : "–";
   const scope = `${inTokens ? "tokens " : ""}over ${counted(attempts, "attempt")}`;
+  const more = live.cost_usd
+    ? money(live.cost_usd)
+    : live.tokens_used > 0 && counted(live.tokens_used, "token");
   return card(
     "cost",
     "Cost",
     [value, scope],
-    shown.map((run) => runLines(run, spent.cost_usd, shown.length > 1, now)),
     value === "–" && attempts > 0 && make("p.quiet", {}, "No attempt has reported its cost."),
+    more && make("p.quiet", {}, `Attempts under way have used ${more} more.`),
+    runs.map((run) => runLines(run, now)),
   );
 }
 
-function runLines(run, total, isOneOfSeveral, now) {
-  const budgets = [
-    [run.cost_usd, run.max_cost, money],
-    [run.tokens_used, run.max_tokens, (count) => counted(count, "token")],
+// A bar for dollars would look too short if some tokens had no price.
+function runLines({ status: run, budget }, now) {
+  const isPriced = !run.unpriced_tokens && (run.cost_usd > 0 || !run.tokens_used);
+  const bars = [
+    [run.cost_usd, isPriced ? run.max_cost : null],
+    [run.tokens_used, run.max_tokens],
   ].filter(([, most]) => most !== null);
-  const spent = budgets.length
-    ? budgets.map(([used, most, unit]) => `${unit(used)} of ${unit(most)}`)
-    : run.cost_usd > 0 && money(run.cost_usd) !== money(total) && money(run.cost_usd);
-  const when = run.ended_at
-    ? `run ended ${clock(run.ended_at)}`
-    : `run began ${clock(run.started_at)}`;
+  const when = run.ended_at ? `ended ${clock(run.ended_at)}` : `began ${clock(run.started_at)}`;
   return make(
     "div.run",
-    { "data-key": run.name },
-    budgets.map(([used, most]) => meter(most, [[used < 0.9 * most ? "live" : "ask", used]])),
-    make("p.quiet", {}, joined(isOneOfSeveral && run.name, spent, when)),
+    { "data-key": `${run.name} ${run.started_at}` },
+    bars.map(([used, most]) => meter(most, [[used < 0.9 * most ? "live" : "ask", used]])),
+    make("p.quiet", {}, [...budget, `${budget.length ? "It" : run.name} ${when}.`].join(" ")),
     make("p.wait", {}, waiting(run, now)),
   );
 }

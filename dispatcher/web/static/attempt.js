@@ -2,12 +2,13 @@
 
 import { byId, make, show, tag } from "./dom.js";
 import { eventRow } from "./lists.js";
+import { marked } from "./log.js";
 import { OUTCOMES, stageKind, stageStrip } from "./outcomes.js";
 import { go, link } from "./place.js";
 import { clock, counted, duration, joined, money, number, shortRef } from "./words.js";
 
-// `claims` are newest first.
-export function drawAttempt(claims, chosen, now) {
+// `claims` are newest first. `isLater` says that the one asked for began after the moment replayed.
+export function drawAttempt(claims, chosen, now, isLater) {
   const tabs = claims.toReversed().map(({ work }, index) => {
     const onclick = () => go({ claim: work.claim });
     const attributes = { "data-key": work.claim, "aria-pressed": work === chosen?.work, onclick };
@@ -15,27 +16,31 @@ export function drawAttempt(claims, chosen, now) {
   });
   show(
     byId("attempt"),
-    chosen && [
+    isLater && make("p", {}, "That attempt had not begun yet. ", link({ at: "" }, "See it now.")),
+    (chosen || claims.length > 0) && [
       make(
         "div.heading",
         {},
         make("h3", {}, claims.length > 1 ? "Attempts" : "Attempt"),
-        claims.length > 1 && make("div.choices", {}, tabs),
+        (claims.length > 1 || !chosen) && make("div.choices", {}, tabs),
       ),
-      make("dl", { "data-key": chosen.work.claim }, facts(chosen.work, now)),
+      chosen && make("dl", { "data-key": chosen.work.claim }, facts(chosen, now)),
     ],
   );
   show(byId("why"), chosen && reason(chosen));
 }
 
-function facts({ agent, outcome, started_at: start, ended_at: end, report }, now) {
+function facts({ work, evidence, repairs, failing }, now) {
+  const { agent, outcome, started_at: start, ended_at: end, report } = work;
   const [since, until] = [Date.parse(start), end ? Date.parse(end) : now];
   const { tone, meaning } = OUTCOMES[outcome] ?? { tone: "live", meaning: "under way" };
   const rows = {
     Outcome: [tag(meaning, tone), ` ${joined(agent, clock(start), duration(until - since))}`],
     Question: report.question,
     Cause: report.reason,
-    Output: report.output && make("pre.output", {}, make("span", {}, report.output.trimEnd())),
+    Output:
+      report.output &&
+      make("pre.output", {}, make("span", {}, marked(report.output.trimEnd(), failing))),
     "It said": report.note,
     "No change": report.no_change,
     [report.branch ? "Landed" : "Ref"]: report.ref && [
@@ -44,7 +49,11 @@ function facts({ agent, outcome, started_at: start, ended_at: end, report }, now
     ],
     "Work kept": report.kept && make("code", {}, report.kept),
     Stages: report.stages.length > 0 && stages(report.stages, since, until),
-    Repairs: report.repairs.join(", "),
+    Evidence: evidence.join("\n"),
+    Repairs: repairs.map((text, index) => `${index + 1}. ${text}`).join("\n"),
+    Flaky: report.flakes.join("\n"),
+    Refused: report.denied.join("\n"),
+    Agent: joined(report.profile, report.model),
     Context: joined(report.context, report.context_reason),
     Cost: cost(report),
   };

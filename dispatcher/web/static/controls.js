@@ -1,7 +1,7 @@
 // Moving through time: the span of the timeline, and the slider that replays within it.
 
 import { byId, set, show } from "./dom.js";
-import { glide, go, place } from "./place.js";
+import { glide, go, link, place } from "./place.js";
 import { clock, counted, number, sentence, stamp } from "./words.js";
 
 const SHORTEST = 50;
@@ -9,7 +9,7 @@ const slider = byId("slider");
 const spans = byId("spans").children;
 let view = null;
 
-export function drawControls(timeline, board, range, now) {
+export function drawControls(timeline, board, range, now, nightSince, isMoved) {
   view = { timeline, board, range, now };
   const { at, since = "", until } = place();
   const shareOf = (time) =>
@@ -29,7 +29,7 @@ export function drawControls(timeline, board, range, now) {
     `, under the policy ${board.settings.policy}`,
     at && board.paused && ", paused",
   );
-  set(byId("live"), { "aria-pressed": !at && !until });
+  set(byId("live"), { "aria-pressed": !at && !isMoved });
   for (const button of spans)
     set(button, { "aria-pressed": !until && button.dataset.since === since });
 
@@ -40,7 +40,13 @@ export function drawControls(timeline, board, range, now) {
     ? `; ${counted(timeline.lanes_left_out, "quieter holder")} left out`
     : "";
   const end = timeline.growing && !at ? "now" : clock(range.until);
-  show(byId("covers"), timeline.head > 0 && `${clock(range.since)} to ${end}${blocks}${lanes}`);
+  const earlier = timeline.earlier ? `; ${counted(timeline.earlier, "earlier attempt")} not shown` : "";
+  const isCut = timeline.earlier > 0 && !isMoved && !since && Date.parse(nightSince) < range.since;
+  show(
+    byId("covers"),
+    timeline.head > 0 && `${clock(range.since)} to ${end}${blocks}${lanes}${earlier}`,
+    isCut && [". ", link({ since: nightSince }, "Show the whole night")],
+  );
 }
 
 // The slider's own times are known before the server has answered.
@@ -64,7 +70,10 @@ function step(by) {
 
 byId("back").onclick = () => step(-1);
 byId("forward").onclick = () => step(1);
-byId("live").onclick = () => go(place().until ? { at: "", since: "", until: "" } : { at: "" });
+byId("live").onclick = () => {
+  dispatchEvent(new Event("live"));
+  go(place().until ? { at: "", since: "", until: "" } : { at: "" });
+};
 
 for (const button of spans) button.onclick = () => go({ since: button.dataset.since, until: "" });
 

@@ -24,9 +24,8 @@ export function drawEpics({ epics, whole, more_epics: more }) {
   show(byId("more-epics"), more && moreButton("epics"));
 }
 
-function epicCard({ id, title, status, children, finished, lines }, whole) {
+function epicCard({ id, title, status, children, finished, lines, cost_usd: cost }, whole) {
   const unlisted = children - lines.length;
-  const cost = unlisted ? 0 : lines.reduce((total, line) => total + line.cost_usd, 0);
   const ended = !["open", "blocked", "claimed", null].includes(status) && status;
   return make(
     "li.card.epic",

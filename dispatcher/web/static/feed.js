@@ -34,6 +34,7 @@ export async function ask(path, values = {}, options = {}) {
 
 export class Feed {
   data = null;
+  asked = null; // the question that `data` answers
   failure = null;
   receivedAt = 0;
   #wanted = null;
@@ -80,7 +81,8 @@ export class Feed {
     const current = asked === this.#wanted;
     if (current) this.failure = answer.failure ?? null;
     else this.#fetch();
-    if (this.#wanted && asked.queue === this.#wanted.queue) this.data = answer.data ?? this.data;
+    if (this.#wanted && asked.queue === this.#wanted.queue && answer.data)
+      [this.data, this.asked] = [answer.data, asked];
     this.onAnswer();
   }
 }

@@ -7,6 +7,7 @@ const NEXT_ATTEMPT = "A note for the next attempt (optional)";
 const ITS_AGENT = "A note for its agent (optional)";
 const VERBS = {
   question: { verb: "Answer", hint: "Your answer", action: "answer" },
+  approval: { verb: "Send back", hint: "What its agent should do instead" },
   parked: { verb: "Retry", hint: NEXT_ATTEMPT },
   resting: { verb: "Retry now", hint: NEXT_ATTEMPT },
   follow_up: { verb: "Open", hint: ITS_AGENT },

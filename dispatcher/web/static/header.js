@@ -9,7 +9,7 @@ const SLOW = 700;
 const BEHIND = 3000;
 const AFRESH = { at: "", since: "", until: "", agent: "", claim: "" };
 
-export function drawHeader(site, { board, overview, timeline }) {
+export function drawHeader(site, { board, overview, timeline }, isMoved) {
   const { queue = site?.queues[0] } = place();
   const needs = overview.data?.need_count;
   document.title = `${needs ? `(${needs}) ` : ""}${queue ? `${queue} · ` : ""}warp`;
@@ -23,17 +23,18 @@ export function drawHeader(site, { board, overview, timeline }) {
   const feeds = [board, overview, timeline];
   const failure = feeds.find((feed) => feed.failure)?.failure;
   const waited = Math.max(...feeds.map((feed) => feed.waited));
-  const [kind, state] = pulse(board, failure, waited);
+  const [kind, state] = pulse(board, failure, waited, isMoved);
   byId("pulse").className = `pulse ${kind}`;
   show(byId("pulse"), state);
   document.body.classList.toggle("stale", kind === "away");
   show(byId("notices"), failure ? failed(failure) : troubles(board.data, overview.data), acted());
 }
 
-function pulse(board, failure, waited) {
+function pulse(board, failure, waited, isMoved) {
   if (failure) return failure.error && !failure.away ? ["behind", "Bad link"] : ["away", "Away"];
   if (!board.data) return ["loading", "Loading…"];
   if (place().at) return waited > SLOW ? ["loading", "Reading the log…"] : ["replay", "Replay"];
+  if (isMoved) return ["replay", "Earlier span"];
   return waited > BEHIND
     ? ["behind", `Behind by ${Math.floor(waited / 1000)} s`]
     : ["live", "Live"];
@@ -88,10 +89,12 @@ function troubles(board, overview) {
   ];
 }
 
-// A queue that has had no run is worked by agents that ask for themselves.
+// A queue that has had no run is worked by agents that ask for themselves. If the last run could
+// not go on, its own card says what to do first.
 function awaitsARun({ counts, paused_now: paused }, overview) {
-  const hasEnded = overview?.runs.length > 0 && overview.runs.every((run) => run.ended_at);
-  return hasEnded && !place().at && !paused && counts.ready > 0 && !counts.claimed;
+  const hasEnded = overview?.runs.length > 0 && overview.runs.every((run) => run.status.ended_at);
+  const isStopped = overview?.needs.some(({ need }) => ["branch", "budget"].includes(need.kind));
+  return hasEnded && !isStopped && !place().at && !paused && counts.ready > 0 && !counts.claimed;
 }
 
 function acted() {

@@ -11,8 +11,9 @@ const lanes = byId("lanes");
 let stop = null; // the key of the one bar that Tab reaches
 let drawn = [];
 
-export function drawLanes(timeline, range, now, chosen) {
-  const inputs = [timeline, range.since, range.until, timeline.bars.some(isLive) && now, chosen];
+export function drawLanes(timeline, range, now, chosen, epicOrder) {
+  const tick = timeline.bars.some(isLive) && now;
+  const inputs = [timeline, range.since, range.until, tick, chosen, epicOrder];
   if (inputs.every((each, index) => each === drawn[index])) return;
   drawn = inputs;
 
@@ -86,7 +87,7 @@ function barNode(bar, where, { chosen, titles, withStages }, since, until) {
     make(
       "span.label",
       {},
-      make("span.id", {}, make("bdi", {}, bar.ticket)),
+      make("span.id", {}, bar.ticket),
       repairs > 0 && make("span.repairs", {}, `↻${repairs}`),
       make("span.extra", {}, joined(cost, bar.context)),
     ),

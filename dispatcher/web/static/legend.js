@@ -1,10 +1,11 @@
 // The timeline's legend: its epics, and what each fill, strip and badge means.
 
-import { dot, PALETTE } from "./colours.js";
+import { dot } from "./colours.js";
 import { byId, make, show } from "./dom.js";
 import { badge, OUTCOMES, STAGE_KINDS } from "./outcomes.js";
 import { ticketLink } from "./place.js";
 
+const MOST_EPICS = 10;
 const STARTS = {
   warm: "warm start: its agent had just finished a ticket in this epic",
   cold: "cold start: it had not",
@@ -15,12 +16,12 @@ const entry = (...parts) => make("li", {}, parts);
 export function drawLegend({ bars, titles }) {
   const named = new Map(titles);
   const epics = [...new Set(bars.map((bar) => bar.parent).filter(Boolean))];
-  const shown = epics.slice(-PALETTE.length);
+  const shown = epics.slice(-MOST_EPICS);
   const more = epics.length - shown.length;
   show(
     byId("epic-key"),
     shown.map((id) => make("li", { "data-key": id }, dot(id), ticketLink(id, named.get(id) || id))),
-    more > 0 && entry(`and ${more} more, so colours repeat`),
+    more > 0 && entry(`and ${more} more`),
   );
 }
 

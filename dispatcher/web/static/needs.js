@@ -9,6 +9,7 @@ import { clock, counted, number, sentence } from "./words.js";
 const LINES = 6;
 
 export const KINDS = {
+  approval: { name: "awaits approval", tone: "ask", counted: (n) => `${number(n)} to approve` },
   question: { name: "question", tone: "ask", counted: (n) => counted(n, "question") },
   parked: { name: "parked", tone: "bad", counted: (n) => `${number(n)} parked` },
   close: { name: "needs closing", tone: "plain", counted: (n) => `${number(n)} to close` },
@@ -45,7 +46,7 @@ export function drawNeeds({ needs, need_count: count, most_counted: most }) {
 }
 
 function needCard(card, most, isPast) {
-  const { kind, id, title, at, text, output, log_file: log, waiting } = card.need;
+  const { kind, id, title, at, text, body, output, log_file: log, waiting } = card.need;
   const { name, tone } = KINDS[kind];
   const hasForm = id && !WITHOUT_FORM.includes(kind);
   const behind = `${waiting < most ? "" : "at least "}${counted(waiting, "ticket")}`;
@@ -58,6 +59,8 @@ function needCard(card, most, isPast) {
     make("h3", {}, tag(name, tone), id && ticketLink(id), make("span", {}, title)),
     make("p.cause", {}, kind === "question" ? text : sentence(text)),
     lines && make("pre", {}, lines),
+    body && make("pre", {}, body),
+    kind === "approval" && make("p", {}, ticketLink(id, "Read its diff, and approve it there")),
     (!hasForm || WITH_COMMAND.includes(kind)) && commands && make("pre", {}, commands),
     make(
       "p.quiet",

@@ -28,6 +28,12 @@ export function glide(changes) {
   writing = setTimeout(() => history.replaceState(null, "", address({})), SETTLE);
 }
 
+// Makes the address say more exactly what is shown already.
+export function amend(changes) {
+  history.replaceState(null, "", address(changes));
+  current = addressed();
+}
+
 function arrive(next) {
   clearTimeout(writing);
   current = next;

@@ -30,8 +30,9 @@ export function drawTicket(feed, holders, now) {
   const missing = make("p", {}, feed.failure?.message ?? "Loading…");
   show(byId("ticket-body"), make("div", { "data-key": id }, found ? standing(found) : missing));
   const chosen = found?.claims.find((each) => each.work.claim === found.chosen);
-  drawAttempt(found?.claims ?? [], chosen, found?.replayed ? Date.parse(found.at) : now);
-  byId("rivalry").hidden = !found;
+  const isLater = found?.replayed && !chosen && place().claim;
+  drawAttempt(found?.claims ?? [], chosen, found?.replayed ? Date.parse(found.at) : now, isLater);
+  byId("rivalry").hidden = !found || Boolean(isLater);
   drawRival(holders.filter((name) => name !== chosen?.work.holder));
   show(byId("miss"), found?.miss && [tag(found.miss.reason.replaceAll("_", " ")), found.miss.text]);
   if (opened !== id) {
@@ -102,7 +103,8 @@ function standing(found) {
 function actionKind({ status, not_ready: obstacle, waits_for: blockers }, [last]) {
   if (FINISHED.includes(status)) return "finished";
   if (status !== "blocked") return obstacle;
-  if (last?.work.outcome === "asked" && !blockers.length) return "question";
+  if (last?.work.outcome === "asked" && !blockers.length)
+    return last.work.report.approval ? "approval" : "question";
   return blockers.length ? null : "blocked";
 }
 

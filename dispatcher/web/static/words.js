@@ -8,9 +8,12 @@ export const naturally = new Intl.Collator("en", { numeric: true }).compare;
 export const joined = (...parts) => parts.flat().filter(Boolean).join(" · ");
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+// A half rounds up. It counts in whole billionths, as `money` in presenting.py does.
 export function money(dollars) {
-  const maximumFractionDigits = dollars < 0.1 ? 4 : 2;
-  return `$${dollars.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits })}`;
+  const billionths = Math.round(dollars * 1e9);
+  const step = billionths >= 1e8 ? 1e7 : 1e5;
+  const rounded = (Math.floor((billionths + step / 2) / step) * step) / 1e9;
+  return `$${rounded.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 4 })}`;
 }
 
 export const shortRef = (ref) => (/^[0-9a-f]{40,64}$/.test(ref) ? ref.slice(0, 8) : ref);
