@@ -157,10 +157,10 @@ def _stopped(ticket: Ticket, last: Sequence[Attempt]) -> _Found:
     if ticket.needs_closing:
         text = "all its tickets are finished, and it only needs closing"
         return _about(ticket, "close", at, text, command_line("close", ticket.id))
+    if ticket.approval:
+        approve = command_line("approve", ticket.id)
+        return _about(ticket, "approval", at, reason, approve, reopen("--note", "WHY"))
     if any(each.outcome is Outcome.ASKED and each.question == reason for each in last):
-        if last[-1].approval:
-            approve = command_line("approve", ticket.id)
-            return _about(ticket, "approval", at, reason, approve, reopen("--note", "WHY"))
         return _about(ticket, "question", at, reason, reopen("--note", "ANSWER"))
     kind: Kind = "follow_up" if ticket.filed_from and not last else "blocked"
     return _about(ticket, kind, at, reason, reopen())

@@ -34,7 +34,7 @@ _KINDS = {
     "missing": "not on the branch:",
     "rejected": "rejected:",
     "plan": "the plan:",
-    "approval": "awaits your approval:",
+    "approval": "held back:",
     "question": "asks:",
     "parked": "parked after",
     "close": "holds others up:",

@@ -1,11 +1,15 @@
 """What an operator can do from the page. Each is the request that its command sends."""
 
 import hashlib
+from pathlib import Path
 
 import msgspec
 
 from dispatcher.client.session import TIMEOUT
 from dispatcher.client.sync_client import Client
+from dispatcher.git.repository import Repository
+from dispatcher.run.landing.shown_work import check_unchanged
+from dispatcher.run.landing.ticket_work import work_of
 from events import requests
 from events.errors import BadInput, Refused
 from events.values import TicketId, Value
@@ -52,11 +56,17 @@ class Reject(OnTicket, frozen=True):
     listed: str = ""
 
 
+class Approve(OnTicket, frozen=True, kw_only=True):
+    """`digest` is that of the diff which the page showed."""
+
+    digest: str
+
+
 class Dismiss(OnTicket, frozen=True):
     """Takes an edit to its task off what needs you."""
 
 
-_Any = Pause | Resume | Reopen | Answer | Close | Reject | Dismiss
+_Any = Pause | Resume | Reopen | Answer | Close | Reject | Approve | Dismiss
 
 
 def version_of(ticket: Ticket) -> str:
@@ -79,6 +89,10 @@ def act(client: Client, body: bytes) -> None:
         if version_of(ticket) != action.seen:
             message = f"{ticket.id} has changed since you read it, and is {ticket.status} now."
             raise Refused("changed", message, "Nothing was done. Read it again.")
+    if isinstance(action, Approve):
+        queue = client.session.link.keys.queue
+        work = client.read(lambda source, _: work_of(source, queue, action.ticket))
+        check_unchanged(Repository(Path.cwd()), work, action.digest)
     request = _request(action)
     try:
         _send(client, request)
@@ -102,6 +116,8 @@ def _request(action: Action) -> requests.Ask:
             return requests.Edit(ticket=action.ticket, status="closed", reason=action.note)
         case Reject():
             return requests.Reject((action.ticket,), action.note, action.close)
+        case Approve():
+            return requests.Approve(action.ticket, action.digest)
         case Dismiss():
             return requests.Dismiss(action.ticket)
     return requests.Pause() if isinstance(action, Pause) else requests.Resume()

@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from dispatcher.git.trees import digest_of
+from dispatcher.run.landing.history import History
 from events import requests
 from events.values import Remark, RunStatus
 from tests.behaviour.runs import end_revert, imported, land, settle, sight, supervised, task
@@ -199,3 +201,30 @@ def test_a_diff_is_masked_text_and_a_large_one_is_cut(real_queue, commit, site, 
     page.goto(f"{site}#ticket=elsewhere")
     expect(page.locator("#work")).to_contain_text("This repository does not have the commit")
     expect(page.locator("#diff")).to_be_empty()
+
+
+def test_only_the_diff_that_is_shown_is_approved(real_queue, commit, site, page):
+    queue, git = real_queue, commit.git
+
+    def hold_back(claim, text):
+        ref = History(queue.name, "t", first.claim, []).ref_for(claim.claim)
+        git("update-ref", ref, commit({"key": text}, "Work\n\nWarp-Ticket: t"))
+        return {"kept": ref, "approval": digest_of(git, ref), "branch": "night"}
+
+    first = supervised(queue, queue.add("t"))
+    held = hold_back(first, b"the first\n")
+    settle(queue, first, "asked", question="It needs approval: it adds a key.", **held)
+    page.goto(site)
+    card(page, "t").get_by_role("link", name="Read its diff").click()
+    expect(page.locator("#diff")).to_contain_text("+the first")
+    shown = git("rev-parse", held["kept"])
+    hold_back(first, b"changed by hand\n")
+    button(page, "Approve this diff").click()
+    expect(page.locator(".notice.bad")).to_contain_text("has changed")
+    assert not queue.show("t").approved
+
+    git("update-ref", held["kept"], shown)
+    button(page, "Approve this diff").dblclick(delay=100)
+    expect(page.locator("#work")).to_contain_text("type this in your checkout: warp approve t")
+    assert page.locator(".notice.bad").count() == 0
+    assert queue.show("t").approved == held["approval"]

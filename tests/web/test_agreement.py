@@ -117,9 +117,7 @@ def test_the_dashboard(redis_url, queue_name, browser):
             nights, name = Nights(seed), f"{queue_name}-{seed}"
             nights.store(redis_url, name)
             with Client(redis_url, name) as client, serving([client]) as site:
-                period = client.read(
-                    lambda at, seen, n=nights: check_report(n, at, seen.now)
-                )
+                period = client.read(lambda at, seen, n=nights: check_report(n, at, seen.now))
                 page.goto(site.url)
                 expect(page.locator("#period")).to_have_text(period)
                 figures = [str(len(nights.done)), str(nights.needs or "Nothing"), nights.dollars]

@@ -127,8 +127,7 @@ class BranchWatch:
 
     async def _search(self) -> None:
         target, asked = self._target, self._asked
-        now = self._client.session.link.now()
-        tickets, landed = await self._read(partial(self._sought, now))
+        tickets, landed = await self._read(partial(self._sought, self._client.session.link.now()))
         tip = await target.look()  # last, so that it has all that the queue calls landed
         moves = target.outside_moves
         try:

@@ -14,7 +14,7 @@ const VERBS = {
   blocked: { verb: "Unblock", hint: ITS_AGENT },
   missing: { verb: "Do it again", hint: ITS_AGENT },
   plan: { verb: "Do it again", hint: ITS_AGENT, closes: false },
-  finished: { verb: "Reopen", hint: "What is still to do (optional)", closes: false },
+  finished: { verb: "Reopen", hint: "What is still to do. Nothing is undone.", closes: false },
 };
 
 // By each form's key: what is typed, the version of the ticket for which it was typed, the
@@ -110,20 +110,27 @@ export function actionForm(where, ticket, kind, warning) {
   );
 }
 
-// `whoReverts` says what happens once the request is recorded.
-export function rejectForm(ticket, whoReverts) {
+// `digest` stands for the diff that is shown. `then` says what follows once a request is recorded.
+export function approveForm(ticket, digest, then) {
+  const form = new Form("approve", ticket);
+  const approve = () =>
+    form.send({ action: "approve", digest }, `${ticket.id} is approved. ${then}`);
+  return form.node(actionButton("button.primary", "Approve this diff", approve));
+}
+
+export function rejectForm(ticket, then) {
   const form = new Form("reject", ticket);
   const { asking } = form.state;
   async function reject() {
     const action = { action: "reject", close: asking.close, listed: asking.listed ?? "" };
-    const success = `${ticket.id} is rejected. ${whoReverts}`;
+    const success = `${ticket.id} is rejected. ${then}`;
     const failure = await form.send(action, success, "has_dependants");
     if (failure?.error === "has_dependants") form.ask({ ...asking, listed: failure.message });
   }
-  const then = asking?.close ? "closed" : "done again";
+  const fate = asking?.close ? "closed" : "done again";
   const [warning, yes] = asking?.listed
     ? [`${asking.listed} They would be reverted and reopened too.`, "Reject them all"]
-    : [`A new commit will undo ${ticket.id}, and the ticket will be ${then}.`, "Yes, reject it"];
+    : [`A new commit will undo ${ticket.id}, and the ticket will be ${fate}.`, "Yes, reject it"];
   return form.node(
     form.note("What is wrong with it (optional)"),
     asking

@@ -87,7 +87,7 @@ function standing(found) {
       ),
     ),
     !replayed &&
-      !found.work?.is_being_undone &&
+      !found.work?.is_pending &&
       actionForm(
         "panel",
         { id: ticket.id, seen },

@@ -1,7 +1,7 @@
-// A ticket's work in its panel: where its commit is, its diff, and the means to reject it.
+// A ticket's work in its panel: where its commit is, its diff, and the means to reject or approve it.
 
 import { byId, make, show } from "./dom.js";
-import { rejectForm } from "./forms.js";
+import { approveForm, rejectForm } from "./forms.js";
 import { counted, number, shortRef } from "./words.js";
 
 const LINES = { "+": "added", "-": "removed", "@": "hunk" };
@@ -17,7 +17,7 @@ export function drawWork(found, feed) {
   const { failure } = feed;
   show(
     byId("work-head"),
-    make("h3", {}, "Its work"),
+    make("h3", {}, "What it changed"),
     work.lines.map((line) => make("p.cause", {}, line)),
     make(
       "p.quiet",
@@ -31,11 +31,12 @@ export function drawWork(found, feed) {
     byId("work-actions"),
     diff?.is_cut &&
       make("p.wait", {}, "Only the start is shown. For all of it: ", make("code", {}, diff.command)),
-    work.can_reject && rejectForm(ticket, work.who_reverts),
+    work.can_reject && rejectForm(ticket, work.what_follows),
+    work.can_approve && diff?.digest && approveForm(ticket, diff.digest, work.what_follows),
   );
 }
 
-export const sizeOf = ({ files, added, removed }) =>
+const sizeOf = ({ files, added, removed }) =>
   `${counted(files, "file")}, +${number(added)} -${number(removed)}`;
 
 const heading = ({ kind, commit, size }) => [
