@@ -50,6 +50,7 @@ def run(
     from dispatcher.fleet.declared import spawn_declared
     from dispatcher.fleet.language import checker, pins
     from dispatcher.fleet.runtime import Runtime
+    from dispatcher.run.notifying import notifying_if_it_fails
 
     fleet = checker.check_file(file, deterministic=given["deterministic"])
     if given["deterministic"]:
@@ -70,7 +71,8 @@ def run(
     prefix = f"{fleet_name}-" if fleet_name else ""
     with ProgressPrinter() as printer:
         runtime = Runtime(workers=workers, on_event=printer.tell, **given)
-        spawn_declared(runtime, fleet, file.parent, rest, filters, prefix)
+        with notifying_if_it_fails(runtime.runner.config):
+            spawn_declared(runtime, fleet, file.parent, rest, filters, prefix)
         make_store_for(printer.follow(runtime.runner).config)
         summary = runtime.run()
     return print_summary(summary, as_json)

@@ -35,11 +35,12 @@ class Told(msgspec.Struct, frozen=True):
 
     since: Millis
     needs: frozenset[str] = frozenset()
+    has_ended: bool = False
 
 
 class Notices:
-    """A run keeps a file of what it has told until it ends. So one that finds such a file under
-    its own name follows a run that was killed, and tells what that one could not."""
+    """A run keeps a file of what it has told until it has told all. So one that finds such a file
+    under its own name follows a run that was cut short, and tells what that one could not."""
 
     def __init__(
         self, folder: Path, run: str, execute: Execute, report: Callable[[str], None], clock: Clock
@@ -51,9 +52,10 @@ class Notices:
         self._has_told_of_pause = self._has_failed = False
 
     def begin(self, now: Millis) -> None:
-        if (earlier := self._record.read()) is not None:
+        earlier = self._record.read() or Told(now, has_ended=True)
+        if not earlier.has_ended:
             self._put("ended", f"An earlier run of {self._run} was killed. It is starting again.")
-        self._told = earlier or Told(now)
+        self._told = Told(earlier.since, earlier.needs)
         self._record.write(self._told)
 
     def note_needs(self, needs: Iterable[Need]) -> None:
@@ -81,9 +83,16 @@ class Notices:
                 "paused", f"The run has been paused since {since}.", f"Waiting: {awaited}{end}"
             )
 
-    def end(self, *lines: str) -> None:
+    def end(self, *lines: str, has_told_all: bool) -> None:
         self._put("ended", *lines)
-        self._record.remove()
+        with contextlib.suppress(OSError):
+            if has_told_all:
+                self._record.remove()
+            else:
+                self._record.write(Told(self._told.since, self._told.needs, has_ended=True))
+
+    def could_not_start(self, cause: str) -> None:
+        self._put("ended", "The run could not start.", cause)
 
     @contextlib.asynccontextmanager
     async def delivering(self) -> AsyncIterator[None]:

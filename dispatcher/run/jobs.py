@@ -9,6 +9,7 @@ from dispatcher.client.transport.link import locate, queue_keys
 from dispatcher.embedded.server import EmbeddedServer
 from dispatcher.run.agent import Agent, profile_for, with_programs_found
 from dispatcher.run.config import Config
+from dispatcher.run.notifying import notifying_if_it_fails
 from dispatcher.run.workspace import Workspace
 from events.checks import check_caller
 from events.values import Caller, Filters
@@ -19,7 +20,8 @@ def jobs(
     words: Sequence[str], identity: Identity, filters: Filters, config: Config
 ) -> Iterator[list[Agent]]:
     """If nobody named them, they have a name that no other run takes during the block."""
-    profiles = with_programs_found(config.agents) or [profile_for(config.driver, words)]
+    with notifying_if_it_fails(config):
+        profiles = with_programs_found(config.agents) or [profile_for(config.driver, words)]
     server = locate(config.url)
     workspace = Workspace(server, queue_keys(config.queue).queue)
     workspace.create()

@@ -1,23 +1,30 @@
-"""What a run does for `--notify`: watching for what to tell, and running the user's command."""
+"""What a run does for `--notify` and `--on-done`: what to tell, and running the user's command."""
 
+import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from dispatcher.cancelling import unless
 from dispatcher.client.async_client import AsyncClient
+from dispatcher.client.transport.link import locate, queue_keys
+from dispatcher.clock import Clock
 from dispatcher.explain.needs import Need, needs_you
 from dispatcher.notify.notices import Event, Notices
-from dispatcher.run.control import Control
+from dispatcher.notify.on_done import OnDone
+from dispatcher.run.checks import Checks
+from dispatcher.run.config import Config
+from dispatcher.run.control import SHUTDOWN_TIMEOUT, Control
 from dispatcher.run.health import Wait
 from dispatcher.run.process.failing_line import failure_reason
 from dispatcher.run.process.launcher import Launcher
 from dispatcher.run.results import Summary, summary_lines
+from dispatcher.run.verdict import Passed
 from dispatcher.run.workspace import Workspace
 from dispatcher.secrets import masked
-from events.errors import WarpError
+from events.errors import Unreachable, WarpError
 from events.values import Millis
 from projections.queries.source import Source
 
@@ -43,8 +50,13 @@ class Notifier:
                 yield
             except BaseException as error:
                 cause = error.message if isinstance(error, WarpError) else repr(error)
-                self._notices.end("The run has ended early.", masked(cause, self._control.secrets))
+                cause = masked(cause, self._control.secrets)
+                self._notices.end("The run has ended early.", cause, has_told_all=False)
                 raise
+
+    async def could_not_start(self, error: WarpError) -> None:
+        async with self._notices.delivering():
+            self._notices.could_not_start(masked(error.message, self._control.secrets))
 
     async def look_for_needs(self, client: AsyncClient) -> None:
         def look(source: Source, now: Millis) -> tuple[int, list[Need]]:
@@ -57,10 +69,15 @@ class Notifier:
     def note_wait(self, wait: Wait | None) -> None:
         self._notices.note_wait(wait.reason if wait else None, wait.until if wait else None)
 
-    def end(self, summary: Summary) -> None:
+    async def end(self, summary: Summary, client: AsyncClient) -> None:
+        has_looked = False
+        with contextlib.suppress(TimeoutError, Unreachable):
+            await asyncio.wait_for(self.look_for_needs(client), SHUTDOWN_TIMEOUT)
+            has_looked = True
         left = [f"{each.count} {each.reason}" for each in summary.left]
         rest = " ".join(summary.problems) or (f"Left: {'; '.join(left)}." if left else "")
-        self._notices.end(f"The run has ended. {next(summary_lines(summary))}", rest)
+        first = f"The run has ended. {next(summary_lines(summary))}"
+        self._notices.end(first, rest, has_told_all=has_looked)
 
     async def _execute(self, event: Event, text: bytes) -> str | None:
         command = replace(self._workspace.command(Path.cwd(), "notify"), stdin=text, role="user")
@@ -73,3 +90,35 @@ class Notifier:
             return f"--notify did not end within {_LIMIT:.0f} s (see {command.log.path})"
         failure = failure_reason(f"--notify {ended.describe()}", ended.output)
         return f"{failure} (see {command.log.path})" if ended.status else None
+
+
+@contextlib.contextmanager
+def notifying_if_it_fails(config: Config, control: Control | None = None) -> Iterator[None]:
+    """For the steps before a run. If a timer starts it, nobody reads why it could not start."""
+    try:
+        yield
+    except WarpError as error:
+        control = control or Control(lambda _: None, Clock())
+        if config.notify:
+            with contextlib.suppress(WarpError, OSError):  # as when there is no store
+                queue = queue_keys(config.queue).queue
+                workspace = Workspace(locate(config.url), queue, control.secrets)
+                workspace.create()
+                with contextlib.closing(Launcher(None)) as launcher:
+                    notifier = Notifier(config.notify, "", launcher, workspace, control)
+                    asyncio.run(notifier.could_not_start(error))
+        raise
+
+
+def on_done_for(
+    config: Config, checks: Checks, workspace: Workspace, client: AsyncClient, control: Control
+) -> OnDone | None:
+    if not (script := config.on_done):
+        return None
+
+    async def execute(variables: dict[str, str], stdin: bytes, log: str) -> str | None:
+        command = replace(workspace.command(Path.cwd(), log), stdin=stdin, role="user")
+        verdict = await checks.chore("--on-done", command.in_shell(script, **variables))
+        return None if isinstance(verdict, Passed) else f"{verdict.reason} (see {command.log.path})"
+
+    return OnDone(workspace.root / "on-done", client, execute, control.notice, control.clock)

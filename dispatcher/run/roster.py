@@ -8,8 +8,10 @@ from dispatcher.client.async_client import AsyncClient
 from dispatcher.run import profiles
 from dispatcher.run.agent import Agent
 from dispatcher.run.health import Gate
+from dispatcher.run.journal import Journal
 from dispatcher.run.profiles import Assignment, Past
-from events.attempts import Attempt, Outcome
+from dispatcher.run.verdict import Stopped
+from events.attempts import Attempt, Outcome, Report
 from events.replies import Claim
 from events.values import TicketId
 from projections.queries import attempts, runs
@@ -37,7 +39,25 @@ class Roster:
             return replace(past, has_sound_check=False)
         return past
 
-    def assign(self, agent: Agent, past: Past, busy: Collection[Agent]) -> Assignment:
+    def give(self, journal: Journal, past: Past, busy: Collection[Agent]) -> Stopped | None:
+        """Choose from the agent's list. Returns how the attempt ends if the ticket must wait."""
+        agent = journal.agent
+        if len(agent.profiles) > 1:
+            if agent.down:
+                return Stopped(Outcome.RETURNED, Report(reason="no agent of the list is left"))
+            chosen = self._assign(agent, past, busy)
+            if chosen.must_wait:
+                until = round(1000 * self._gate.back_at(chosen.profile))
+                return Stopped(Outcome.DEFERRED, Report(reason=chosen.reason, retry_at=until))
+            agent.profile = chosen.profile
+            journal.record(profile_reason=chosen.reason)
+            journal.log.say(chosen.reason)
+            if chosen.profile is not agent.profiles[0]:
+                journal.warn(chosen.reason)
+        journal.record(profile=agent.profile.name)
+        return None
+
+    def _assign(self, agent: Agent, past: Past, busy: Collection[Agent]) -> Assignment:
         return profiles.assign(self._gate.in_use(agent), past, self._gate.away(agent, busy))
 
     async def ticket_to_take_over(self, agent: Agent, busy: Collection[Agent]) -> TicketId | None:
@@ -59,7 +79,7 @@ class Roster:
             for profile in agent.profiles:
                 if profile.name == attempt.profile and attempt.retry_at:
                     self._gate.learn_of_limit(profile.program, attempt.retry_at / 1000)
-        takeable = (id for id, _, past in resting if not self.assign(agent, past, busy).must_wait)
+        takeable = (id for id, _, past in resting if not self._assign(agent, past, busy).must_wait)
         return next(takeable, None)
 
     def _may_be_sound(self, ticket: TicketId, check: str) -> bool:

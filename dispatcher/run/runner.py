@@ -2,11 +2,9 @@
 
 import asyncio
 import contextlib
-import re
 import traceback
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -14,14 +12,9 @@ from msgspec.structs import replace
 from dispatcher.cancelling import unless
 from dispatcher.client.async_client import AsyncClient
 from dispatcher.client.calls import in_millis
-from dispatcher.client.claim import kept_lease
-from dispatcher.client.sync_client import Client
-from dispatcher.client.transport.link import locate, queue_keys
+from dispatcher.client.transport.link import queue_keys
 from dispatcher.clock import Clock
-from dispatcher.doctor import examine, require
 from dispatcher.files import file_name, readable
-from dispatcher.git.program import Git
-from dispatcher.notify.on_done import OnDone
 from dispatcher.run import attempt, policy, results
 from dispatcher.run.agent import Agent
 from dispatcher.run.agents.driver import DriverFactory, Setting
@@ -35,15 +28,14 @@ from dispatcher.run.control import SHUTDOWN_TIMEOUT, Control
 from dispatcher.run.folders import Folders
 from dispatcher.run.health import Gate
 from dispatcher.run.housekeeping import Housekeeping
+from dispatcher.run.idleness import Idleness
 from dispatcher.run.journal import Journal
-from dispatcher.run.notifying import Notifier
-from dispatcher.run.process.launcher import Launcher
-from dispatcher.run.profiles import Past, Profile, Program, yet_to_try
-from dispatcher.run.receipts import Receipts
-from dispatcher.run.results import Listener, Progress, Result, Summary
+from dispatcher.run.notifying import Notifier, notifying_if_it_fails, on_done_for
+from dispatcher.run.preparation import prepare
+from dispatcher.run.profiles import Past, Profile, yet_to_try
+from dispatcher.run.results import Listener, Progress, Summary
 from dispatcher.run.roster import Roster
-from dispatcher.run.sandbox.choice import sandbox_for
-from dispatcher.run.tally import Supervision, Tally
+from dispatcher.run.tally import Supervision, Tally, result_of
 from dispatcher.run.time_limits import TimeLimits
 from dispatcher.run.verdict import (
     CLAIM_ENDED,
@@ -51,23 +43,20 @@ from dispatcher.run.verdict import (
     Broken,
     Passed,
     Rejected,
-    Stopped,
     Unavailable,
     Verdict,
 )
-from dispatcher.run.workspace import Workspace
 from dispatcher.secrets import masked
-from events.attempts import Outcome, Report
-from events.errors import BadInput, Refused, Unreachable, WarpError
+from events.attempts import Outcome
+from events.errors import Refused, Unreachable, WarpError
 from events.replies import Claim, Settled
 from events.requests import Take
-from events.values import Filters, Millis, TicketId
+from events.values import TicketId
 from projections.queries import runs
 
 T = TypeVar("T")
 
 _TICK = 0.25
-_LOOK_EVERY = 0.5
 _LONGER_REST = 1.0  # so another ticket is tried first, in case this one is the trouble
 
 
@@ -94,9 +83,6 @@ class Runner:
         self._backlog = Backlog(config, self.control.notice)
         self._driver_for = driver_for
         self._jobs: dict[asyncio.Task[None], bool] = {}  # and whether each has a claim
-        self._notifier: Notifier | None = None
-        self._prepared_at: Millis = 0
-        self._is_out_of_work = False
         self._loop: asyncio.AbstractEventLoop | None = None
 
     @cached_property
@@ -105,63 +91,13 @@ class Runner:
         first = self.agents[0].name if self.agents else "revert"
         return first if len(self.agents) == 1 else first.removesuffix("-0") or first
 
-    @property
-    def _programs(self) -> list[Program]:
-        return list(dict.fromkeys(it.program for agent in self.agents for it in agent.profiles))
-
     def prepare(self) -> None:
         """Check the machine and import the backlog. It blocks, and claims nothing."""
-        config = self.config
-        config.check_driver_options(has_driver=any(driver for driver, _ in self._programs))
-        with contextlib.ExitStack() as held:
-            self._workspace = workspace = Workspace(
-                locate(config.url), self._queue, self.control.secrets
-            )
-            workspace.create()
-            sandbox = sandbox_for(config, self.agents, workspace, self.control)
-            if sandbox is not None:
-                held.callback(sandbox.close)
-            self.launcher = Launcher(sandbox)  # early, so commands keep the user's own limits
-            held.callback(self.launcher.close)
-            if config.notify:
-                name, control = self.name, self.control
-                self._notifier = Notifier(config.notify, name, self.launcher, workspace, control)
-                held.push(self._notify_of_failure)
-            is_landing, folders = bool(config.land), [workspace.logs]
-            for warning in require(
-                examine(config.url, self._queue, config.workers, is_landing, folders)
-            ):
-                self.control.notice(warning)
-            if not is_landing:
-                for folder in {Path(), *map(config.directory, self.gate.workers)}:
-                    workspace.secrets.look_in(Git(folder))
-                shared = config.worker_dir is not None and Path(config.worker_dir) == Path()
-                for directory in {config.directory(each).resolve() for each in self.gate.workers}:
-                    held.enter_context(workspace.working_in(directory, shared))
-            client = held.enter_context(Client(config.url, self._queue, "", "", ""))
-            self._backlog.open(client)
-            for agent in self.agents:
-                agent.filters = replace(agent.filters, plans=self._backlog.plans)
-            self._receipts = held.enter_context(
-                contextlib.closing(Receipts(workspace.root / "receipts"))
-            )
-            for receipt in self._receipts.abandoned():
-                with contextlib.suppress(BadInput, Refused):  # the queue no longer knows the claim
-                    client.send(receipt.as_request())
-            self._lease = client.run(kept_lease(client.session, config.lease))
-            self._prepared_at = client.read(lambda _, seen: seen.now)
-            self._held = held.pop_all()
-
-    def _notify_of_failure(self, _: object, error: BaseException | None, __: object) -> None:
-        """A run that a timer starts has nobody to read why it could not."""
-
-        async def tell(notifier: Notifier, error: BaseException) -> None:
-            with contextlib.suppress(type(error)):
-                async with notifier.delivering(round(1000 * self.control.clock.now())):
-                    raise error
-
-        if isinstance(error, WarpError) and self._notifier and not self._prepared_at:
-            asyncio.run(tell(self._notifier, error))
+        with notifying_if_it_fails(self.config, self.control):
+            self._prepared = prepare(self.config, self.agents, self._backlog, self.control)
+        self._workspace, self.launcher = self._prepared.workspace, self._prepared.launcher
+        for agent in self.agents:
+            agent.filters = replace(agent.filters, plans=self._backlog.plans)
 
     async def work(self) -> Summary:
         """Cancelling it interrupts the run."""
@@ -175,20 +111,25 @@ class Runner:
         control = self.control
         self._loop = asyncio.get_running_loop()
         async with contextlib.AsyncExitStack() as closing:
-            closing.enter_context(self._held)
+            closing.enter_context(self._prepared.held)
             self._connect()
             closing.push_async_callback(self._disconnect)
             self._assemble()
             closing.push_async_callback(self._housekeeping.finish)
-            if (notifier := self._notifier) is not None:
-                await closing.enter_async_context(notifier.delivering(self._prepared_at))
+            notifier = None
+            if script := self.config.notify:
+                notifier = Notifier(script, self.name, self.launcher, self._workspace, control)
+                await closing.enter_async_context(notifier.delivering(self._prepared.at))
                 self._housekeeping.notify(notifier)
             closing.push_async_callback(control.cancel_background)
             closing.push_async_callback(self._workplace.close)
             if self._on_done is not None:
                 await closing.enter_async_context(self._on_done.delivering(control.interrupted))
             self._housekeeping.start(self.queue_counts)
-            self._housekeeping.keep_awake(lambda: bool(self.attempts) or not self._is_out_of_work)
+            idleness = self._idleness
+            self._housekeeping.keep_awake(
+                lambda: bool(self.attempts) or not idleness.is_out_of_work
+            )
             # The first checks may take as long as a test suite, so a stop cuts them short.
             await unless(control.stopping.wait(), self._start())
             await self._work_tickets()
@@ -206,9 +147,7 @@ class Runner:
                 spent=self.gate.budget.spent,
             )
             if notifier is not None:
-                with contextlib.suppress(TimeoutError, Unreachable):
-                    await asyncio.wait_for(notifier.look_for_needs(self._client), SHUTDOWN_TIMEOUT)
-                notifier.end(summary)
+                await notifier.end(summary, self._client)
         return summary
 
     async def only_revert(self) -> list[str]:
@@ -220,7 +159,7 @@ class Runner:
         """The same, and then one attempt at a ticket whose work is finished."""
         [holder] = self.agents
         async with self._starting_no_agent():
-            take = Take(holder.caller, ticket, in_millis(self._lease), supervised=True)
+            take = Take(holder.caller, ticket, in_millis(self._prepared.lease), supervised=True)
             journal = self._open_journal(holder, await self._clients[holder].send(take))
             self.control.tell(Progress("notice", f"Checking {ticket}. Log: {journal.log.path}"))
             verdict, _ = await self._work_and_settle(journal)
@@ -231,7 +170,7 @@ class Runner:
         control = self.control
         control.start_no_agent()
         async with contextlib.AsyncExitStack() as closing:
-            closing.enter_context(self._held)
+            closing.enter_context(self._prepared.held)
             self._connect()
             closing.push_async_callback(self._disconnect)
             self._assemble()
@@ -267,7 +206,8 @@ class Runner:
         client, self._checks = self._client, Checks(config, limits, self.launcher, control)
         setting = Setting(config=config, launcher=self.launcher, workspace=workspace, client=client)
         self._roster = Roster(self.gate, client)
-        self._drivers = {program: self._driver_for(setting, *program) for program in self._programs}
+        programs = dict.fromkeys(it.program for agent in self.agents for it in agent.profiles)
+        self._drivers = {program: self._driver_for(setting, *program) for program in programs}
         self._reviewer = reviewer_for(setting, control.clock)
         self._workplace: Workplace = Folders(config, self._checks, control)
         if config.land:
@@ -284,10 +224,21 @@ class Runner:
                 control,
                 self._reviewer,
             )
-        self._on_done = None
-        if config.on_done:
-            folder = workspace.root / "on-done"
-            self._on_done = OnDone(folder, client, self._run_on_done, control.notice, control.clock)
+        self._on_done = on_done_for(config, self._checks, workspace, client, control)
+        self._claiming = Claiming(
+            self.gate, self._roster, self._clients, self._prepared.lease, config.deterministic
+        )
+        self._idleness = Idleness(
+            self.name,
+            self.agents,
+            config,
+            self.gate,
+            self._claiming,
+            self._backlog,
+            self._workplace,
+            client,
+            control,
+        )
         self._housekeeping = Housekeeping(
             self.name, config, self.gate, self._backlog, workspace, self._workplace, client, control
         )
@@ -307,11 +258,7 @@ class Runner:
     # Claiming.
 
     async def _work_tickets(self) -> None:
-        config, control = self.config, self.control
-        claiming = Claiming(
-            self.gate, self._roster, self._clients, self._lease, config.deterministic
-        )
-        self._claiming = claiming
+        config, control, claiming = self.config, self.control, self._claiming
         self._deadline = None if config.duration is None else control.clock.now() + config.duration
         self._check_limits()
         if control.ending is not None:
@@ -324,7 +271,7 @@ class Runner:
         self._jobs = {control.background(self._job(claims)): False for claims in claiming.sources()}
         if 1 < config.workers < len(self.agents):
             self._housekeeping.count_ready(claiming.scheduler.workload)
-        watching = control.background(self._watch_idleness())
+        watching = control.background(self._idleness.watch())
         try:
             while control.ending is None:
                 await self._tick()
@@ -368,8 +315,8 @@ class Runner:
     def _open_journal(self, agent: Agent, claim: Claim) -> Journal:
         control, client = self.control, self._clients[agent]
         log = self._workspace.open_log(f"{readable(claim.id)}.{claim.claim}")
-        receipt = self._receipts.open(agent.caller, claim.id, claim.claim)
-        return Journal(claim, agent, client, self._lease, log, receipt, self.gate, control)
+        receipt = self._prepared.receipts.open(agent.caller, claim.id, claim.claim)
+        return Journal(claim, agent, client, self._prepared.lease, log, receipt, self.gate, control)
 
     async def _attempt(self, agent: Agent, claim: Claim) -> None:
         control, journal = self.control, self._open_journal(agent, claim)
@@ -380,7 +327,7 @@ class Runner:
             verdict, settled = await self._work_and_settle(journal)
         finally:
             del self.attempts[agent]
-        result = _result(journal, verdict, settled, control)
+        result = result_of(journal, verdict, settled, control)
         control.tell(results.ended(result))
         self.tally.add(journal, verdict, result)
         self._claiming.scheduler.workload.record(agent, result.seconds)
@@ -419,7 +366,7 @@ class Runner:
         try:
             journal.log.write(b"")
             past = await self._past_of(journal)
-            if waiting := self._assign(journal, past):
+            if waiting := self._roster.give(journal, past, self._claiming.scheduler.busy.values()):
                 return waiting
             verdict = await self._work_with(agent.profile, journal, checkout, held)
             failed = past.after_failure_of(agent.profile.name)
@@ -439,24 +386,6 @@ class Runner:
         command = self._workspace.command(self.config.directory(journal.worker), "")
         check_fails = partial(self._workplace.check_fails, claim, replace(command, log=journal.log))
         return await patiently(lambda: self._roster.past_of(agent, claim, check_fails))
-
-    def _assign(self, journal: Journal, past: Past) -> Stopped | None:
-        """Choose from the agent's list. Returns how the attempt ends if the ticket must wait."""
-        agent = journal.agent
-        if len(agent.profiles) > 1:
-            if agent.down:
-                return Stopped(Outcome.RETURNED, Report(reason="no agent of the list is left"))
-            chosen = self._roster.assign(agent, past, self._claiming.scheduler.busy.values())
-            if chosen.must_wait:
-                until = round(1000 * self.gate.back_at(chosen.profile))
-                return Stopped(Outcome.DEFERRED, Report(reason=chosen.reason, retry_at=until))
-            agent.profile = chosen.profile
-            journal.record(profile_reason=chosen.reason)
-            journal.log.say(chosen.reason)
-            if chosen.profile is not agent.profiles[0]:
-                journal.warn(chosen.reason)
-        journal.record(profile=agent.profile.name)
-        return None
 
     async def _work_with(
         self, profile: Profile, journal: Journal, checkout: Checkout, held: contextlib.ExitStack
@@ -493,14 +422,6 @@ class Runner:
         await self._backlog.sync()
         return None
 
-    async def _run_on_done(self, variables: dict[str, str], stdin: bytes, log: str) -> str | None:
-        assert self.config.on_done is not None
-        command = replace(self._workspace.command(Path.cwd(), log), stdin=stdin, role="user")
-        verdict = await self._checks.chore(
-            "--on-done", command.in_shell(self.config.on_done, **variables)
-        )
-        return None if isinstance(verdict, Passed) else f"{verdict.reason} (see {command.log.path})"
-
     async def _unless_interrupted(self, step: Awaitable[T]) -> T | None:
         async def run_out_of_patience() -> None:
             await self.control.interrupted.wait()
@@ -533,56 +454,6 @@ class Runner:
         if all(agent.down for agent in self.agents):
             control.stop("down" if self.is_fleet else "gave_up")
 
-    async def _watch_idleness(self) -> None:
-        """With nothing to do, end the run or say what it is waiting for."""
-        config, control, claiming = self.config, self.control, self._claiming
-        ends = config.until_empty or (self._backlog.is_plan and config.duration is None)
-        while True:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_LOOK_EVERY):
-                    await claiming.went_idle.wait()
-            claiming.went_idle.clear()
-            begun, wanted = claiming.scheduler.begun, claiming.wanted_while_idle()
-            why = await self._reason_to_stay(wanted, ends) if wanted else ""
-            self._is_out_of_work = why is None
-            if why == "" or not await claiming.is_truly_idle() or begun != claiming.scheduler.begun:
-                continue
-            if why is None and ends:
-                control.stop("empty")
-            elif why is None:
-                await self._say_waiting()
-                await asyncio.sleep(3 * _LOOK_EVERY)
-            elif self.gate.wait() is None:
-                control.notice(why, "waiting")
-
-    async def _reason_to_stay(self, wanted: Collection[Filters], ends: bool) -> str | None:
-        """Empty if it is not worth telling. None if there is none, even after a last import."""
-
-        async def awaited() -> str | None:
-            return await self._client.read(
-                lambda at, seen: runs.awaited(at, wanted, self._is_own, seen.now)
-            )
-
-        if (why := await patiently(awaited)) is None and ends and self.config.land:
-            await self._workplace.catch_up()
-            why = await patiently(awaited)
-        if why is None and self.config.backlog:
-            why = await patiently(awaited) if await self._backlog.sync() else ""
-        return why
-
-    async def _say_waiting(self) -> None:
-        """A misspelt label would otherwise look like an empty queue all night."""
-        counts = await patiently(lambda: self._client.read(lambda at, _: at.summary.counts))
-        passed_over = " Some are ready, but none passes this run's filters."
-        text = f"Waiting for new tickets.{passed_over if counts.get('ready') else ''}"
-        self.control.notice(text, "waiting")
-
-    def _is_own(self, agent: str) -> bool:
-        """Whether that is one of its agents, or would be with another number of jobs."""
-        return self.name in (agent, re.sub("-[0-9]+$", "", agent)) or any(
-            each.name == agent for each in self.agents
-        )
-
     async def _finish_jobs(self) -> None:
         for job, has_claim in self._jobs.items():
             if not has_claim:
@@ -612,36 +483,3 @@ class Runner:
 
 def _fault(error: Exception) -> str:
     return str(error) if isinstance(error, WarpError | OSError) else f"a fault in warp: {error!r}"
-
-
-def _result(
-    journal: Journal, verdict: Verdict, settled: Settled | None, control: Control
-) -> Result:
-    report = journal.report
-    if settled is None and control.interrupted.is_set():
-        doubt = f"the queue could not be told that it was {policy.ending_after(verdict).outcome}"
-        outcome, reason = "interrupted", f"{doubt}; if the claim stands, its lease will lapse"
-    elif settled is None:
-        outcome, reason = "lost", report.reason
-    elif settled.attempt.forced:
-        outcome, reason = "lost", settled.attempt.reason or f"it is now {settled.status}"
-    else:
-        outcome, reason = settled.attempt.outcome, settled.attempt.reason or report.question
-        if verdict is INTERRUPTED:
-            outcome = "interrupted"
-        elif isinstance(verdict, Broken) and verdict.part != "run":
-            outcome = "unstarted"
-    return Result(
-        id=journal.claim.id,
-        agent=journal.agent.name,
-        worker=journal.worker,
-        warm=journal.claim.warm,
-        outcome=str(outcome),
-        reason=reason,
-        seconds=round(control.clock.now() - journal.began, 3),
-        log_file=str(journal.log.path),
-        ref=report.ref,
-        branch="" if report.approval else report.branch,
-        cost_usd=report.cost_usd,
-        tokens_used=report.tokens,
-    )

@@ -10,9 +10,11 @@ from dispatcher.run.config import flag
 from dispatcher.run.control import Control
 from dispatcher.run.health import Gate
 from dispatcher.run.journal import Journal
+from dispatcher.run.policy import ending_after
 from dispatcher.run.profiles import Profile
 from dispatcher.run.results import Progress, Result, last_failure, nothing_succeeds
-from dispatcher.run.verdict import Broken, Rejected, Verdict
+from dispatcher.run.verdict import INTERRUPTED, Broken, Rejected, Verdict
+from events.replies import Settled
 from events.values import TicketId
 
 _NAMED = 5
@@ -134,6 +136,39 @@ class Tally:
             self._control.complain(why)
         if not all(each.down for each in users):
             self._control.tell(Progress("down", why))
+
+
+def result_of(
+    journal: Journal, verdict: Verdict, settled: Settled | None, control: Control
+) -> Result:
+    report = journal.report
+    if settled is None and control.interrupted.is_set():
+        doubt = f"the queue could not be told that it was {ending_after(verdict).outcome}"
+        outcome, reason = "interrupted", f"{doubt}; if the claim stands, its lease will lapse"
+    elif settled is None:
+        outcome, reason = "lost", report.reason
+    elif settled.attempt.forced:
+        outcome, reason = "lost", settled.attempt.reason or f"it is now {settled.status}"
+    else:
+        outcome, reason = settled.attempt.outcome, settled.attempt.reason or report.question
+        if verdict is INTERRUPTED:
+            outcome = "interrupted"
+        elif isinstance(verdict, Broken) and verdict.part != "run":
+            outcome = "unstarted"
+    return Result(
+        id=journal.claim.id,
+        agent=journal.agent.name,
+        worker=journal.worker,
+        warm=journal.claim.warm,
+        outcome=str(outcome),
+        reason=reason,
+        seconds=round(control.clock.now() - journal.began, 3),
+        log_file=str(journal.log.path),
+        ref=report.ref,
+        branch="" if report.approval else report.branch,
+        cost_usd=report.cost_usd,
+        tokens_used=report.tokens,
+    )
 
 
 def _is_the_agents_own(verdict: Verdict) -> bool:

@@ -85,3 +85,24 @@ def test_kill_9_loses_no_notice(night):
 
     assert events(night) == ["needs_you", "ended", "ended"]
     assert "was killed" in night.lines("told")[1]
+
+
+def test_a_run_whose_agent_is_missing_has_ended(night):
+    night.warp("run", "--notify", NOTIFY, "--", "no-such-agent", expect=None)
+    [told] = night.lines("told")
+    assert told.startswith("ended|The run could not start.|no-such-agent cannot start")
+
+
+def test_a_run_that_cannot_start_leaves_what_a_killed_run_had_yet_to_tell(night):
+    night.add("a")
+    named = ("run", "--agent", "x", "--notify", NOTIFY)
+    with night.shell.start(*named, "--", "sh", "-c", 'touch "$HERE/began"; sleep 600') as run:
+        eventually((night.folder / "began").exists, 60)
+        run.kill()
+    night.add("b")
+    night.run(ASKS, max_tickets=1)
+
+    night.warp(*named, "--backlog", "missing.md", "--", "true", expect=None)
+    night.warp(*named, "--max-tickets", "0", "--", "true")
+
+    assert sum("b needs you" in line for line in night.lines("told")) == 1

@@ -1,6 +1,5 @@
 """What all the checkouts of a run have in common."""
 
-
 from msgspec import Struct
 
 from dispatcher.client.async_client import AsyncClient
