@@ -177,7 +177,7 @@ class Config(Struct, frozen=True, kw_only=True):
         if self.workers > 1 and not (self.worker_dir or self.land):
             raise _bad(
                 f"{self.workers} commands at once would edit the same directory.",
-                "Give each its own with --land BRANCH or --worker-dir '../wt/{worker}', "
+                "Give each its own with --land BRANCH or --worker-dir 'wt/{worker}', "
                 "or share with --worker-dir .",
             )
         if self.land and self.worker_dir:
