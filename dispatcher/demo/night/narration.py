@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from dispatcher.demo.night import project
 from dispatcher.demo.night.running import BRANCH
+from dispatcher.explain.costs import saving_lines
 from dispatcher.explain.outline import as_text
 from dispatcher.explain.report import NightReport
 from dispatcher.explain.report_outline import outline
@@ -26,6 +27,9 @@ def closing(report: NightReport, jobs: int) -> Iterator[str]:
     yield ""
     yield "$ warp report"
     yield from as_text(outline(report, everything=True))
+    yield ""
+    yield "`warp stats` compares the kinds of start:"
+    yield from (f"  {line}" for line in saving_lines(report.stats))
     yield ""
     yield "The costs above are modelled: nothing was spent. In a repository of your own:"
     yield f"  {_run(jobs, 'make test')} --with claude"
