@@ -94,7 +94,7 @@ class StatusChanged(Fact, frozen=True):
 
 
 class Ticked(Fact, frozen=True):
-    """The source calls a ticket finished, but a run has yet to check the work, so it is not."""
+    """The source calls a ticket finished, but its work is yet to be checked, or done again."""
 
     ticket: TicketId
     source_status: GivenStatus

@@ -205,7 +205,7 @@ _LINES: dict[type, Callable[[Any, Record], str]] = {
     facts.Deferred: _deferred,
     facts.Asked: lambda e, record: f"{_who(record)} asked about {e.ticket}{_saying(e.question)}",
     facts.Reported: _reported,
-    facts.Ticked: lambda e, _: f"the source calls {e.ticket} {e.source_status}, before its checks",
+    facts.Ticked: lambda e, _: f"the source calls {e.ticket} {e.source_status}, but it stays open",
     facts.Noted: lambda e, record: f"{_who(record)} left a note on {e.ticket}{_saying(e.text)}",
     facts.RunAnnounced: _run_announced,
     facts.RestBegan: lambda e, _: f"{e.ticket} rests until {clock(e.until)}",

@@ -12,7 +12,13 @@ from dispatcher.imports.backlog import Backlog
 from dispatcher.imports.files import Input
 from dispatcher.imports.links import Tree
 from dispatcher.imports.messages import ASSIGNED_TO, WAITS_FOR, quoted
-from dispatcher.rules.importing import changed_fields, last_said, status_changes
+from dispatcher.rules.importing import (
+    TICKS,
+    changed_fields,
+    is_newly_reopened,
+    last_said,
+    status_changes,
+)
 from events import facts
 from events.values import TERMINAL, Origin, SourceTicket, TicketId
 from projections.model import Ticket
@@ -35,6 +41,8 @@ class Changes(Struct):
     """Claimed tickets whose new status has to wait for the claim to end."""
     stay_finished: list[TicketId] = []
     """Tickets that warp finished, and that the source has just unticked or put back."""
+    stay_open: list[TicketId] = []
+    """Tickets that are to be done again, and that the source has as done."""
     only_placed: set[TicketId] = set()
     """Tickets of which nothing changes but their place in a plan."""
     finished: set[TicketId] = set()
@@ -80,6 +88,8 @@ def compare(
             _consider(changes, ticket, said, source)
             if ticket.finished_in_warp and _is_renewed(said, source):
                 changes.stay_finished.append(id)
+            elif source.status in TICKS and is_newly_reopened(ticket):
+                changes.stay_open.append(id)
         elif id in tree.withdrawn:
             _consider(changes, ticket, said, tree.withdrawn[id])
         elif ticket.source_status is not None and ticket.status not in TERMINAL:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from dispatcher.imports.readers.rows import Steps
+from dispatcher.rules.importing import is_newly_reopened
 from events.values import TERMINAL, SourceTicket, TicketId
 from projections.model import Ticket
 
@@ -39,10 +40,12 @@ class WorkLeft:
 
 
 def _tick_is_refused(ticket: Ticket | None) -> bool:
-    """An agent's tick only says that its work is ready to be checked."""
+    """An agent's tick only says that its work is ready to be checked, and a reopened ticket's is
+    for its earlier work."""
     if ticket is None or ticket.status in TERMINAL:
         return False
-    return ticket.claim is not None or ticket.unchecked or ticket.source_status in TERMINAL
+    is_reopened = ticket.source_status in TERMINAL or is_newly_reopened(ticket)
+    return ticket.claim is not None or ticket.unchecked or is_reopened
 
 
 def one_after_another(tickets: Iterable[SourceTicket]) -> list[Steps]:

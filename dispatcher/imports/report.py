@@ -75,4 +75,9 @@ def _notes(tree: Tree, changes: Changes) -> list[str]:
             changes.stay_finished,
             "`warp reopen ID` runs one again.",
         ),
+        *listing(
+            "These stay open, as they are to be done again, though the source has them done",
+            changes.stay_open,
+            "`warp close ID` takes one as finished.",
+        ),
     ]

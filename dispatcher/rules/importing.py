@@ -17,6 +17,7 @@ from projections.model import Ticket
 from projections.readiness import lineage
 from projections.state import State
 
+TICKS = ("done", "closed")
 _editable = attrgetter(*EDITABLE)
 
 
@@ -102,6 +103,15 @@ def status_changes(ticket: Ticket, source: SourceTicket) -> bool:
     return ticket.given_status == source.status == "blocked" and source.reason != ticket.reason
 
 
+def is_newly_reopened(ticket: Ticket) -> bool:
+    """Whether warp finished it, a person wants it again, and its source has not spoken since.
+
+    If the source now calls it done, that is about the earlier work.
+    """
+    is_reopened = ticket.reopened_after > 0 and ticket.status not in TERMINAL
+    return is_reopened and ticket.source_status is None
+
+
 def _add(state: State, source: SourceTicket, awaiting: bool, emit: Emit) -> None:
     # Siblings come in runs, and a parent that has one child may have another.
     newest = next(reversed(state.tickets.values()), None)
@@ -137,7 +147,7 @@ def _merge(state: State, ticket: Ticket, source: SourceTicket, now: Millis, emit
         change_fields(state, ticket, changes, now, emit, imported=True)
     if not status_changes(ticket, source):
         return bool(changes)
-    if source.status in ("done", "closed") and _is_unchecked(state, ticket):
+    if source.status in TICKS and (_is_unchecked(state, ticket) or _holds_reopened(state, ticket)):
         emit(facts.Ticked(ticket.id, source.status))
     else:
         change_status(state, ticket, source.status, source.reason, now, emit, imported=True)
@@ -159,3 +169,13 @@ def _is_unchecked(state: State, ticket: Ticket) -> bool:
     if ticket.id not in state.families:
         return ticket.unchecked
     return any(each is ticket for id in state.unchecked for each in lineage(state.tickets, id))
+
+
+def _holds_reopened(state: State, top: Ticket) -> bool:
+    """Under a finished parent, a reopened ticket would never be offered."""
+    ahead = [top.id]
+    while ahead:
+        if is_newly_reopened(ticket := state.tickets[ahead.pop()]):
+            return True
+        ahead += state.children.get(ticket.id, ())
+    return False
