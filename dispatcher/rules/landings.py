@@ -1,13 +1,15 @@
 """Landed work: recording where a run found it, rejecting it, and how its revert went."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
 from dispatcher.rules import Emit
+from dispatcher.rules.blockers import check_no_cycle
 from dispatcher.rules.identity import check_is_a_person
-from dispatcher.rules.tickets import change_status, reopen_above
+from dispatcher.rules.tickets import change_status, distinct, reopen_above
 from events import facts, requests
 from events.errors import Refused
-from events.limits import NOTE_BYTES
+from events.limits import BLOCKERS, NOTE_BYTES
 from events.replies import Done, Rejecting, Standing
 from events.values import TERMINAL, Millis, TicketId
 from projections.model import NOT_THERE, Ticket
@@ -26,6 +28,7 @@ def report_sightings(state: State, ask: requests.ReportSightings, now: Millis, e
             found = (seen.state, seen.commit or work.commit, seen.branch or work.branch)
             if found != (work.state, work.commit, work.branch):
                 emit(facts.WorkSighted(ticket.id, *found))
+    _hold_up(state, tickets, emit)
     return Done()
 
 
@@ -55,6 +58,7 @@ def reject(state: State, ask: requests.Reject, now: Millis, emit: Emit) -> Rejec
             emit(facts.Rejected(ticket.id, ask.note, ask.close))
         else:
             emit(facts.Rejected(ticket.id, _note_for_dependants(ask)))
+    _hold_up(state, new, emit)
     covered = dependants | named if ask.with_dependants else named
     return Rejecting(tuple(each.id for each in _latest_first(covered.values())))
 
@@ -103,9 +107,30 @@ def _check_has_commit(ticket: Ticket) -> None:
     raise Refused("not_landed", f"{ticket.id} {cause}.", hint)
 
 
-def _dependants(state: State, tickets: Iterable[Ticket]) -> Iterator[Ticket]:
-    """All that waits for these, directly or not. A parent that is no epic waits for its children,
-    and a ticket waits for whatever its ancestors wait for."""
+def _hold_up(state: State, tickets: Iterable[Ticket], emit: Emit) -> None:
+    """A finished ticket passes no waiting on. So whatever waits through one for work in doubt gets
+    that work as a blocker of its own, which also holds while the work is done again."""
+    wanted: dict[TicketId, list[TicketId]] = {}
+    for lost in (each for each in tickets if each.in_doubt):
+        held = {each.id for each in _dependants(state, [lost], through=lambda _: False)}
+        reached = _dependants(state, [lost], through=lambda each: each.unblocks)
+        loose = {each.id: each for each in reached if not (each.unblocks or each.id in held)}
+        for waiter in loose.values():
+            if waiter.parent not in loose:  # or it inherits the blocker
+                wanted.setdefault(waiter.id, []).append(lost.id)
+    for waiter_id, more in wanted.items():
+        waiter = state.tickets[waiter_id]
+        after = distinct((*waiter.after, *more))[:BLOCKERS]
+        with suppress(Refused):  # an import may leave a cycle among finished tickets
+            check_no_cycle(state, waiter.id, waiter.parent, after)
+            emit(facts.Edited(waiter.id, after=after))
+
+
+def _dependants(
+    state: State, tickets: Iterable[Ticket], through: Callable[[Ticket], bool] = lambda _: True
+) -> Iterator[Ticket]:
+    """All that waits for these, directly or `through` others. A parent that is no epic waits for
+    its children, and a ticket waits for whatever its ancestors wait for."""
     ahead = list(tickets)
     found = {each.id for each in ahead}
     passed: set[TicketId] = set()  # those whose waiters are known
@@ -126,8 +151,8 @@ def _dependants(state: State, tickets: Iterable[Ticket]) -> Iterator[Ticket]:
         for ticket_id in behind:
             if ticket_id not in found:
                 found.add(ticket_id)
-                ahead.append(state.tickets[ticket_id])
-                yield ahead[-1]
+                yield (ticket := state.tickets[ticket_id])
+                ahead += [ticket] * through(ticket)
 
 
 def _latest_first(tickets: Iterable[Ticket]) -> list[Ticket]:

@@ -191,3 +191,51 @@ def test_the_async_client_rejects_too_and_only_its_plans_run_reverts(real_queue)
     assert asyncio.run(reject()) == ("t",)
     assert ids(real_queue, pending_rejections, "b.md") == []
     assert ids(real_queue, pending_rejections, "a.md") == ["t"]
+
+
+def behind_finished(queue):
+    """`far` and `inside` wait for `t` only through `between`, which changed nothing."""
+    queue.add("t")
+    queue.add("between", after="t")
+    queue.add("far", after="between")
+    queue.add("later", epic=True, after="between")
+    queue.add("inside", parent="later")
+    land(queue, "t")
+    land(queue, "between", no_change="It was there")
+
+
+def test_a_hold_up_passes_through_a_finished_ticket_until_the_work_is_back(queue):
+    behind_finished(queue)
+    sight(queue, "t", "missing")
+    assert queue.ready() == []
+    assert "t, whose work is missing" in queue.show("inside").reason
+    before = len(queue.records())
+    sight(queue, "t", "missing")
+    assert len(queue.records()) == before
+    sight(queue, "t", "there")
+    assert sorted(queue.ready()) == ["far", "inside"]
+
+
+@pytest.mark.parametrize("how", ["missing", "rejected"])
+def test_or_until_it_is_done_again(queue, how):
+    behind_finished(queue)
+    if how == "missing":
+        sight(queue, "t", "missing")
+        queue.operator.edit("t", status="open")
+    else:
+        queue.operator.reject(["t"])
+        end_revert(queue, "t")
+    assert queue.ready() == ["t"]
+    land(queue, "t")
+    assert sorted(queue.ready()) == ["far", "inside"]
+
+
+def test_it_passes_among_the_subtasks_of_one_ticket(queue):
+    queue.add("whole")
+    queue.add("t", parent="whole")
+    queue.add("between", parent="whole", after="t")
+    queue.add("far", parent="whole", after="between")
+    queue.add("free", parent="whole")
+    land(queue, "t", "between")
+    sight(queue, "t", "missing")
+    assert queue.ready() == ["free"]

@@ -132,6 +132,27 @@ def test_only_reopening_does_reverted_work_again(night, repo):
     assert work_on(repo) == ["step-1", "step-2"]
 
 
+def test_missing_work_holds_up_new_tickets_behind_work_that_is_there(night, repo):
+    repo.commit({"plan.md": steps(2)})
+    night.run(AGENT, backlog="plan.md")
+    repo.git("rebase", "--onto", "main", "night^", "night")
+    repo.git("switch", "main")
+    assert not night.run(AGENT, backlog="plan.md").ok
+    repo.commit({"plan.md": steps(3)})
+    night.queue.add("free", priority=0)
+    adding = f'[ "$WARP_TICKET" != free ] || touch "$HERE/began"; {until("[ -e $HERE/go ]")}'
+    run = night.begin(f"{adding}; {AGENT}", backlog="plan.md")
+    eventually((night.folder / "began").exists, 60)
+    night.queue.add("late", after="step-2")
+    night.touch("go")
+    assert not run.result(60).ok
+    assert night.lines() == ["step-1", "step-2", "free"]
+
+    assert night.run(AGENT, jobs=3, backlog="plan.md", redo_missing=True).ok
+    assert repo.landed()[:3] == ["step-2", "free", "step-1"]
+    assert sorted(repo.landed()[3:]) == ["late", "step-3"]
+
+
 @pytest.mark.parametrize("verify", ["true", "[ ! -e step-3.txt ] || [ -e step-2.txt ]"])
 def test_after_a_reset_the_ticket_under_way_neither_lands_nor_is_blamed(night, repo, verify):
     run = run_until_step_3(night, repo, verify=verify)

@@ -59,7 +59,7 @@ class WorktreeCheckout:
         self._history = history = History(shared.queue, claim.id, claim.claim, attempts)
         if isinstance(tip := await self._target.read(), Broken):
             return tip
-        if self._target.outside_moves and (objection := await self._objection()):
+        if shared.watch.may_object and (objection := await self._objection()):
             return objection
         if history.attempts and history.attempts[-1].outcome is Outcome.LOST:
             await shared.worktrees.rescue()

@@ -23,7 +23,7 @@ from events.errors import WarpError
 from events.limits import BATCH
 from events.requests import ReportSightings
 from events.values import Millis, Sighting, TicketId, WorkState
-from projections.model import Ticket
+from projections.model import NOT_THERE, Ticket
 from projections.queries import landings, runs
 from projections.queries.nights import LONGEST, latest_night
 from projections.queries.source import Source
@@ -58,6 +58,7 @@ class BranchWatch:
         self._asked = 0
         self._searched: tuple[int, int] | None = None  # `_asked` and the outside moves, back then
         self._noted_tip = ""
+        self._lost: list[Sighting] = []  # by the last search
         self._other_queue: WarpError | None = None
 
     async def start(self, redo: bool, accept: bool) -> None:
@@ -71,7 +72,14 @@ class BranchWatch:
         elif lost and accept:
             await self._report([Sighting(t.id, t.landings[-1].attempt, "accepted") for t in lost])
             self._control.notice(f"Taking missing work as present: {_some([t.id for t in lost])}.")
+        if redo or accept:
+            answered = {each.id for each in lost}
+            self._lost = [each for each in self._lost if each.ticket not in answered]
         await self._tell()
+
+    @property
+    def may_object(self) -> bool:
+        return bool(self._lost or self._target.outside_moves)
 
     def search_again(self) -> None:
         """Have the next `catch_up` search, even if nobody else has moved the branch."""
@@ -89,6 +97,8 @@ class BranchWatch:
         await self.catch_up()
         if self._other_queue is not None:
             return _TWICE
+        async with self._searching:
+            await self._report(self._lost)  # the ticket may be newer than the search
         ticket = await self._read(lambda source: source.fetch_tickets([id])[id])
         return _WAITS if ticket.waits or ticket.doubts > ticket.in_doubt else None
 
@@ -142,9 +152,11 @@ class BranchWatch:
             work, now = ticket.landings[-1], found[ticket.id]
             seen: tuple[WorkState, str, str]
             seen = (now.presence.value, now.commit or work.commit, target.name)
-            if seen != (work.state, work.commit, work.branch):
+            # Lost work is always reported, since new tickets may wait for it.
+            if seen != (work.state, work.commit, work.branch) or seen[0] in NOT_THERE:
                 news.append(Sighting(ticket.id, work.attempt, *seen))
         await self._report(news)
+        self._lost = [each for each in news if each.state in NOT_THERE]
         self._searched = asked, moves
 
     def _sought(self, now: Millis, source: Source) -> tuple[list[Ticket], list[Landed]]:
