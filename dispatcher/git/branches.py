@@ -49,12 +49,13 @@ class Branch(ABC):
     def check_movable(self, commit: str) -> None:
         """Raise Obstructed for whatever can be foreseen to stop every move."""
 
-    @abstractmethod
-    def restart(self, old: str, source: str) -> str:
-        """Give it the files of the commit `source`, if `old` is still its tip.
+    def restarted_tip(self, old: str, source: str) -> str:
+        """A commit with the files of the commit `source`, for `restart`. Raises Obstructed."""
+        return source
 
-        Returns the new tip. Raises Obstructed or Rejected.
-        """
+    @abstractmethod
+    def restart(self, old: str, new: str) -> None:
+        """If `old` is still its tip. It does not run `pre_push`. Raises Obstructed or Rejected."""
 
     @abstractmethod
     def afresh_command(self, source: str) -> str:
@@ -116,16 +117,15 @@ class LocalBranch(Branch):
             if other.startswith(f"{self._ref}/") or self._ref.startswith(f"{other}/"):
                 raise Obstructed(f"git cannot have it beside {other.removeprefix('refs/heads/')}")
 
-    def restart(self, old: str, source: str) -> str:
+    def restart(self, old: str, new: str) -> None:
         with locks.exclusively(self._repository.common):
             tip, checkout = self._look()
             if tip != old:
                 raise Obstructed(f"{self.name} has moved")
             if checkout is None:
-                self._swap(old, source)
+                self._swap(old, new)
             else:
-                self._swap_checked_out(checkout, old, source)
-        return source
+                self._swap_checked_out(checkout, old, new)
 
     def afresh_command(self, source: str) -> str:
         if checkout := self._look()[1]:
@@ -229,10 +229,11 @@ class RemoteBranch(Branch):
         if tried.status > 1:  # 1 only says that somebody has just pushed
             raise Obstructed(f"it cannot be pushed to: {tried.complaint}")
 
-    def restart(self, old: str, source: str) -> str:
-        new = source if is_ancestor(self._git, old, source) else self._merge_taking(old, source)
-        self.move(old, new)
-        return new
+    def restarted_tip(self, old: str, source: str) -> str:
+        return source if is_ancestor(self._git, old, source) else self._merge_taking(old, source)
+
+    def restart(self, old: str, new: str) -> None:
+        self.move(old, new, hook_has_run=True)
 
     def afresh_command(self, source: str) -> str:
         return shlex.join(["git", "push", self._remote, "--delete", self.short_name])

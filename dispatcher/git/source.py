@@ -142,10 +142,14 @@ def compare(repository: Repository, branch: Branch, tip: str, source: Source) ->
     )
 
 
-def restart(branch: Branch, standing: Standing, seen: Seen) -> Restarted:
-    """Start the branch again from its source. Raises Obstructed or Rejected, and nothing moves."""
+def restart(branch: Branch, standing: Standing, seen: Seen, tip: str | None = None) -> Restarted:
+    """Start the branch again from its source. Raises Obstructed or Rejected, and nothing moves.
+
+    `tip` is its `restarted_tip`, if that has been made already.
+    """
+    tip = tip or branch.restarted_tip(standing.tip, standing.source.tip)
     old_ref = seen.set_aside(standing.tip)
-    tip = branch.restart(standing.tip, standing.source.tip)
+    branch.restart(standing.tip, tip)
     seen.saw(tip)
     return Restarted(tip=tip, old_ref=old_ref)
 

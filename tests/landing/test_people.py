@@ -192,6 +192,19 @@ def test_the_pre_push_hook_judges_the_commit_and_not_the_checkout(night, repo, r
     ]
 
 
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_so_it_does_when_a_merged_branch_starts_again(night, repo, remote, is_committed):
+    night.add("1")
+    night.run(land="origin/night")
+    repo.git("merge", "--squash", "origin/night")
+    repo.git("commit", "-m", "Night one")
+    repo.hook("pre-push", "[ ! -e draft ]")
+    (repo.commit if is_committed else repo.write)({"draft": ""})
+    assert night.run(land="origin/night").ok
+    assert night.hears("could not be started again" if is_committed else "starts again from main")
+    assert remote.git("rev-list", "--count", "--merges", "night") == "01"[not is_committed]
+
+
 def test_a_pre_push_hook_that_exits_75_is_waited_for(night, repo, remote):
     repo.hook("pre-push", f"! {once('no')} || exit 75")
     night.add("1")

@@ -35,7 +35,7 @@ from dispatcher.run.landing.last_run import save_last_run
 from dispatcher.run.landing.push_hook import PushHook
 from dispatcher.run.landing.rejections import Rejections
 from dispatcher.run.landing.review import CommandReviewer, Reviewer
-from dispatcher.run.landing.second_night import Beginning, begin
+from dispatcher.run.landing.second_night import Beginning, Restart, begin
 from dispatcher.run.landing.shared import Shared
 from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.worktrees import Worktrees
@@ -80,11 +80,12 @@ class Landing:
         try:
             shared, branch, beginning = await in_thread(self._open)
             self._shared = shared
-            if beginning.note:
-                self._control.note(beginning.note)
             self.folders.append(shared.worktrees.pool.folder)
             await shared.target.look()
             await shared.worktrees.rescue()
+            restart = beginning.restart
+            if note := await self._restart(shared, restart) if restart else beginning.note:
+                self._control.note(note)
             if refusal := await shared.watch.other_queue():
                 raise refusal
             if self._agents:
@@ -106,7 +107,7 @@ class Landing:
         pause = _ASK_A_REMOTE_EVERY if isinstance(branch, RemoteBranch) else _LOOK_EVERY
         self._control.background(self._watch_branch(shared, pause))
         self._control.background(self._watch_rejections(rejections))
-        return await self._advise(shared, knows_how_far_behind=bool(beginning.note))
+        return await self._advise(shared, knows_how_far_behind=bool(note))
 
     async def check_fails(self, claim: Claim, command: Command) -> bool:
         assert self._shared is not None
@@ -226,15 +227,31 @@ class Landing:
 
     async def _make_branch(self, shared: Shared) -> None:
         """If it is missing. That pushes the user's own commits, so their hook judges those too."""
-        target, log = shared.target, self._workspace.open_log("pre-push")
-        if not target.exists and await target.pre_push(target.tip):
-            worktree = await shared.worktrees.of_worker(0, target.tip)
-            verdict = await target.patiently(
-                lambda: shared.push_hook.judge(target.tip, worktree, worktree.reset, log)
-            )
-            if isinstance(verdict, Rejected | Broken):
-                raise self._cannot_land(f"{verdict.reason} (see {log.path})")
+        target = shared.target
+        if not target.exists and (refusal := await self._hook_refusal(shared, target.tip)):
+            raise self._cannot_land(refusal)
         await target.make()
+
+    async def _restart(self, shared: Shared, restart: Restart) -> str:
+        """Returns a note for the user."""
+        if refusal := await self._hook_refusal(shared, restart.new):
+            return restart.refused(refusal)
+        _, note = await in_thread(restart.carry_out)
+        await shared.target.look()
+        return note
+
+    async def _hook_refusal(self, shared: Shared, commit: str) -> str | None:
+        """Why the user's pre-push hook does not let the branch move to this commit."""
+        if not await shared.target.pre_push(commit):
+            return None
+        log = self._workspace.open_log("pre-push")
+        worktree = await shared.worktrees.of_worker(0, commit)
+        verdict = await shared.target.patiently(
+            lambda: shared.push_hook.judge(commit, worktree, worktree.reset, log)
+        )
+        if isinstance(verdict, Rejected | Broken):
+            return f"{verdict.reason} (see {log.path})"
+        return None
 
     def _check_scripts(self, directory: Path) -> None:
         """A script that is not committed would fail every ticket, and a review's at some cost."""

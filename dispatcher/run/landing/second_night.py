@@ -14,13 +14,41 @@ from dispatcher.presenting import counted
 _MOST_NAMED = 10
 
 
+class Restart(Struct, frozen=True):
+    """The move of a branch whose work has all been merged to `new`, with its source's files."""
+
+    branch: Branch
+    standing: Standing
+    seen: Seen
+    new: str
+
+    def carry_out(self) -> tuple[str, str]:
+        """The branch's tip, and a note."""
+        name, source = self.branch.name, self.standing.source.name
+        try:
+            restarted = sources.restart(self.branch, self.standing, self.seen, self.new)
+        except (Obstructed, PushRefused) as cause:
+            return self.standing.tip, self.refused(str(cause))
+        return restarted.tip, (
+            f"{source} has all the work of {name}, so {name} starts again from {source}. "
+            f"Its old tip is kept as {restarted.old_ref}."
+        )
+
+    def refused(self, cause: str) -> str:
+        return _not_restarted(self.branch, self.standing, cause)
+
+
 class Beginning(Struct, frozen=True, kw_only=True):
-    """`tip` is where the branch is, or will be made. `note` is for its user, and may be empty."""
+    """`tip` is where the branch is, or will be made. `note` is for its user, and may be empty.
+
+    A `restart` is yet to be carried out: the pre-push hook must first pass it, in a worktree.
+    """
 
     tip: str
     exists: bool
     source: Source | None
     note: str = ""
+    restart: Restart | None = None
 
 
 def begin(repository: Repository, branch: Branch, seen: Seen) -> Beginning:
@@ -32,23 +60,27 @@ def begin(repository: Repository, branch: Branch, seen: Seen) -> Beginning:
     if source is not None:
         standing = sources.compare(repository, branch, tip, source)
         if standing.should_restart:
-            tip, note = _restart(branch, standing, seen)
-        elif standing.behind:
+            return _restarting(branch, standing, seen)
+        if standing.behind:
             note = f"{_behind(branch, standing)} {_way_on(branch, standing)}"
     return Beginning(tip=tip, exists=True, source=source, note=note)
 
 
-def _restart(branch: Branch, standing: Standing, seen: Seen) -> tuple[str, str]:
-    name, source = branch.name, standing.source.name
+def _restarting(branch: Branch, standing: Standing, seen: Seen) -> Beginning:
+    tip, source = standing.tip, standing.source
     try:
-        restarted = sources.restart(branch, standing, seen)
-    except (Obstructed, PushRefused) as cause:
-        why = f"It could not be started again from there: {cause}"
-        return standing.tip, f"{_behind(branch, standing)} {why}"
-    return restarted.tip, (
-        f"{source} has all the work of {name}, so {name} starts again from {source}. "
-        f"Its old tip is kept as {restarted.old_ref}."
-    )
+        restart = Restart(branch, standing, seen, branch.restarted_tip(tip, source.tip))
+    except Obstructed as cause:
+        note = _not_restarted(branch, standing, str(cause))
+    else:
+        if branch.pre_push(tip, restart.new):
+            return Beginning(tip=tip, exists=True, source=source, restart=restart)
+        tip, note = restart.carry_out()
+    return Beginning(tip=tip, exists=True, source=source, note=note)
+
+
+def _not_restarted(branch: Branch, standing: Standing, cause: str) -> str:
+    return f"{_behind(branch, standing)} It could not be started again from there: {cause}"
 
 
 def _behind(branch: Branch, standing: Standing) -> str:
