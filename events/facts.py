@@ -105,6 +105,7 @@ class Noted(Fact, frozen=True):
 
     ticket: TicketId
     text: str
+    imported: bool = False
 
 
 class ChildrenAwaited(Fact, frozen=True):

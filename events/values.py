@@ -162,10 +162,12 @@ class Sighting(Value, frozen=True):
 
 
 class Note(Value, frozen=True):
-    """A person's hint or answer, for whoever attempts a ticket next."""
+    """A person's hint or answer, for whoever attempts a ticket next. One that is `imported` is
+    warp's own, about how it read a plan."""
 
     at: Millis
     text: str
+    imported: bool = False
 
 
 RUN_REPEATS: Millis = 120_000

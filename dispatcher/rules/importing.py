@@ -137,7 +137,7 @@ def _add(state: State, source: SourceTicket, awaiting: bool, emit: Emit) -> None
         )
     )
     if source.note:
-        emit(facts.Noted(source.id, source.note))
+        emit(facts.Noted(source.id, source.note, imported=True))
 
 
 def _merge(state: State, ticket: Ticket, source: SourceTicket, now: Millis, emit: Emit) -> bool:

@@ -142,7 +142,7 @@ def ticked(state: State, event: facts.Ticked) -> None:
 
 def noted(state: State, event: facts.Noted) -> None:
     ticket = state.touch(event.ticket)
-    ticket.notes = (*ticket.notes, Note(state.at, event.text))[-_NOTES_KEPT:]
+    ticket.notes = (*ticket.notes, Note(state.at, event.text, event.imported))[-_NOTES_KEPT:]
     ticket.approved = ""  # an agent is to read the note
 
 

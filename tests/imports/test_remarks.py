@@ -3,8 +3,11 @@
 import pytest
 
 from dispatcher.imports.importer import Importer
+from dispatcher.run.agents.prompt import Prompts
 from events import facts
 from events.errors import BadInput
+from tests.behaviour.runs import supervised
+from tests.drivers.test_prompt import FRESH
 
 PLAN = "## Bread\n- [ ] Mix\n- [ ] Bake\n- [ ] Sell\n## Evening\n- [ ] Sweep\n"
 
@@ -84,3 +87,11 @@ def test_a_refused_edit_stands_until_the_plan_is_mended(plan, mended_in_the_same
     assert list(plan.queue.state.refusals) == [remark.plan]
     (plan.sync if mended_in_the_same_run else plan.import_)(PLAN)
     assert not plan.queue.state.refusals
+
+
+def test_the_hint_about_a_typo_is_not_given_as_a_persons_word(plan):
+    plan.import_("- [ ] Bkae\n")
+    plan.queue.ship("bkae", by="ada")
+    plan.import_("- [ ] Bake\n")
+    prompt = Prompts().write(supervised(plan.queue, "bake"), FRESH)
+    assert "## A note from warp, about the plan\nIn the plan, this task stands where" in prompt
