@@ -21,6 +21,7 @@ REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMO
 _UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_EDITOR": "true",
+    **{f"GIT_{how}_PATHSPECS": "0" for how in ("LITERAL", "GLOB", "NOGLOB", "ICASE")},
     "LANGUAGE": "en",  # some answers are told apart by their words
 }
 _FULL = re.compile(

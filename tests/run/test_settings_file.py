@@ -212,6 +212,16 @@ def test_a_file_that_came_with_a_clone_is_accepted_once_for_each_checkout(
         warp_run()
 
 
+@pytest.mark.parametrize("trouble", ["GIT_LITERAL_PATHSPECS", "GIT_INDEX_FILE", "damaged index"])
+def test_a_file_is_not_accepted_because_git_fails_to_list_it(clone, warp_run, monkeypatch, trouble):
+    if trouble == "damaged index":
+        clone.write({".git/index": "?"})
+    else:
+        monkeypatch.setenv(trouble, "1")
+    with pytest.raises(BadInput, match="may have come with a clone"):
+        warp_run()
+
+
 @pytest.mark.parametrize(("answer", "is_accepted"), [("n", False), ("y", True)])
 def test_a_terminal_shows_the_file_and_asks(clone, answer, is_accepted):
     ours, theirs = pty.openpty()

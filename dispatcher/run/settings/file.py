@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dispatcher.files import replacing
-from dispatcher.git.program import look_up
+from dispatcher.git.program import Git, look_up
 from dispatcher.run.config import SETTINGS_FILE
 from events.errors import BadInput
 
@@ -31,8 +31,11 @@ class SettingsFile:
     def is_accepted(self) -> bool:
         """One that git tracks may have come with a clone. So may one that git will not speak of."""
         if (mark := self._mark()) is None:
-            return not (self.root / ".git").exists()
-        return mark.exists() or not look_up("ls-files", f":(top,icase){SETTINGS_FILE}")
+            return not any((each / ".git").exists() for each in (self.root, *self.root.parents))
+        if mark.exists():
+            return True
+        tracked = Git(self.root).ask("ls-files", f":(icase){SETTINGS_FILE}")
+        return not (tracked.status or tracked.out)
 
     def accept(self) -> None:
         if self.path.resolve() == self._usual.resolve() and (mark := self._mark()) is not None:
