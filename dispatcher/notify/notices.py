@@ -68,20 +68,17 @@ class Notices:
             self._told = Told(told.since, told.needs.union(recent))
             self._record.write(self._told)
 
-    def note_wait(self, awaited: str | None, until: float | None = None) -> None:
-        """Called often, with what the run is waiting for."""
+    def note_wait(self, why: str) -> None:
+        """Called often, with why the run is paused, if it is."""
         now = self._clock.now()
-        if awaited is None:
+        if not why:
             self._paused_since, self._has_told_of_pause = None, False
         elif self._paused_since is None:
             self._paused_since = now
         elif now - self._paused_since > LONG_PAUSE and not self._has_told_of_pause:
             self._has_told_of_pause = True
             since = time_of_day(round(1000 * self._paused_since))
-            end = f", until {time_of_day(round(1000 * until))}" if until else ""
-            self._put(
-                "paused", f"The run has been paused since {since}.", f"Waiting: {awaited}{end}"
-            )
+            self._put("paused", f"The run has been paused since {since}.", why)
 
     def end(self, *lines: str, has_told_all: bool) -> None:
         self._put("ended", *lines)

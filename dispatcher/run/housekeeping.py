@@ -15,6 +15,7 @@ from dispatcher.run.backlog import Backlog
 from dispatcher.run.config import Config
 from dispatcher.run.control import SHUTDOWN_TIMEOUT, Control
 from dispatcher.run.health import Gate, Wait
+from dispatcher.run.idleness import Idleness
 from dispatcher.run.notifying import Notifier
 from dispatcher.run.result_file import clipped
 from dispatcher.run.scheduler import Workload
@@ -70,10 +71,11 @@ class Housekeeping:
         self._repeat(self._watch_queue, _LOOK_EVERY)
         self._repeat(self._backlog.sync, _LOOK_EVERY, at_once=False)
 
-    def notify(self, notifier: Notifier) -> None:
+    def notify(self, notifier: Notifier, idleness: Idleness) -> None:
         async def note_wait() -> None:
             is_away = self._looks_without_queue > 1
-            notifier.note_wait(self._gate.wait() or (Wait("the queue") if is_away else None))
+            wait = self._gate.wait() or (Wait("the queue") if is_away else None)
+            notifier.note_wait(wait, idleness.why)
 
         self._repeat(lambda: notifier.look_for_needs(self._client), _LOOK_EVERY)
         self._repeat(note_wait, _ANNOUNCE_EVERY)

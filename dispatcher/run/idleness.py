@@ -36,6 +36,12 @@ class Idleness:
         self._name, self._agents, self._config, self._gate = name, agents, config, gate
         self._claiming, self._backlog, self._workplace = claiming, backlog, workplace
         self._client, self._control = client, control
+        self._why, self._begun = "", 0
+
+    @property
+    def why(self) -> str:
+        """Why it can take none of its tickets, if it has some and has begun none since."""
+        return self._why if self._begun == self._claiming.scheduler.begun else ""
 
     async def watch(self) -> None:
         config, control, claiming = self._config, self._control, self._claiming
@@ -48,6 +54,8 @@ class Idleness:
             begun, wanted = claiming.scheduler.begun, claiming.wanted_while_idle()
             why = await self._reason_to_stay(wanted, ends) if wanted else ""
             self.is_out_of_work = why is None
+            if wanted:
+                self._why, self._begun = why or "", begun
             if why == "" or not await claiming.is_truly_idle() or begun != claiming.scheduler.begun:
                 continue
             if why is None and ends:

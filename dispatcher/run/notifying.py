@@ -14,6 +14,7 @@ from dispatcher.clock import Clock
 from dispatcher.explain.needs import Need, needs_you
 from dispatcher.notify.notices import Event, Notices
 from dispatcher.notify.on_done import OnDone
+from dispatcher.presenting import clock as time_of_day
 from dispatcher.run.checks import Checks
 from dispatcher.run.config import Config
 from dispatcher.run.control import SHUTDOWN_TIMEOUT, Control
@@ -66,8 +67,9 @@ class Notifier:
         self._events_seen, needs = await client.read(lambda source, seen: look(source, seen.now))
         self._notices.note_needs(needs)
 
-    def note_wait(self, wait: Wait | None) -> None:
-        self._notices.note_wait(wait.reason if wait else None, wait.until if wait else None)
+    def note_wait(self, wait: Wait | None, why_idle: str) -> None:
+        until = f", until {time_of_day(round(1000 * wait.until))}" if wait and wait.until else ""
+        self._notices.note_wait(f"Waiting: {wait.reason}{until}" if wait else why_idle)
 
     async def end(self, summary: Summary, client: AsyncClient) -> None:
         has_looked = False

@@ -120,7 +120,7 @@ class Runner:
             if script := self.config.notify:
                 notifier = Notifier(script, self.name, self.launcher, self._workspace, control)
                 await closing.enter_async_context(notifier.delivering(self._prepared.at))
-                self._housekeeping.notify(notifier)
+                self._housekeeping.notify(notifier, self._idleness)
             closing.push_async_callback(control.cancel_background)
             closing.push_async_callback(self._workplace.close)
             if self._on_done is not None:

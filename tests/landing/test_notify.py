@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from events.errors import WarpError
+from dispatcher import Profile, WarpError
 from tests.harness import eventually
 from tests.landing.night import WRITE, once, result, until
 
@@ -38,10 +38,12 @@ def test_a_question_is_told_while_the_run_goes_on_and_its_text_stays_text(night)
     assert events(night) == ["needs_you", "ended", "ended"]
 
 
-def test_a_long_pause_is_told_once_and_so_is_an_interrupted_run(night):
+@pytest.mark.parametrize("others", [[], [Profile(name="small", command=["false"])]])
+def test_a_long_pause_is_told_once_and_so_is_an_interrupted_run(night, others):
     night.add("a")
-    run = night.begin(result(json.dumps({"retry_at": time.time() + 7200})), notify=NOTIFY)
-    night.hears("Waiting out a usage limit")
+    limited = ["sh", "-c", result(json.dumps({"retry_at": time.time() + 7200}))]
+    run = night.begin(agents=[*others, Profile(name="large", command=limited)], notify=NOTIFY)
+    night.hears("which is resting" if others else "Waiting out a usage limit")
 
     def is_told():
         night.clock.ahead += 20
