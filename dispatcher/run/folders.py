@@ -17,10 +17,11 @@ from dispatcher.run.checks import Checks
 from dispatcher.run.config import Config
 from dispatcher.run.control import Control
 from dispatcher.run.journal import Journal
+from dispatcher.run.policy import goes_on
 from dispatcher.run.process.command import Command
 from dispatcher.run.verdict import Passed, Rejected, Verdict
 from dispatcher.run.waiting import wait_out
-from events.attempts import Repair
+from events.attempts import Attempt, Repair
 from events.errors import BadInput, WarpError
 from events.replies import Claim
 
@@ -43,11 +44,13 @@ class Folders:
 
     async def check_fails(self, claim: Claim, command: Command) -> bool:
         command.directory.mkdir(parents=True, exist_ok=True)
-        return isinstance(await self._checks.verify(command, None, claim.check), Rejected)
+        checking = partial(self._checks.verify, command, None, claim.check)
+        return isinstance(await wait_out(checking, self._control), Rejected)
 
     def checkout(self, journal: Journal) -> "Folder":
         directory = self._config.directory(journal.worker)
-        return Folder(directory, self._config.verify, self._checks, self._control, journal)
+        earlier = _unfinished(journal.claim) if len(self.folders) == 1 else None
+        return Folder(directory, earlier, self._config.verify, self._checks, self._control, journal)
 
     async def catch_up(self) -> None:
         """There is no branch to keep up with."""
@@ -60,22 +63,31 @@ class Folders:
 
 
 class Folder:
-    """The work stays where it was made, so nothing has to be laid out, kept or cleared away."""
+    """The work stays where it was made, so nothing has to be laid out, kept or cleared away.
+
+    `earlier` is the attempt that left unfinished work on the ticket here.
+    """
 
     def __init__(
         self,
         directory: Path,
+        earlier: Attempt | None,
         verify: str | None,
         checks: Checks,
         control: Control,
         journal: Journal,
     ) -> None:
-        self._directory, self._verify = directory, verify
+        self._directory, self._earlier, self._verify = directory, earlier, verify
         self._checks, self._control, self._journal = checks, control, journal
 
     async def open(self) -> Files:
         self._directory.mkdir(parents=True, exist_ok=True)
-        return Files(directory=self._directory, scratch=self._in_a_copy)
+        return Files(
+            directory=self._directory,
+            repair=self._earlier.repair if self._earlier else None,
+            earlier_work=self._earlier is not None,
+            scratch=self._in_a_copy,
+        )
 
     async def _in_a_copy(self, step: Callable[[Path], Awaitable[None]]) -> None:
         """Nothing here may be reset: the user, or another job, can be editing these files."""
@@ -106,6 +118,12 @@ class Folder:
 
     def vacate(self) -> None:
         pass
+
+
+def _unfinished(claim: Claim) -> Attempt | None:
+    """Only an attempt in which a run started an agent has a profile, and `kept` work is in git."""
+    last = next((each for each in reversed(claim.attempts) if each.profile), None)
+    return last if last and goes_on(last) and not last.kept else None
 
 
 def _check_out(folder: Path, shared: Path) -> None:

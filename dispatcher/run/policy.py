@@ -16,7 +16,7 @@ from msgspec import Struct
 from dispatcher.clock import delay
 from dispatcher.run.config import flag
 from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Stopped, Unavailable, Verdict
-from events.attempts import BudgetLimit, NewTicket, Outcome, Repair, RepairCause, Report
+from events.attempts import Attempt, BudgetLimit, NewTicket, Outcome, Repair, RepairCause, Report
 
 LONGEST_OUTAGE = 6 * 3600.0
 _LAST_CHANCE = 3.0  # for a run that is ending: a lock that git holds is soon let go
@@ -88,6 +88,12 @@ def pause_after(
 def stop_for(limit: BudgetLimit) -> Stopped:
     """No failure is counted, and the ticket's next attempt goes on from the work."""
     return Stopped(Outcome.RETURNED, Report(reason=f"{flag(limit)} was reached", stopped_by=limit))
+
+
+def goes_on(attempt: Attempt) -> bool:
+    """Whether the ticket's next attempt starts from this one's unfinished work."""
+    is_handed_back = attempt.outcome is Outcome.RETURNED and not attempt.forced
+    return is_handed_back or attempt.outcome in (Outcome.SPLIT, Outcome.DEFERRED, Outcome.ASKED)
 
 
 def refusal(outcomes: Mapping[str, int]) -> Stopped | None:

@@ -32,6 +32,16 @@ def test_no_repair_starts_past_the_limit_and_the_next_run_makes_it(night, repo):
     assert repo.landed() == ["a", "b"]
 
 
+def test_without_land_the_next_run_makes_the_stopped_repair_too(night):
+    night.add("a")
+    agent = costing(4, f'{WRITE}; echo $WARP_EARLIER_WORK >> "$HERE/earlier"')
+    options = {"land": None, "verify": MENDED_BY_THE_THIRD, "repairs": 2}
+
+    assert night.run(agent, max_cost=5, **options).ended == "max_cost"
+    assert night.run(agent, **options).ok
+    assert (night.lines(), night.lines("earlier")) == (["a", "a verify", "a verify"], list("011"))
+
+
 def test_a_repair_waits_for_agents_that_have_yet_to_say_what_they_spent(night):
     night.add(*"abcdefgh")
     go = '[ -e "$HERE/go" ]'

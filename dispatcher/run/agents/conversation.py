@@ -381,7 +381,8 @@ class ProgramConversation:
             self._turn_to_prime.close()
 
     async def _worked(self, view: View) -> bool:
-        if self._request.earlier_work and not self._request.repair:  # it may have needed no more
+        # It may have needed no more. Only with --land is it certain that there is earlier work.
+        if self._setting.config.land and self._request.earlier_work and not self._request.repair:
             return True
         if not view.commit:
             return any(each.edited for each in self._answers)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Sequence
 
 from dispatcher.git.kept import Kept, stem_for
+from dispatcher.run.policy import goes_on
 from events.attempts import Attempt, Outcome
 from events.values import TicketId
 
@@ -46,15 +47,9 @@ class History:
             work = by_ref.get(self.ref_for(attempt.token))
             if attempt.outcome is Outcome.FAILED:
                 found = [each for each in found if not each[1].finished]
-            elif work is not None and (work.finished or _goes_on(attempt)):
+            elif work is not None and (work.finished or goes_on(attempt)):
                 found.append((attempt, work))
         return found
-
-
-def _goes_on(attempt: Attempt) -> bool:
-    """A run hands an attempt back, unforced, when it cannot wait for the branch any longer."""
-    is_handed_back = attempt.outcome is Outcome.RETURNED and not attempt.forced
-    return is_handed_back or attempt.outcome in (Outcome.SPLIT, Outcome.DEFERRED, Outcome.ASKED)
 
 
 def _digest(*words: str) -> str:
