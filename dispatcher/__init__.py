@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from dispatcher.fleet.placement import Placement as Placement
     from dispatcher.fleet.runtime import Runtime as Runtime
     from dispatcher.fleet.supervision import Supervisor as Supervisor
+    from dispatcher.run.profiles import Profile as Profile
     from events.errors import BadInput as BadInput
     from events.errors import Refused as Refused
     from events.errors import Unreachable as Unreachable
@@ -24,6 +25,7 @@ _HOMES = {
     "Claim": "events.replies",
     "Client": "dispatcher.client.sync_client",
     "Placement": "dispatcher.fleet.placement",
+    "Profile": "dispatcher.run.profiles",
     "Refused": "events.errors",
     "Runtime": "dispatcher.fleet.runtime",
     "Supervisor": "dispatcher.fleet.supervision",

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from dispatcher.run.profiles import Profile, Program
+from dispatcher.run.profiles import Account, Profile, Unlisted
 from events.errors import WarpError
 from events.values import NO_FILTERS, Caller, Filters
 
@@ -42,15 +42,15 @@ class Agent:
         return self.caller.agent
 
     @property
-    def program(self) -> Program:
-        return self.profile.program
+    def account(self) -> Account:
+        return self.profile.account
 
 
 def profile_for(driver: str | None, words: Sequence[str], name: str = "") -> Profile:
     """For an agent that is named by flags: a driver and its program's words, or else a command."""
     if driver is None:
-        return Profile(name=name or os.path.basename(words[0]), command=startable(words))
-    return Profile(name=name or driver, driver=driver, args=tuple(words))
+        return Unlisted(name=name or os.path.basename(words[0]), command=startable(words))
+    return Unlisted(name=name or driver, driver=driver, args=tuple(words))
 
 
 def with_programs_found(profiles: Sequence[Profile]) -> list[Profile]:

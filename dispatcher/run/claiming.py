@@ -123,11 +123,11 @@ class Claiming:
                 with contextlib.suppress(Refused):
                     take = Take(agent.caller, ticket, self._lease, supervised=True)
                     return cast(Claim, await client.send(take))
-            elif gate.is_in_outage(agent.program):
+            elif gate.is_in_outage(agent.account):
                 gate.found_nothing_untried(agent)
             if is_suspect and worker is not None:
                 gate.put_off(worker)
-            if ticket is not None or is_suspect or gate.hopeless(agent.program):
+            if ticket is not None or is_suspect or gate.hopeless(agent.account):
                 self._leave(agent)
                 await asyncio.sleep(_PAUSE)
                 return None

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -26,6 +27,7 @@ DRIVERS = ("claude", "codex", "acp")
 CONTEXTS = get_args(Strategy)
 SETTINGS_FILE = "warp.toml"
 _USUAL_REPAIRS = 2
+_FIELD_FOR = {"jobs": "workers", "with": "driver", "for": "duration"}
 _NEED_LAND = (
     *("setup", "review", "review_with", "verify_jobs", "retries", "allow_red"),
     *("guard", "tests", "test_files", "check_files", "allow_blind"),
@@ -101,6 +103,10 @@ class Config(Struct, frozen=True, kw_only=True):
     def from_keywords(cls, **given: Any) -> "Config":
         """The options that say how to read the backlog may stand among the others."""
         reading = {name: given.pop(name) for name in Options.__struct_fields__ if name in given}
+        known = (*cls.__struct_fields__, *Options.__struct_fields__)
+        for name in given.keys() - known:
+            [nearest] = get_close_matches(_FIELD_FOR.get(name, name), known, n=1, cutoff=0)
+            raise _bad(f"There is no option {name!r}.", f"The nearest is {nearest}.")
         given.setdefault("reading", Options(**reading))
         return cls(**given)
 
@@ -130,6 +136,10 @@ class Config(Struct, frozen=True, kw_only=True):
             raise _bad(f"{flag} means nothing to a plain command.", "Name a driver with --with.")
 
     def _check_agents(self) -> None:
+        if not all(isinstance(each, Profile) for each in self.agents):
+            raise _bad("agents is a list of Profile.", 'Write [Profile(name="a", driver="codex")].')
+        if self.agents and self.driver:
+            raise _bad("driver and agents both say who works.", "Keep one of them.")
         names = [each.name for each in self.agents]
         for each in self.agents:
             check_name("agent's name", each.name)

@@ -1,4 +1,4 @@
-"""How each program, agent and worker has been doing, and so who may claim now. There is no I/O."""
+"""How each account, agent and worker has been doing, and so who may claim now. There is no I/O."""
 
 import math
 from collections import defaultdict
@@ -12,18 +12,17 @@ from dispatcher.run.budget import Budget
 from dispatcher.run.config import Config
 from dispatcher.run.control import Control
 from dispatcher.run.policy import LONGEST_OUTAGE
-from dispatcher.run.profiles import Profile, Program
+from dispatcher.run.profiles import Account, Profile
 from dispatcher.run.results import Result
 from events.values import TicketId
 
 FAILURES_IN_A_ROW = 3
 """So many different tickets, failing with no success between, put the blame on the command."""
-_SOON = 5.0  # when a wait has no known end
 _TRIAL = 60.0  # an attempt that has run for so long without a deferral is being served
 
 
 class Health:
-    """What has gone wrong with a program, an agent or a worker since it last worked."""
+    """What has gone wrong with an account, an agent or a worker since it last worked."""
 
     def __init__(self) -> None:
         self.has_worked = False
@@ -96,7 +95,7 @@ class Wait(Struct, frozen=True):
 
 
 class Gate:
-    """Failures count against the program, for an outage, and against the worker, which is then
+    """Failures count against the account, for an outage, and against the worker, which is then
     *suspect*. In a fleet, it is for a supervisor to deal with an agent that never works."""
 
     def __init__(
@@ -108,8 +107,8 @@ class Gate:
         self._agents, self._control, self._is_fleet = agents, control, is_fleet
         self._now = control.clock.now
         self._longest_outage = LONGEST_OUTAGE if config.duration is None else math.inf
-        self._retired: set[Program] = set()
-        self._health: dict[Program | Agent | int, Health] = defaultdict(Health)
+        self._retired: set[Account] = set()
+        self._health: dict[Account | Agent | int, Health] = defaultdict(Health)
 
     def admit(self, agent: Agent, busy: Collection[Agent]) -> Profile | None:
         """The first of its list that could work now, if it may ask for a ticket.
@@ -124,35 +123,36 @@ class Gate:
         return next((each for each in self.in_use(agent) if each.name not in away), None)
 
     def in_use(self, agent: Agent) -> list[Profile]:
-        return [each for each in agent.profiles if each.program not in self._retired]
+        return [each for each in agent.profiles if each.account not in self._retired]
 
     def away(self, agent: Agent, busy: Collection[Agent]) -> dict[str, str]:
         """By name, why those of its list cannot work now."""
         now, found = self._now(), {}
         for profile in agent.profiles:
-            program, health = profile.program, self._health[profile.program]
-            alike = [other for other in busy if other.program == program and other is not agent]
+            account, health = profile.account, self._health[profile.account]
+            alike = [other for other in busy if other.account == account and other is not agent]
             began = [other.began if other.activity == "working" else now for other in alike]
-            may_probe = not alike and now >= health.probe_at and not self.hopeless(program)
-            if self.is_in_outage(program) and not may_probe:
+            may_probe = not alike and now >= health.probe_at and not self.hopeless(account)
+            if self.is_in_outage(account) and not may_probe:
                 found[profile.name] = "keeps failing"
             elif health.is_limited(now, began):
                 found[profile.name] = "is at a usage limit"
         return found
 
     def back_at(self, profile: Profile) -> float:
-        """When one that is away is next worth asking about."""
-        health, now = self._health[profile.program], self._now()
+        """When one that is away is next worth asking about. If it is back sooner, the roster
+        takes the ticket out of its rest."""
+        health, now = self._health[profile.account], self._now()
         known = max(health.limited_until, health.probe_at)
-        return known if known > now else now + _SOON
+        return known if known > now else now + _TRIAL
 
-    def learn_of_limit(self, program: Program, until: float) -> None:
-        health = self._health[program]
+    def learn_of_limit(self, account: Account, until: float) -> None:
+        health = self._health[account]
         health.limited_until = max(health.limited_until, until)
 
-    def retire(self, program: Program) -> None:
+    def retire(self, account: Account) -> None:
         """An agent stays down once none of its list is left that takes any ticket."""
-        self._retired.add(program)
+        self._retired.add(account)
         for agent in self._agents:
             agent.down |= all(each.only_checked for each in self.in_use(agent))
 
@@ -174,48 +174,48 @@ class Gate:
 
     def served(self, agent: Agent) -> None:
         """The provider is answering this agent."""
-        self._health[agent.program].serve(agent.began)
+        self._health[agent.account].serve(agent.began)
 
     def worked(self, agent: Agent, worker: int) -> None:
         """The agent did its part, whatever the checks will say."""
         self.served(agent)
-        for health in (self._health[agent.program], self._health[agent], self._health[worker]):
+        for health in (self._health[agent.account], self._health[agent], self._health[worker]):
             health.work()
         self._control.changed.set()
 
     def deferred(self, agent: Agent, retry_at: float | None) -> float:
         """Returns when to try again."""
         self._control.changed.set()
-        return self._health[agent.program].defer(agent.began, self._now(), retry_at)
+        return self._health[agent.account].defer(agent.began, self._now(), retry_at)
 
     def failed(self, agent: Agent, result: Result) -> None:
         """The agent itself failed. A failed check is not reported here."""
-        worker = [] if self.is_in_outage(agent.program) else [self._health[result.worker]]
-        for health in (self._health[agent.program], self._health[agent], *worker):
+        worker = [] if self.is_in_outage(agent.account) else [self._health[result.worker]]
+        for health in (self._health[agent.account], self._health[agent], *worker):
             health.fail(result, agent.began, self._now())
 
     def found_nothing_untried(self, agent: Agent) -> None:
-        self._health[agent.program].is_conclusive = True
+        self._health[agent.account].is_conclusive = True
 
-    def is_in_outage(self, program: Program) -> bool:
-        if not self._health[program].is_failing:
+    def is_in_outage(self, account: Account) -> bool:
+        if not self._health[account].is_failing:
             return False
-        alike = (self._health[each] for each in self._users_of(program))
+        alike = (self._health[each] for each in self._users_of(account))
         return not self._is_fleet or any(each.has_worked and each.failures for each in alike)
 
     def wants_untried(self, agent: Agent) -> bool:
         """Whether only a ticket that has not failed can show if the command is to blame."""
-        return self._health[agent.program].persists
+        return self._health[agent.account].persists
 
-    def hopeless(self, program: Program) -> list[Result]:
+    def hopeless(self, account: Account) -> list[Result]:
         """The failures of an outage that is not worth probing, or is no longer.
 
         A fourth job would have been under way with a fourth ticket. If a budget or a blocker held
         it back, it still gets its try.
         """
-        if not self.is_in_outage(program):
+        if not self.is_in_outage(account):
             return []
-        health = self._health[program]
+        health = self._health[account]
         if health.has_worked:
             is_hopeless = self._now() - health.failing_since > self._longest_outage
         else:
@@ -240,21 +240,21 @@ class Gate:
             return Wait(self._control.pauses[0])
         now, lists = self._now(), [self.in_use(each) for each in self._agents if not each.down]
         # While one of a list can work, its agent is not waiting.
-        programs = {
-            each.program
+        accounts = {
+            each.account
             for profiles in lists
-            if all(self._is_waiting(each.program, now) for each in profiles)
+            if all(self._is_waiting(each.account, now) for each in profiles)
             for each in profiles
         }
-        table = [self._health[program] for program in programs]
+        table = [self._health[account] for account in accounts]
         if limits := [each.limited_until for each in table if each.limited_until > now]:
             return Wait("a usage limit", min(limits))
         return Wait("an outage", min(each.probe_at for each in table)) if table else None
 
-    def _is_waiting(self, program: Program, now: float) -> bool:
-        health = self._health[program]
-        is_out = self.is_in_outage(program) and health.has_worked and health.probe_at > now
+    def _is_waiting(self, account: Account, now: float) -> bool:
+        health = self._health[account]
+        is_out = self.is_in_outage(account) and health.has_worked and health.probe_at > now
         return is_out or health.limited_until > now
 
-    def _users_of(self, program: Program) -> list[Agent]:
-        return [it for it in self._agents if any(each.program == program for each in it.profiles)]
+    def _users_of(self, account: Account) -> list[Agent]:
+        return [it for it in self._agents if any(each.account == account for each in it.profiles)]

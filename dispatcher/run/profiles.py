@@ -5,13 +5,18 @@ If all of those have failed it, it goes to the first that is not `only-checked`.
 """
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from msgspec import Struct, field
+from msgspec.structs import force_setattr
 
 from events.attempts import Attempt, Outcome
+from events.errors import BadInput
 
 Program = tuple[str | None, tuple[str, ...]]
-"""A driver and its words. Agents with the same one meet the same usage limits and outages."""
+"""A driver and its words."""
+Account = tuple[Program, str]
+"""Agents with the same one meet the same usage limits and outages."""
 
 
 class Profile(Struct, frozen=True, kw_only=True, rename="kebab", forbid_unknown_fields=True):
@@ -24,9 +29,28 @@ class Profile(Struct, frozen=True, kw_only=True, rename="kebab", forbid_unknown_
     only_checked: bool = False
     repairs: int | None = None
 
+    def __post_init__(self) -> None:
+        for name in ("args", "command"):
+            if isinstance(words := getattr(self, name), str | Path):
+                raise BadInput("bad_input", f"The {name} of {self.name} must be a list of words.")
+            force_setattr(self, name, tuple(map(str, words)))
+
     @property
     def program(self) -> Program:
         return self.driver, self.args if self.driver else self.command
+
+    @property
+    def account(self) -> Account:
+        """One script may stand for several agents of a list, since it is told which it is."""
+        return self.program, "" if self.driver else self.name
+
+
+class Unlisted(Profile, frozen=True):
+    """Named by flags or by a fleet, where many agents that run one command are alike."""
+
+    @property
+    def account(self) -> Account:
+        return self.program, ""
 
 
 class Past(Struct, frozen=True):

@@ -78,7 +78,7 @@ class Roster:
         for _, attempt, _ in resting:  # an earlier run may have met the limit
             for profile in agent.profiles:
                 if profile.name == attempt.profile and attempt.retry_at:
-                    self._gate.learn_of_limit(profile.program, attempt.retry_at / 1000)
+                    self._gate.learn_of_limit(profile.account, attempt.retry_at / 1000)
         takeable = (id for id, _, past in resting if not self._assign(agent, past, busy).must_wait)
         return next(takeable, None)
 

@@ -44,7 +44,7 @@ class Tally:
         self.results: list[Result] = []
         self.counts = Counter[str](done=0, failed=0)
         self.outcomes: dict[TicketId, Counter[str]] = defaultdict(Counter)
-        self.failed: dict[TicketId, Result] = {}  # those that this run has not finished since
+        self.failed: dict[TicketId, Result] = {}  # those that have got no further since
         self._agents, self._gate, self._control = agents, gate, control
         self._supervision = supervision
 
@@ -55,7 +55,7 @@ class Tally:
         self.outcomes[result.id][result.outcome] += 1
         if result.outcome == "failed":
             self.failed[result.id] = result
-        elif result.outcome == "done":
+        elif result.outcome in ("done", "asked", "split") or journal.report.stopped_by:
             self.failed.pop(result.id, None)
         is_whole = journal.has_worked and result.outcome in ("done", "failed")
         blind = self._gate.budget.close(journal.tab, is_whole)
@@ -75,11 +75,11 @@ class Tally:
             each.down |= not self._gate.workers_for(each)
 
     def give_up_hopeless(self, working: Collection[Agent]) -> None:
-        """Stop a program's agents, once its tickets under way have ended without a success."""
+        """Stop an account's agents, once its tickets under way have ended without a success."""
         gate = self._gate
         for profile in {it for each in self._agents if not each.down for it in gate.in_use(each)}:
-            failures = gate.hopeless(profile.program)
-            if failures and not any(each.program == profile.program for each in working):
+            failures = gate.hopeless(profile.account)
+            if failures and not any(each.account == profile.account for each in working):
                 tickets = _some([each.id for each in failures])
                 self._retire(profile, f"{nothing_succeeds(tickets)}. {last_failure(failures[-1])}")
 
@@ -94,9 +94,9 @@ class Tally:
         gate, supervision = self._gate, self._supervision
         was_suspect = gate.is_suspect(agent, result.worker)
         gate.failed(agent, result)
-        if supervision and gate.is_in_outage(agent.program):
+        if supervision and gate.is_in_outage(agent.account):
             for each in self._agents:
-                if gate.is_in_outage(each.program):
+                if gate.is_in_outage(each.account):
                     supervision.excuse(each)
         elif supervision and not was_suspect and (why := supervision.failed(agent, result)):
             self._put_down(agent, why)
@@ -129,9 +129,9 @@ class Tally:
         self._control.complain(why)
 
     def _retire(self, profile: Profile, why: str) -> None:
-        """No job runs its program again. Those that have others go on with them."""
+        """No job uses its account again. Those that have others go on with them."""
         users = [each for each in self._agents if profile in self._gate.in_use(each)]
-        self._gate.retire(profile.program)
+        self._gate.retire(profile.account)
         if users:
             self._control.complain(why)
         if not all(each.down for each in users):

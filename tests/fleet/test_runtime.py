@@ -141,7 +141,7 @@ def test_a_driver_takes_the_arguments_as_words_for_its_program(project):
     spawn_declared(runtime, fleet, project.folder, ["--x"])
     program = ("claude", ("--model", "a/b", "--x"))
     agents = runtime.runner.agents
-    assert [(each.name, each.program) for each in agents] == [("a-0", program), ("a-1", program)]
+    assert [(it.name, it.profile.program) for it in agents] == [("a-0", program), ("a-1", program)]
 
 
 def test_an_idle_worker_steals_an_elastic_agent_whose_worker_is_taken(project):

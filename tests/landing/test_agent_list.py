@@ -5,15 +5,15 @@ import time
 
 import pytest
 
-from dispatcher.run.profiles import Profile
+from dispatcher import BadInput, Profile, Runtime
 from tests.harness import eventually
-from tests.landing.night import WRITE, once, result
+from tests.landing.night import WRITE, once, result, together
 
 SAY = 'echo "$WARP_PROFILE $WARP_TICKET" >> "$HERE/seen"'
 
 
 def agent(name, script=WRITE, **options):
-    return Profile(name=name, command=("sh", "-c", f"{SAY}; {script}", name), **options)
+    return Profile(name=name, command=("sh", "-c", f"{SAY}; {script}"), **options)
 
 
 def limit(seconds=3600):
@@ -78,6 +78,11 @@ def test_a_ticket_that_all_have_failed_is_parked(night):
     assert (night.lines(), night.queue.show("a").status) == (["one a", "two a"], "parked")
 
 
+def test_a_failure_is_no_problem_once_the_next_agent_has_asked(night):
+    night.add("a")
+    assert night.run(agents=[agent("one", "exit 1"), agent("two", result('{"question": "?"}'))]).ok
+
+
 def test_an_answered_ticket_goes_back_to_its_own_agent(night):
     night.add("a")
     asks = result('{"question": "Which?"}')
@@ -123,3 +128,50 @@ def test_each_agent_has_a_context_of_its_own(night):
 
     assert night.run(agents=[first, agent("second", script)]).ok
     assert night.lines("warm") == ["0", "0", "1 second"]
+
+
+def test_a_runtime_takes_a_list_in_which_one_script_is_two_agents(night, repo):
+    night.add("a")
+    script = ["sh", "-c", f"{SAY}; {WRITE}; [ $WARP_PROFILE = large ] || {limit()}"]
+    agents = [Profile(name=name, command=script) for name in ("small", "large")]
+    runtime = Runtime(agents=agents, land="night", verify="true", until_empty=True, duration=60)
+    runtime.spawn("job")
+
+    assert runtime.run().ended == "empty"
+    assert (night.lines(), repo.read("a.txt")) == (["small a", "large a"], "a\na")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (lambda: {"agents": [{"name": "a"}]}, "a list of Profile"),
+        (lambda: {"agents": [Profile(name="a", command="./agent.sh")]}, "a list of words"),
+        (lambda: {"agents": [agent("a")], "driver": "codex"}, "both say who works"),
+        (lambda: {"jobs": 2}, "The nearest is workers"),
+    ],
+)
+def test_a_runtime_says_what_is_wrong_with_its_options(options, words):
+    with pytest.raises(BadInput, match=words):
+        Runtime(**options())
+
+
+@pytest.mark.parametrize("land", ["night", None])
+def test_a_check_that_is_unavailable_is_waited_for_before_an_agent_is_chosen(night, land):
+    night.add("a")
+    night.warp("edit", "a", "--check", f"! {once('away')} || exit 75; test -e a.txt")
+    agents = [agent("small", only_checked=True), agent("large")]
+
+    assert night.hurry(night.begin(agents=agents, land=land)).ok
+    assert night.lines() == ["small a"]
+
+
+def test_tickets_are_not_claimed_over_and_over_while_their_agent_is_on_trial(night):
+    night.add(*"ab")
+    both = f"{together(2)}; [ $(wc -l < $HERE/seen) -gt 2 ] || exit 75; sleep 600"
+    night.begin(agents=[agent("small", only_checked=True), agent("large", both)], jobs=2)
+
+    def rests():
+        attempts = (*night.attempts("a"), *night.attempts("b"))
+        return [it.retry_at - it.ended_at for it in attempts if not it.profile]
+
+    eventually(lambda: max(rests(), default=0) > 30_000, 20)

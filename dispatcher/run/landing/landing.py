@@ -21,7 +21,7 @@ from dispatcher.git.worktree import Worktree
 from dispatcher.presenting import counted
 from dispatcher.run.agent import Agent
 from dispatcher.run.backlog import Backlog
-from dispatcher.run.checks import Checks
+from dispatcher.run.checks import Checked, Checks
 from dispatcher.run.config import Config
 from dispatcher.run.control import Control
 from dispatcher.run.evidence.variants import Variant
@@ -111,11 +111,15 @@ class Landing:
 
     async def check_fails(self, claim: Claim, command: Command) -> bool:
         assert self._shared is not None
-        lab, tip = self._shared.lab, await self._shared.target.read()
-        if isinstance(tip, Broken):
+        lab, target = self._shared.lab, self._shared.target
+        if isinstance(tip := await target.read(), Broken):
             return False
-        async with lab.blame.slots.one():
-            verdict = await lab.run(Variant(tip, {}), tip, claim.check, command)
+
+        async def check() -> Checked:
+            async with lab.blame.slots.one():
+                return await lab.run(Variant(tip, {}), tip, claim.check, command)
+
+        verdict = await target.patiently(check)
         return isinstance(verdict, Rejected) and verdict.cause is None  # and not its set-up
 
     def checkout(self, journal: Journal) -> WorktreeCheckout:
