@@ -11,6 +11,7 @@ from dispatcher.presenting import jsonable, to_json
 from dispatcher.run import policy
 from dispatcher.run.agents.answer import ask
 from dispatcher.run.agents.driver import Conversation, Request, Scratch
+from dispatcher.run.budget import Spending
 from dispatcher.run.checks import unless_disk_is_full
 from dispatcher.run.journal import Journal
 from dispatcher.run.process.command import Command
@@ -111,7 +112,7 @@ async def work(
             if isinstance(answer, Rejected):
                 return unless_disk_is_full(answer, request.command)
             if not isinstance(answer, Passed):
-                return answer or _timed_out(journal, terms.timeout)
+                return answer or await _timed_out(journal, terms.timeout)
         made |= {files.repair.cause} if files.repair else set()
         journal.record(repair=None)
         verdict = await checkout.land(request.command)
@@ -128,7 +129,9 @@ async def work(
     return files
 
 
-def _timed_out(journal: Journal, timeout: float) -> Rejected:
+async def _timed_out(journal: Journal, timeout: float) -> Rejected:
+    _, said = await journal.said()  # it may have given its cost to `warp complete`
+    journal.spend(Spending.of(said).corrected_by(journal.tab.step))
     return Rejected(f"timed out after {spell_duration(round(1000 * timeout))}", journal.log.end())
 
 

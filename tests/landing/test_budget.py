@@ -144,3 +144,13 @@ def test_kill_9_loses_no_cost(night, when):
 
     assert night.run(WRITE).ok
     assert reported(night) == 7
+
+
+def test_a_cost_given_to_warp_complete_counts_though_the_agent_times_out(night):
+    night.add("a")
+    warp = night.shell.programs / "warp"
+    run = night.begin(f'{warp} complete --cost-usd 7; touch "$HERE/said"; sleep 600', timeout=500)
+    eventually((night.folder / "said").exists, 60)
+    night.clock.ahead += 501
+
+    assert run.result(60).spent["cost_usd"] == reported(night) == 7
