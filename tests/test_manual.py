@@ -206,6 +206,14 @@ def test_the_commands_page_has_every_command_and_only_flags_that_exist():
     assert [word for usage in usages for word in unknown_words(f"warp {usage}")] == []
 
 
+def test_the_commands_page_has_every_flag():
+    documented = set(re.findall(r"--[a-z-]+", " ".join(Page("docs/commands.md").spans())))
+    names = [name for section in COMMANDS.values() for name in section]
+    options = [each for name in names for each in warp.get_command(None, name).params]
+    flags = {flag for each in options for flag in each.opts if flag.startswith("--")}
+    assert flags - documented == set()
+
+
 def test_the_formats_page_names_every_event_and_its_fields():
     page = Page("docs/formats.md")
     table = page.text.partition("| type | fields |")[2].splitlines()[2:]
