@@ -9,11 +9,12 @@ from dispatcher.cancelling import unless
 from dispatcher.doctor import low_disk
 from dispatcher.run.config import Config
 from dispatcher.run.control import Control
+from dispatcher.run.policy import undecided
 from dispatcher.run.process.command import Command
 from dispatcher.run.process.failing_line import failure_reason
 from dispatcher.run.process.launcher import Launcher
 from dispatcher.run.time_limits import TimeLimits
-from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Unavailable
+from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Unavailable, Verdict
 from events.attempts import RepairCause
 from events.times import roughly
 
@@ -57,11 +58,13 @@ class Checks:
         verdict = await self.check(OWN_CHECK, command.in_shell(own_check), "verify")
         return replace(verdict, is_own_check=True) if isinstance(verdict, Rejected) else verdict
 
-    async def review(self, command: Command) -> Checked | Broken:
+    async def review(self, command: Command) -> Verdict:
         """Nothing has tried a reviewer before the first ticket, so it may be mistyped."""
         verdict = await self.check("--review", command, "review")
         if isinstance(verdict, Rejected) and verdict.status in _CANNOT_START:
             return Broken("run", f"The reviewer cannot start: {verdict.reason}")
+        if isinstance(verdict, Rejected) and verdict.status is None:  # it hung
+            return undecided(verdict.reason)
         return verdict
 
     async def chore(self, name: str, command: Command, cause: RepairCause | None = None) -> Checked:

@@ -90,6 +90,14 @@ def stop_for(limit: BudgetLimit) -> Stopped:
     return Stopped(Outcome.RETURNED, Report(reason=f"{flag(limit)} was reached", stopped_by=limit))
 
 
+def undecided(why: str) -> Stopped:
+    """No failure is counted, and the finished work is kept."""
+    question = (
+        f"The reviewer gave no verdict. Reopen it with no note for another review. Why: {why}"
+    )
+    return Stopped(Outcome.ASKED, Report(question=question))
+
+
 def goes_on(attempt: Attempt) -> bool:
     """Whether the ticket's next attempt starts from this one's unfinished work."""
     is_handed_back = attempt.outcome is Outcome.RETURNED and not attempt.forced

@@ -156,6 +156,19 @@ def test_a_reviewer_that_cannot_start_stops_the_run_and_the_next_lands_the_work(
     assert night.lines() == repo.landed() == list("abc")
 
 
+def test_a_reviewer_that_hangs_costs_no_repair(night, repo):
+    night.add("a")
+    run = night.begin(f"{LOG}; {WRITE}", review='touch "$HERE/hangs"; sleep 600')
+    eventually((night.folder / "hangs").exists, 60)
+    night.clock.ahead += 3601
+    run.result(60)
+    assert night.outcomes("a") == ["asked"]
+
+    night.warp("reopen", "a")
+    assert night.run(f"{LOG}; {WRITE}", review="true").ok
+    assert (night.lines(), repo.landed()) == (["a"], ["a"])
+
+
 def test_a_locked_signing_key_only_waits(night, repo):
     key = night.folder / "key"
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)

@@ -19,10 +19,11 @@ from dispatcher.run.agents.transcript import Transcript
 from dispatcher.run.agents.trouble import Cause
 from dispatcher.run.budget import Spending
 from dispatcher.run.journal import Journal
+from dispatcher.run.policy import undecided
 from dispatcher.run.process.command import Command
-from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Stopped, Unavailable, Verdict
+from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Unavailable, Verdict
 from dispatcher.secrets import MaskedStream
-from events.attempts import Outcome, Report, Usage
+from events.attempts import Usage
 
 _DIFF_BYTES = 100 * 1024
 _UNKNOWN_COST = "What the reviewer spends is not known, so --max-cost needs --max-tokens too"
@@ -56,7 +57,7 @@ class AgentReviewer:
                 return Broken("run", _UNKNOWN_COST)
         elif spent.cost_usd:
             journal.log.say(f"the review cost ${spent.cost_usd:,.2f}")
-        return verdict or _undecided("it ran past --timeout")
+        return verdict or undecided("it ran past --timeout")
 
     def _first_prompt(self, work: Work, journal: Journal) -> str:
         values = asdict(journal.claim) | {"base": work.base, "no_change": journal.report.no_change}
@@ -84,7 +85,7 @@ class AgentReviewer:
             return verdict
         said = second.last_message or first.last_message or "nothing"
         if first.has_counted_tokens or second.has_counted_tokens:
-            return _undecided(f"it said: {said}")
+            return undecided(f"it said: {said}")
         # Some agents give a rate limit as their last message.
         return Unavailable(Away.SERVICE, f"the reviewer's model may not have answered: {said}")
 
@@ -118,7 +119,7 @@ def _verdict_of(transcript: Transcript, journal: Journal) -> Verdict | None:
             return replace(away, away=Away.SERVICE)
         case Broken(_, reason):
             return Broken("run", reason[0].upper() + reason[1:])
-    return _undecided(transcript.trouble.message)
+    return undecided(transcript.trouble.message)
 
 
 def read_verdict(message: str) -> Passed | Rejected | None:
@@ -131,11 +132,3 @@ def read_verdict(message: str) -> Passed | Rejected | None:
     if status != "reject" or not why:
         return None
     return Rejected(f"the reviewer rejected it: {why.splitlines()[0]}", why, "review")
-
-
-def _undecided(why: str) -> Stopped:
-    """No failure is counted, and the finished work is kept."""
-    question = (
-        f"The reviewer gave no verdict. Reopen it with no note for another review. Why: {why}"
-    )
-    return Stopped(Outcome.ASKED, Report(question=question))
