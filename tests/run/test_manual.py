@@ -79,7 +79,7 @@ def test_the_printed_host_program_works_the_tickets_of_its_agents(project):
     shutil.copytree(ROOT / "examples" / "fleet" / "agents", project.folder / "agents")
     for label in ("code", "docs", "other"):
         project.queue.add(label, labels=label)
-    program = example("fleet-runtime", "Runtime(", "python")
+    program = example("fleet-runtime", "Supervisor(", "python")
     project.shell.run("-c", program, program=sys.executable, env={"EXAMPLE_PAUSE": "0"})
     assert done(project) == ["code", "docs"]
     assert project.lines("wt/1/site.cache") == ["docs"]
