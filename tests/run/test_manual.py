@@ -47,12 +47,12 @@ def repo(project):
 @pytest.mark.parametrize(
     ("page", "containing", "finished"),
     [
-        ("running", "--until-empty", ["1", "2"]),
+        ("running", "--until-empty", ["1"]),
         ("recipes", "shell-loop", ["1"]),
     ],
 )
 def test_a_printed_run_works_its_tickets(project, repo, page, containing, finished):
-    repo(example(page, containing).replace("--for 8h", "--for 8h --until-empty"))
+    repo(example(page, containing))
     assert done(project) == finished
 
 
