@@ -97,6 +97,13 @@ def test_a_repository_with_no_settings_is_given_some_to_start_from(machine, chec
     ]
 
 
+def test_a_manifests_test_settings_are_named_with_the_check_files(machine, tmp_path):
+    machine.shell.cwd = tmp_path / "project"
+    Checkout.create(machine.shell.cwd, {"pyproject.toml": "", "test_a.py": ""})
+    message = machine.faults(status="ok")["check files"]["message"]
+    assert message == "0 check files. Any test settings in pyproject.toml count too."
+
+
 def test_nothing_is_used_of_settings_that_came_with_a_clone(machine, checkout):
     checkout.commit({"warp.toml": '[[agents]]\nname = "theirs"\ncommand = ["./missing"]\n'})
     assert "--trust" in machine.faults(status="warning")["settings"]["hint"]

@@ -65,6 +65,10 @@ OUTPUTS = {
         > FAILED t.py::test_total - assert 1 == 2
         ===== 1 failed, 3 passed in 0.1s =====
         make: *** [Makefile:2: test] Error 1""",
+    "pytest, on an import that fails": """E   ImportError: cannot import name 'tax' from 'cart'
+        > ERROR tests/test_tax.py
+        !!!!! Interrupted: 1 error during collection !!!!!
+        1 error in 1.35s""",
     "unittest": """> FAIL: test_total (t.Cart.test_total)
         AssertionError: 1 != 2
         FAILED (failures=1)""",

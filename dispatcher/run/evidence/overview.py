@@ -8,6 +8,7 @@ from dispatcher.presenting import counted, inline
 from dispatcher.run.config import Config
 from dispatcher.run.evidence.kinds import Kind
 from dispatcher.run.evidence.layout import Layout
+from dispatcher.run.evidence.sections import has_test_sections
 from events.errors import WarpError
 
 _EXAMPLES = 4
@@ -32,6 +33,9 @@ def check_sorting(folder: Path, config: Config) -> list[Check]:
         examples = paths[:: max(1, len(paths) // _EXAMPLES)][:_EXAMPLES]
         joint = ", such as " if len(paths) > len(examples) else ": " * bool(paths)
         message = inline(f"{counted(len(paths), noun)}{joint}{', '.join(examples)}.")
+        if kind is Kind.CHECK and (manifests := list(filter(has_test_sections, layout.files))):
+            named = ", ".join(sorted({Path(path).name for path in manifests}))
+            message += f" Any test settings in {named} count too."
         if kind is Kind.TEST and not paths:
             hint = "No ticket can then be shown to be tested. If there are some, use --test-files."
             checks.append(Check(name, "warning", message, hint))

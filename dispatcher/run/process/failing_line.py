@@ -7,7 +7,8 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _CAUSES = [
     re.compile(pattern)
     for pattern in (
-        r"^(FAILED|FAIL:|ERROR:? \S+ [-(]|--- FAIL|not ok|FAIL\s+\S|[✕✗✖●]\s)|\.\.\. FAILED$",
+        r"^(FAILED|FAIL:|ERROR:? \S+ [-(]|--- FAIL|not ok|FAIL\s+\S|[✕✗✖●]\s)|\.\.\. FAILED$"
+        r"|^ERROR \S+\.py\b",  # pytest could not import that file
         r"^[\w.]*(Error|Exception)\b.*:|(?i:\b(error(\[\w+\]| TS\d+)?|fatal|panic):)|panicked at",
         r"(?i)(?<!\b0 )\b(fail(s|ed|ure|ing)?|errors?|denied|not found|cannot|invalid|expired)\b",
     )
