@@ -172,7 +172,8 @@ _COMMAND_LINE = re.compile(
 
 def unknown_words(code):
     """The commands and flags in this code that warp does not have."""
-    for line in _COMMAND_LINE.findall(code.replace("\\\n", " ")):
+    code = code.replace("\\\n", " ").replace("  or  ", "\n")  # the report offers two on a line
+    for line in _COMMAND_LINE.findall(code):
         unquoted = re.sub(r"""'[^']*'|"[^"]*"|[\[\]]""", " ", line)
         words = re.split(r" -- | #|[|;&)`]", unquoted)[0].split()
         command = warp
