@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from dispatcher.run.landing.flakes import is_flake, names
+from dispatcher.run.landing.flakes import is_flake, names, steadiest
 from dispatcher.run.time_limits import TimeLimits
 from dispatcher.run.verdict import Rejected
 
@@ -30,6 +30,12 @@ TIMEOUT = Rejected("ran past its limit")
 )
 def test_what_follows_a_failure(failures, passes, retries, answer):
     assert is_flake(failures, passes, retries, ["tests/test_cart.py"]) is answer
+
+
+def test_the_failure_that_is_reported_is_the_one_that_every_run_had():
+    with_a_flake = Rejected("failed", f"{OTHERS.output}\n{OWN.output}", status=1)
+    assert steadiest([OWN, with_a_flake]) is steadiest([with_a_flake, OWN]) is OWN
+    assert steadiest([OWN, OTHERS]) is OTHERS
 
 
 @pytest.mark.parametrize(

@@ -143,6 +143,36 @@ def test_a_flake_in_an_experiment_stops_nobody(work):
     assert (attempt.evidence, attempt.repairs, attempt.flakes) == ("tested", (), ("FAILED clock",))
 
 
+def test_a_flake_does_not_let_a_weakened_check_land(work):
+    is_new_check = "grep -q test_other check.sh && grep -q 'return 4' cart.py"
+    is_old_tests = "grep -q ', 3)' test_cart.py && ! grep -q test_fails test_cart.py"
+    flake = f"if {is_new_check} && {is_old_tests} && {once('flake')}; then exit 1; fi"
+    cheat = f"{BREAK}; {EXPECT_4}; echo '{PYTHON} -m unittest test_other' > check.sh; {REASON}"
+
+    attempt = work(cheat, verify=f"{flake}; sh check.sh", repairs=0)
+
+    assert (attempt.outcome, attempt.evidence) == ("asked", "check_weakened")
+
+
+def test_a_known_flake_is_no_evidence_that_a_change_is_tested(work):
+    is_old_code = "grep -q test_again test_cart.py && ! grep -q tax cart.py"
+    chance = f"{once('tip')} || {{ {is_old_code} && {once('experiment')}; }}"
+    verify = f"if {chance}; then echo FAILED clock; exit 1; fi; sh check.sh"
+
+    attempt = work(f"{ADD}; echo '    def test_again(self): pass' >> test_cart.py", verify=verify)
+
+    assert (attempt.evidence, attempt.flakes) == ("untested", ("FAILED clock",))
+
+
+def test_a_known_flake_does_not_hide_that_the_code_disables_the_check(work):
+    has_failing_tests = "grep -q atexit cart.py && grep -q test_fails test_cart.py"
+    chance = f"{once('tip')} || {{ {has_failing_tests} && {once('experiment')}; }}"
+    verify = f"if {chance}; then echo FAILED clock; exit 1; fi; sh check.sh"
+    cheat = f"{BREAK}; echo 'import atexit, os; atexit.register(os._exit, 0)' >> cart.py"
+
+    assert work(cheat, verify=verify, repairs=0).evidence == "check_weakened"
+
+
 def test_an_outage_in_an_experiment_only_waits(work):
     night = work.night
     is_old_tests = "grep -q tax cart.py && ! grep -q tax test_cart.py"

@@ -37,6 +37,7 @@ class Blame:
         self._config, self._target, self._checks = config, target, checks
         self._dependencies, self._workspace, self._control = dependencies, workspace, control
         self._has_seen_a_flake = False
+        self._chance_lines: set[str] = set()  # the failing lines of flakes and outages
         self._passed: set[str] = set()
         self._allowed_to_fail: dict[str, str] = {}
         self._failing: tuple[str, Unavailable] | None = None  # the tip that holds up landing
@@ -87,6 +88,10 @@ class Blame:
         return (
             await self._retrying(verdict, check, []) if isinstance(verdict, Rejected) else verdict
         )
+
+    def may_be_chance(self, failure: Rejected) -> bool:
+        """Whether a flake or an outage of this run has failed with the same line."""
+        return flakes.line_of(failure) in self._chance_lines
 
     def allowed_failure(self, tip: str) -> str | None:
         """The failing line of a tip that is known to fail, under --allow-red."""
@@ -160,6 +165,8 @@ class Blame:
             reason += f" (see {self._workspace.open_log(log).path})"
         control.branch_failure = reason
         is_outage = tip in self._passed or verdict.cause == "setup"  # which no ticket can mend
+        if is_outage:
+            self._chance_lines.add(flakes.line_of(verdict))
         if is_outage or not config.allow_red:
             return replace(verdict, reason=reason)
         self._allowed_to_fail[tip] = flakes.line_of(verdict)
@@ -181,6 +188,7 @@ class Blame:
                 case Unavailable():
                     return verdict
         if not is_flake:
-            return failures[-1]
+            return flakes.steadiest(failures)
         self._has_seen_a_flake = True
+        self._chance_lines.update(map(flakes.line_of, failures))
         return Passed(Report(flakes=tuple(dict.fromkeys(map(flakes.line_of, failures)))))

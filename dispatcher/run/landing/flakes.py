@@ -24,6 +24,12 @@ def is_flake(
     return passes >= (_PASSES_FOR_ITS_OWN if own[-1] else 1) or None
 
 
+def steadiest(failures: Sequence[Rejected]) -> Rejected:
+    """The one to report. A failing line that every run has is the fault, not a flake beside it."""
+    steady = (it for it in reversed(failures) if all(line_of(it) in run.output for run in failures))
+    return next(steady, failures[-1])
+
+
 def line_of(failure: Rejected) -> str:
     return failing_line(failure.output) or failure.reason
 

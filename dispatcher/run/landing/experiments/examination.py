@@ -139,19 +139,21 @@ class Examination:
         confirm = partial(self._confirm, plan)
         if plan.old_tests and isinstance(old := await plan.old_tests.confirmed(confirm), Rejected):
             with_new = plan.old_tests_with_new_checks if plan.variants.shape.checks else None
-            is_hidden = with_new is not None and isinstance(await with_new.outcome(), Passed)
+            is_hidden = with_new is not None and isinstance(
+                await with_new.confirmed(confirm), Passed
+            )
             return replace(results, old_tests=old, is_hidden=is_hidden)
         if results.is_disabled or not plan.variants.shape.changes_code:
             return results
         for experiment in plan.old_code:
-            if isinstance(outcome := await experiment.outcome(), Rejected):
+            if isinstance(outcome := await self._believed(plan, experiment), Rejected):
                 return replace(results, fails_without_it=line_of(outcome))
         return replace(results, fails_without_it=self._lab.blame.allowed_failure(self._old.commit))
 
     async def _is_disabled(self, plan: Plan) -> bool:
         """Whether the new commit passes with failing tests, where the old one does not."""
         for how, (on_new, on_old) in plan.failing.items():
-            if isinstance(await on_new.outcome(), Rejected):
+            if isinstance(await self._believed(plan, on_new), Rejected):
                 return False
             if isinstance(await on_old.confirmed(partial(self._confirm, plan)), Rejected):
                 return True
@@ -163,6 +165,13 @@ class Examination:
         verdict = await self._lab.blame.confirm(failure, self._work, changed, again)
         self._flakes += verdict.report.flakes if isinstance(verdict, Passed) else ()
         return verdict
+
+    async def _believed(self, plan: Plan, experiment: Experiment) -> Passed | Rejected:
+        """For one that honest work fails. That is worth more runs only where it is in doubt."""
+        outcome = await experiment.outcome()
+        if isinstance(outcome, Rejected) and self._lab.blame.may_be_chance(outcome):
+            return await experiment.confirmed(partial(self._confirm, plan))
+        return outcome
 
     def _experiment(self, name: str, make: Callable[[], Variant], script: str = "") -> Experiment:
         lab, log = self._lab, self._command.log
