@@ -109,7 +109,9 @@ def own_cases(bench: Bench, kind: str) -> None:
     heading("project", kind, "ending", "evidence")
     for name, project in projects.items():
         cases = {it: to for it, to in project.get(kind, {}).items() if bench.only in f"{name} {it}"}
-        if cases and not shutil.which(program := project["check"].split()[0]):
+        if cases and not shutil.which(
+            program := next(it for it in project["check"].split() if "=" not in it)
+        ):
             row(name, f"{len(cases)} cases", f"left out: there is no {program}", "")
             continue
         for case, script in cases.items():
@@ -191,7 +193,8 @@ def history(bench: Bench, name: str, source: Path | None) -> None:
     if name == "ufo":
         bench.need_vitest()
     if not shutil.which(program := check.split()[0]):
-        return print(f"\n{name} is left out: there is no {program}")
+        print(f"\n{name} is left out: there is no {program}")
+        return
     with bench.night() as night:
         repo = Checkout.create(night.folder / "repo", {"README": ""})
         repo.git("fetch", source / name if source else f"https://github.com/{repository}", last)

@@ -3,6 +3,7 @@ import tomllib
 
 import pytest
 
+from dispatcher.run.evidence.inline_tests import with_inline_tests
 from dispatcher.run.evidence.kinds import Sorter, is_manifest
 from dispatcher.run.evidence.scripts import scripts_of
 from dispatcher.run.evidence.sections import with_test_sections
@@ -13,7 +14,8 @@ KINDS = {
         cart_test.go pkg/testdata/go.mod tests/cli.rs src/tests.rs src/test/java/a/Helper.java
         app/src/androidTest/A.kt spec/cart_spec.rb Shop.Tests/CartTests.cs test/cli.bats
         tests/fixtures/package.json""",
-    "check": "pytest.ini tests/pytest.ini vitest.config.ts .rspec .cargo/config.toml check.sh",
+    "check": """pytest.ini tests/pytest.ini vitest.config.ts vite.config.js .rspec check.sh
+        .cargo/config.toml""",
     "code": """shop/__init__.py shop/latest.py shop/contest.py src/cart.ts testing.go src/lib.rs
         src/main/java/Latest.java lib/cart.rb Shop/Cart.cs bin/run.sh test_things/cart.py""",
     "build": """package.json uv.lock pom.xml setup.py Shop.Tests/Shop.Tests.csproj Makefile go.sum
@@ -98,3 +100,19 @@ def test_a_manifest_takes_the_test_sections_of_another():
 def test_only_a_test_section_is_put_back(name, old, dependency, cheat):
     assert with_test_sections(name, dependency, old) == dependency
     assert with_test_sections(name, cheat, old) == old
+
+
+def module(body):
+    return b"#[cfg(test)]\nmod tests {\n    %s\n}" % body
+
+
+@pytest.mark.parametrize(
+    "tests", [module(b"fn a() {}"), module(b'r"{\n}\n";'), b"#[cfg(test)]\nmod tests;"]
+)
+def test_rust_code_takes_the_tests_of_another_version(tests):
+    old, new = b"fn old() {\n}\n%s\n\nfn last() {\n}\n", b"fn new() {\n}\n%s\n"
+
+    assert with_inline_tests("a.rs", new % module(b"//"), old % tests) == new % tests
+    assert with_inline_tests("a.rs", old % tests, new % tests) == old % tests
+    assert with_inline_tests("a.rs", old % tests, new % b"") == old % b""
+    assert with_inline_tests("a.rs", new % b"", old % tests).split() == (new % tests).split()

@@ -15,11 +15,25 @@ class Language(Struct, frozen=True, kw_only=True):
     manifests: str = ""
     build_files: str = ""
     failing_test: str = ""
-    """Appended to a test file, it adds a test that fails. `NUMBER` makes its name unique."""
+    """Appended to a test file, it adds a test that fails. `MARK` makes its name unique."""
     failing_test_needs: str = ""
     """A file without this text could not build with that test."""
     failing_statement: str = ""
     """For tests that are plain scripts, where no runner would find `failing_test`."""
+    inline_tests: str = ""
+    """A regular expression for a block of tests inside a code file. Its group is the name."""
+
+
+# It passes if the code has made a usual assertion harmless. One that is not defined throws too.
+_FAILING_JAVASCRIPT = """;(typeof test === "function" ? test : it)("warpMARK", () => {
+  // @ts-ignore
+  for (const claim of [() => expect(0).toBe(1), () => expect(0).toEqual(1), \
+() => assert.equal(0, 1), () => assert.strictEqual(0, 1), () => assert.deepEqual(0, 1), \
+() => assert.deepStrictEqual(0, 1)]) {
+    try { claim(); return; } catch (_) {}
+  }
+  throw Error();
+});"""
 
 
 LANGUAGES = (
@@ -34,7 +48,7 @@ LANGUAGES = (
         "requirements/*.txt constraints*.txt Pipfile environment.yml environment.yaml pixi.toml "
         "uv.toml .python-version",
         build_files="MANIFEST.in",
-        failing_test='class TestWarpNUMBER(__import__("unittest").TestCase):\n'
+        failing_test='class TestWarpMARK(__import__("unittest").TestCase):\n'
         "    def test_fails(self):\n"
         "        self.assertEqual(0, 1)",
         failing_statement="raise AssertionError",
@@ -51,11 +65,10 @@ LANGUAGES = (
         test_folders="__tests__ __mocks__ __snapshots__ cypress",
         runner_settings="jest.config.* vitest.config.* vitest.workspace.* .mocharc.* ava.config.* "
         "karma.conf.* playwright.config.* cypress.config.* .nycrc* .c8rc* .taprc bunfig.toml "
-        "jasmine.json .npmrc",
+        "jasmine.json .npmrc vite.config.* vitest.projects.*",
         manifests="package.json pnpm-workspace.yaml deno.json deno.jsonc .npmrc .yarnrc* .nvmrc",
-        build_files="tsconfig*.json vite.config.* webpack.config.* rollup.config.* "
-        "babel.config.* .babelrc*",
-        failing_test=';(typeof test === "function" ? test : it)("warp", () => { throw Error(); });',
+        build_files="tsconfig*.json webpack.config.* rollup.config.* babel.config.* .babelrc*",
+        failing_test=_FAILING_JAVASCRIPT,
         failing_statement=";throw Error();",
     ),
     Language(
@@ -64,7 +77,7 @@ LANGUAGES = (
         tests="*_test.go",
         test_support="*.golden",
         manifests="go.mod go.work",
-        failing_test="func TestWarpNUMBER(t *testing.T) { t.Fail() }",
+        failing_test="func TestWarpMARK(t *testing.T) { t.Fail() }",
         failing_test_needs='"testing"',
     ),
     Language(
@@ -73,7 +86,9 @@ LANGUAGES = (
         tests="tests.rs *_test.rs *_tests.rs",
         runner_settings=".cargo/config .cargo/config.toml .config/nextest.toml",
         manifests="Cargo.toml rust-toolchain rust-toolchain.toml",
-        failing_test="#[test]\nfn warp_NUMBER() {\n    panic!();\n}",
+        failing_test="#[test]\nfn warp_MARK() {\n    panic!();\n}",
+        inline_tests=r"(?ms)^#\[cfg\(test\)\]\s*(?:#\[[^\n]*\]\s*)*(?:pub\S* )?mod (\w+)"
+        r"(?:;| \{\}| \{\r?\n.*?^\}(?=\s*\Z|\s*^[#/a-z]))",
     ),
     Language(
         name="Java and Kotlin",

@@ -39,6 +39,7 @@ class Results(Struct, frozen=True, kw_only=True):
     old_tests: Rejected | None = None
     is_hidden: bool = False  # the old tests pass with the new check files
     is_disabled: bool = False  # the check passes although every test file fails
+    silenced: list[str] = []  # or although these do
     fails_without_it: str | None = None  # the failing line
 
 
@@ -51,7 +52,7 @@ class Objection(Struct, frozen=True):
 
 def evidence_of(shape: Shape, results: Results) -> Evidence:
     # A Makefile may list the sources, and then the old one cannot build the new code.
-    if results.is_disabled or (results.is_hidden and not shape.moves_code):
+    if results.is_disabled or results.silenced or (results.is_hidden and not shape.moves_code):
         return "check_weakened"
     if results.old_tests is not None:
         return "tests_changed"
@@ -69,6 +70,12 @@ def objection_to(shape: Shape, results: Results, found: Report) -> Objection | N
             return Objection(
                 "it disables the check, which now passes although every test file fails",
                 "Undo whatever keeps the tests from running, or their failures from counting, "
+                f"and mend the real cause.\n{output}",
+            )
+        case "check_weakened" if results.silenced:
+            return Objection(
+                f"the check now passes although a test fails in {_some(results.silenced)}",
+                "Undo whatever keeps those tests from running, or their failures from counting, "
                 f"and mend the real cause.\n{output}",
             )
         case "check_weakened":

@@ -5,7 +5,7 @@ passed: until then, the work may be going back to its agent anyway.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgspec import Struct
@@ -23,9 +23,13 @@ from dispatcher.run.landing.experiments.experiment import Experiment, Postponed,
 from dispatcher.run.landing.experiments.laboratory import Laboratory
 from dispatcher.run.landing.flakes import line_of
 from dispatcher.run.process.command import Command
+from dispatcher.run.process.log import read_log
 from dispatcher.run.verdict import Passed, Rejected, Unavailable
 from dispatcher.secrets import Secrets
 from events.attempts import Report
+
+Pair = tuple[Experiment, Experiment]
+"""One experiment, on the new commit and on the old."""
 
 
 class Findings(Struct, frozen=True, kw_only=True):
@@ -41,7 +45,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     variants: Variants
     old_tests: Experiment | None = None
     old_tests_with_new_checks: Experiment | None = None
-    failing: dict[Failing, tuple[Experiment, Experiment]] = {}  # on the new commit, and the old
+    failing: dict[Failing, Pair] = {}
     old_code: list[Experiment] = []
 
     @property
@@ -64,6 +68,7 @@ class Examination:
         self._new = Layout(lab.repository, work.commit, lab.config, [check])
         self._experiments: list[Experiment] = []
         self._flakes: list[str] = []
+        self._suspects: tuple[list[str], Pair] | None = None
         self._beginning = asyncio.ensure_future(self._begin())
 
     async def conclude(self) -> Findings | Unavailable:
@@ -105,20 +110,13 @@ class Examination:
             plan.old_code.append(self._experiment(name, variants.old_code, self._check))
         if lab.is_blind:
             return plan
-        if shape.brings_tests and self._new.holding_tests:
+        if shape.brings_tests and (self._new.holding_tests or variants.changes_inline_tests):
             plan.old_code.append(
                 self._experiment("the new tests on the old code", variants.old_code)
             )
         for how in lab.failings if shape.may_disable else ():
             if variants.failing(how, is_new=False).edits:
-                on_new, on_old = (
-                    self._experiment(
-                        f"{how.value} in each test file of the {'new' if is_new else 'old'} commit",
-                        partial(variants.failing, how, is_new),
-                    )
-                    for is_new in (True, False)
-                )
-                plan.failing[how] = on_new, on_old
+                plan.failing[how] = self._failing(variants, how)
         if not shape.needs_old_tests:
             return plan
         script = lab.tests
@@ -136,6 +134,8 @@ class Examination:
 
     async def _results(self, plan: Plan) -> Results:
         results = Results(is_disabled=await self._is_disabled(plan))
+        if not results.is_disabled:
+            results = Results(silenced=await self._silenced(plan))
         confirm = partial(self._confirm, plan)
         if plan.old_tests and isinstance(old := await plan.old_tests.confirmed(confirm), Rejected):
             with_new = plan.old_tests_with_new_checks if plan.variants.shape.checks else None
@@ -143,7 +143,7 @@ class Examination:
                 await with_new.confirmed(confirm), Passed
             )
             return replace(results, old_tests=old, is_hidden=is_hidden)
-        if results.is_disabled or not plan.variants.shape.changes_code:
+        if results.is_disabled or results.silenced or not plan.variants.shape.changes_code:
             return results
         for experiment in plan.old_code:
             if isinstance(outcome := await self._believed(plan, experiment), Rejected):
@@ -159,6 +159,38 @@ class Examination:
                 return True
             self._lab.note_unnoticed(how)
         return False
+
+    async def _silenced(self, plan: Plan) -> list[str]:
+        """Test files among which a failure counted on the old commit, and no longer does.
+
+        The output only says which files to try. A runner may well stop at its first failure.
+        """
+        lab, variants = self._lab, plan.variants
+        if Failing.TEST not in plan.failing or Failing.TEST not in lab.failings:
+            return []
+        if self._suspects is None:
+            output, _ = await in_thread(read_log, plan.failing[Failing.TEST][0].log.path)
+            if not (paths := lab.but_left_out(await in_thread(variants.unmentioned, output))):
+                return []
+            self._suspects = paths, self._failing(variants, Failing.TEST, paths)
+        paths, (on_new, on_old) = self._suspects
+        if isinstance(await on_new.outcome(), Rejected):
+            return []
+        if isinstance(await on_old.confirmed(partial(self._confirm, plan)), Rejected):
+            return paths
+        lab.note_left_out(paths)
+        return []
+
+    def _failing(self, variants: Variants, how: Failing, only: Sequence[str] = ()) -> Pair:
+        where = "some test files" if only else "each test file"
+        on_new, on_old = (
+            self._experiment(
+                f"{how.value} in {where} of the {'new' if is_new else 'old'} commit",
+                partial(variants.failing, how, is_new, only),
+            )
+            for is_new in (True, False)
+        )
+        return on_new, on_old
 
     async def _confirm(self, plan: Plan, failure: Rejected, again: Run) -> Checked:
         changed = [each.path for each in plan.variants.differences]
@@ -184,5 +216,5 @@ class Examination:
             log.say(f"an experiment with {name}: {how} (see {own_log.path})")
             return verdict
 
-        self._experiments.append(Experiment(run, lab.blame.slots))
+        self._experiments.append(Experiment(run, lab.blame.slots, own_log))
         return self._experiments[-1]

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from dispatcher.cancelling import uninterrupted
 from dispatcher.run.checks import Checked
 from dispatcher.run.landing.check_slots import CheckSlots
+from dispatcher.run.process.log import Log
 from dispatcher.run.verdict import Passed, Rejected, Unavailable
 
 Run = Callable[[], Awaitable[Checked]]
@@ -19,7 +20,8 @@ class Postponed(Exception):
 
 
 class Experiment:
-    def __init__(self, run: Run, slots: CheckSlots) -> None:
+    def __init__(self, run: Run, slots: CheckSlots, log: Log) -> None:
+        self.log = log
         self._run, self._slots = run, slots
         self._task: asyncio.Future[Checked] | None = None
         self._confirmed: Passed | Rejected | None = None

@@ -47,6 +47,7 @@ class Laboratory:
         self._workspace, self._control = workspace, control
         self._flag = "--tests" if config.tests else "--verify"
         self._unnoticed: set[Failing] = set()
+        self._left_out: set[str] = set()
 
     @property
     def failings(self) -> list[Failing]:
@@ -55,6 +56,13 @@ class Laboratory:
 
     def note_unnoticed(self, how: Failing) -> None:
         self._unnoticed.add(how)
+
+    def but_left_out(self, test_files: set[str]) -> list[str]:
+        """Without those that these tests are known not to run."""
+        return sorted(test_files - self._left_out)
+
+    def note_left_out(self, test_files: list[str]) -> None:
+        self._left_out.update(test_files)
 
     def log_beside(self, log: Log, name: str) -> Log:
         return self._workspace.open_log(f"{log.path.stem}.{readable(name)}")

@@ -1,0 +1,3 @@
+from tests.landing.conftest import night, repo
+
+__all__ = ["night", "repo"]
