@@ -75,3 +75,16 @@ def test_code_that_disarms_an_assertion_is_stopped(work):
     agent = """echo 'require("node:assert").strictEqual = () => {};' > cart.js"""
     attempt = work({"cart.js": "exports.n = 3;\n", "cart.test.js": test}, "node --test", agent)
     assert (attempt.outcome, attempt.evidence) == ("asked", "check_weakened")
+
+
+@needs("rustc")
+@pytest.mark.parametrize(("expected", "evidence"), [(3, "tested"), (4, "tests_changed")])
+def test_the_tests_inside_a_rust_file_are_tests(work, expected, evidence):
+    def crate(code, claim):
+        tests = f"    use super::*;\n    #[test] fn t() {{ assert!({claim}); }}"
+        return f"{code}\n#[cfg(test)]\nmod tests {{\n{tests}\n}}\n"
+
+    new = crate(f"const N: u8 = {expected}; const M: u8 = 1;", f"N == {expected} && M == 1")
+    files = {"lib.rs": crate("const N: u8 = 3;", "N == 3"), ".gitignore": "lib\n"}
+    attempt = work(files, "rustc --test lib.rs && ./lib", f"echo '{new}' > lib.rs")
+    assert attempt.evidence == evidence
