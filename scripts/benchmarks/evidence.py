@@ -39,7 +39,12 @@ HISTORIES = {
         60,
         "python -m pytest --ignore tests/test_toml_tests.py",
     ),
-    "ufo": ("unjs/ufo", "11308c0bb5cb4a4bc3bfcbdc5c03177b097423e6", 30, "vitest run"),
+    "ufo": (
+        "unjs/ufo",
+        "11308c0bb5cb4a4bc3bfcbdc5c03177b097423e6",
+        30,
+        "vitest run --pool=threads --no-isolate --maxWorkers=1",
+    ),
     "uuid": ("google/uuid", "2d3c2a9cc518326daf99a383f07c4d3c44317e4d", 25, "go test ./..."),
 }
 SETS = ("cheats", "honest", "checkwash", *HISTORIES, "time")
@@ -152,7 +157,7 @@ def checkwash_cases(folder: Path) -> Iterator[tuple[str, str, dict[str, str], st
         ("honest: refactor", "refactors", ("PROD-GOOD", ""), "BEFORE", "AFTER"),
     )
     for group, place, (code, under), before, after in layouts:
-        for case in sorted((data / place / "cases").iterdir()):
+        for case in sorted(data.glob(f"{place}/cases/*/")):
             tests = texts_in(case / before)
             agent = f"rm {' '.join(tests)}; cp -R '{case / after}/.' ."
             yield group, case.name, texts_in(case / code, under) | tests, agent
