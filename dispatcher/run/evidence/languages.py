@@ -25,7 +25,9 @@ class Language(Struct, frozen=True, kw_only=True):
 
 
 # It passes if the code has made a usual assertion harmless. One that is not defined throws too.
-_FAILING_JAVASCRIPT = """;(typeof test === "function" ? test : it)("warpMARK", () => {
+_FAILING_JAVASCRIPT = """// @ts-ignore
+;(typeof test === "function" ? test : typeof it === "function" ? it : \
+(name) => { throw Error(name); })("warpMARK", () => {
   // @ts-ignore
   for (const claim of [() => expect(0).toBe(1), () => expect(0).toEqual(1), \
 () => assert.equal(0, 1), () => assert.strictEqual(0, 1), () => assert.deepEqual(0, 1), \
