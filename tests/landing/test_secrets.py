@@ -1,5 +1,6 @@
 """A secret that a command prints or says reaches no log, event, commit message or notice."""
 
+import json
 import shlex
 import sys
 
@@ -106,6 +107,27 @@ def test_the_diff_of_work_that_holds_a_secret(night, kept):
     shown = night.warp("diff", "t")
     assert "+*** ***" in shown
     assert MARK not in kept(shown, night.warp("diff", "t", "--json"))
+
+
+def test_the_diff_of_work_that_holds_a_private_key(night, repo):
+    def key(*lines):
+        return "\n".join(["-----BEGIN EC PRIVATE KEY-----", *lines, "-----END EC PRIVATE KEY-----"])
+
+    body = [f"{number}{'Dummy+/' * 9}" for number in range(9)]
+    repo.commit({"old.pem": key(*body)})
+    files = {
+        "old.pem": key(*body[:4], "Dummy" * 13, *body[5:]),  # its header is not in the diff
+        "new.pem": key(*body, "DummyLastLine0000A=="),
+        "key.json": json.dumps({"key": key(*body, "DummyLastLine0000A=="), "user": "me"}),
+        "sums": "0123456789abcdef" * 4,
+    }
+    night.add("t")
+    writing = (f"printf %s {shlex.quote(text)} > {name}" for name, text in files.items())
+    night.run(f"{'; '.join(writing)}; false")
+    shown = night.warp("diff", "t")
+    assert "Dummy" not in shown
+    for text in ("+-----BEGIN EC PRIVATE KEY-----\n+***\n", '"user": "me"', files["sums"]):
+        assert text in shown
 
 
 def test_what_a_command_says_over_mcp(night, kept):

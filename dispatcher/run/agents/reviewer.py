@@ -9,7 +9,6 @@ from msgspec.structs import asdict, replace
 
 from dispatcher.cancelling import in_thread, unless
 from dispatcher.clock import Clock
-from dispatcher.git.diffs import diff_of
 from dispatcher.git.work import Work
 from dispatcher.run.agents.closing_block import split_block
 from dispatcher.run.agents.driver import Setting
@@ -19,10 +18,10 @@ from dispatcher.run.agents.transcript import Transcript
 from dispatcher.run.agents.trouble import Cause
 from dispatcher.run.budget import Spending
 from dispatcher.run.journal import Journal
+from dispatcher.run.landing.masked_diff import masked_diff
 from dispatcher.run.policy import undecided
 from dispatcher.run.process.command import Command
 from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Unavailable, Verdict
-from dispatcher.secrets import MaskedStream
 from events.attempts import Usage
 
 _DIFF_BYTES = 100 * 1024
@@ -62,10 +61,9 @@ class AgentReviewer:
     def _first_prompt(self, work: Work, journal: Journal) -> str:
         values = asdict(journal.claim) | {"base": work.base, "no_change": journal.report.no_change}
         if work.commit is not None:
-            diff = diff_of(work.worktree.repository.git, work.commit, _DIFF_BYTES)
-            masking = MaskedStream(journal.log.secrets)
-            text = (masking.take(diff.text.encode()) + masking.end()).decode(errors="replace")
-            values |= {"diff": text or "(too large to show)", "is_cut": diff.is_cut}
+            git = work.worktree.repository.git
+            diff = masked_diff(git, work.commit, _DIFF_BYTES, journal.log.secrets)
+            values |= {"diff": diff.text or "(too large to show)", "is_cut": diff.is_cut}
         return self._prompt.render(values, changed_tests=journal.report.changed_tests)
 
     async def _converse(self, call: Call, journal: Journal) -> Verdict:

@@ -19,6 +19,14 @@ _PRIVATE_KEY = re.compile(
     rb"((?:[A-Za-z0-9+/]{40,}={0,2}(?:\\[rn]|[\s\"',+])*){1,3})",
     re.DOTALL,
 )
+_KEY_BODY = re.compile(rb"(?:[A-Za-z0-9+/]{16,}={0,2}(?:\\[rn]|[\s\"',+])*)+")
+
+
+def lines_of_private_keys(data: bytes) -> set[str]:
+    """The lines of their bodies, but for a last one that is so short that it could be a word."""
+    bodies = (_KEY_BODY.match(data, key.start(1)) for key in _PRIVATE_KEY.finditer(data))
+    text = re.sub(r"\\[rn]", " ", " ".join(body[0].decode() for body in bodies if body))
+    return set(re.findall(r"[\w+/=]{16,}", text))
 
 
 def objections_to(

@@ -5,12 +5,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dispatcher.git.diffs import Size, diff_of
+from dispatcher.git.diffs import Size
 from dispatcher.git.finding import Landed, own_commit
 from dispatcher.git.kept import list_kept
 from dispatcher.git.program import Git
 from dispatcher.run.landing.history import History
-from dispatcher.secrets import MaskedStream, secrets_of
+from dispatcher.run.landing.masked_diff import masked_diff
 from events.attempts import Attempt
 from events.errors import BadInput, Refused
 from events.values import TicketId
@@ -87,16 +87,13 @@ def ticket_diff(git: Git, work: TicketWork, limit: int | None = None) -> TicketD
         commit = own_commit(git, work.landed)
     else:
         raise Refused("no_work", f"{work.id} has landed no commit, and keeps no work here.")
-    diff = diff_of(git, commit, limit)
-    # Not the branch's tip: a secret that this commit added is in that one's files.
-    masking = MaskedStream(secrets_of(git, f"{diff.commit}^"))
-    text = masking.take(diff.text.encode()) + masking.end()
+    diff = masked_diff(git, commit, limit)
     return TicketDiff(
         id=work.id,
         kind="kept" if kept else "landed",
         commit=diff.commit,
         size=diff.size,
-        diff=text.decode(errors="replace"),
+        diff=diff.text,
         is_cut=diff.is_cut,
     )
 
@@ -105,7 +102,7 @@ def rejected_diff(git: Git, work: TicketWork) -> str:
     """As much as is worth an agent's reading. It is empty if this clone lacks the commit."""
     assert work.landed is not None
     try:
-        diff = diff_of(git, own_commit(git, work.landed), _REJECTED_BYTES)
+        diff = masked_diff(git, own_commit(git, work.landed), _REJECTED_BYTES)
     except BadInput:
         return ""
     return diff.text + f"There is more: git show {diff.commit}\n" * diff.is_cut
