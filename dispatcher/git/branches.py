@@ -158,9 +158,13 @@ class LocalBranch(Branch):
         """git names a submodule's or a separated checkout by its git folder."""
         return self._repository.top if checkout == self._repository.common else checkout
 
+    def _git_in(self, checkout: Path) -> Git:
+        """With no hooks: one such as `post-merge` would run agents' files outside the sandbox."""
+        return Git(self._folder_of(checkout), "-c", f"core.hooksPath={os.devnull}")
+
     def _swap_checked_out(self, checkout: Path, old: str, new: str) -> None:
         """`git switch` keeps a person's edits or refuses, but cannot compare and swap."""
-        git = Git(self._folder_of(checkout), "-c", f"core.hooksPath={os.devnull}")
+        git = self._git_in(checkout)
         switch = ("switch", "--quiet", "--no-overwrite-ignore", "--no-recurse-submodules")
         left = git.ask(*switch, "--detach", new)
         if left.status:
@@ -171,7 +175,7 @@ class LocalBranch(Branch):
             git(*switch, self.name)
 
     def _fast_forward(self, checkout: Path, new: str) -> None:
-        git = Git(self._folder_of(checkout))
+        git = self._git_in(checkout)
         careful = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
         merged = git.ask("merge", "--quiet", *careful, new)
         if self._git.ask("merge-base", "--is-ancestor", new, self._ref).status:

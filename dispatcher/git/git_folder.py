@@ -42,6 +42,7 @@ _PLAIN = (
     *("-c", "submodule.recurse=false"),
     *("-c", "diff.ignoreSubmodules=dirty"),
     *("-c", "rerere.enabled=false"),
+    *("-c", "core.fsmonitor=false"),  # given here, it holds in submodules too
     "--no-replace-objects",
 )
 

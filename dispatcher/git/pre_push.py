@@ -4,6 +4,7 @@ git would run it in the user's checkout, where it would judge their files and no
 """
 
 import os
+import re
 
 from msgspec import Struct
 
@@ -11,6 +12,7 @@ from dispatcher.git.program import Obstructed
 from dispatcher.git.repository import Repository
 
 _NAME = "pre-push"
+_LOGIN = re.compile(r"^(https?://)[^/]*@")  # the hook runs agents' code, and its output is logged
 # The hook may have no credentials, so the part of it that uploads is left for the push. The shell
 # also runs a script that has no `#!` line, as git does.
 _WITHOUT_UPLOADING = ("sh", "-c", 'GIT_LFS_SKIP_PUSH=1 exec "$@"', _NAME)
@@ -41,7 +43,8 @@ class Push:
             program = [str(repository.hooks / _NAME)]
         else:
             return None
-        words = [*_WITHOUT_UPLOADING, *program, *self._arguments()]
+        remote, url = self._arguments()
+        words = [*_WITHOUT_UPLOADING, *program, remote, _LOGIN.sub(r"\1", url)]
         return Hook(words=words, stdin=os.fsencode(self._line))
 
     def upload_lfs_objects(self, timeout: float) -> None:

@@ -59,7 +59,7 @@ def mend(folder: Path, paths: Iterable[str], modules: Path) -> None:
         if found.status or home is None:
             remove(entry)
         else:
-            nested = [*listed(inside).values(), *pointers(Git(inside))]
+            nested = [*listed(inside).values(), *pointers(_git(inside))]
             mend(inside, nested, home)
 
 
@@ -76,28 +76,33 @@ def check_out(folder: Path, users: Path, modules: Path) -> None:
         if not _is_checked_out(inside) and _is_checked_out(theirs):
             url = theirs.as_uri()  # from a plain path, git would hard-link the user's objects
             source = ("-c", "protocol.file.allow=always", "-c", f"submodule.{name}.url={url}")
-            _update(Git(folder, *source), path)
+            _update(_git(folder, *source), path)
             if _is_checked_out(inside):
-                Git(inside).ask("remote", "set-url", "origin", _origin_of(theirs))
+                _git(inside).ask("remote", "set-url", "origin", _origin_of(theirs))
         elif not _is_checked_out(inside) and not theirs.exists():
-            _update(Git(folder), path)
+            _update(_git(folder), path)
         if _is_checked_out(inside):
             _move_to_recorded(folder, path, theirs)
-            Git(inside)("clean", "-ffdq")
+            _git(inside)("clean", "-ffdq")
             check_out(inside, theirs, modules)
 
 
 def has_new_files(inside: Path) -> bool:
-    return bool(Git(inside)("ls-files", "--others", "--exclude-standard", "--directory"))
+    return bool(_git(inside)("ls-files", "--others", "--exclude-standard", "--directory"))
 
 
 def is_edited(inside: Path, recorded: str | None) -> bool:
     """Whether it has changes, or is at a commit that nobody else could fetch."""
-    git = Git(inside)
+    git = _git(inside)
     if git("status", "--porcelain", "--untracked-files=no"):
         return True
     published = ("--remotes", "--tags", *([recorded] if recorded else []))
     return bool(git("rev-list", "--ignore-missing", "-1", "HEAD", "--not", *published))
+
+
+def _git(folder: Path, *options: str) -> Git:
+    """The user's settings may name hooks by a relative path, and an agent can write there."""
+    return Git(folder, "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", *options)
 
 
 def _settings_in(file: Path) -> list[tuple[str, str]]:
@@ -114,7 +119,7 @@ def _is_inside(folder: Path, path: str) -> bool:
 
 
 def _origin_of(checkout: Path) -> str:
-    return Git(checkout).ask("remote", "get-url", "origin").out or str(checkout)
+    return _git(checkout).ask("remote", "get-url", "origin").out or str(checkout)
 
 
 def _update(git: Git, path: str) -> None:
@@ -124,10 +129,10 @@ def _update(git: Git, path: str) -> None:
 
 def _move_to_recorded(folder: Path, path: str, theirs: Path) -> None:
     """Raises GitError if the commit is nowhere, since a check would then see other files."""
-    recorded = Git(folder).ask("rev-parse", "--quiet", "--verify", f":{path}").out
+    recorded = _git(folder).ask("rev-parse", "--quiet", "--verify", f":{path}").out
     if not recorded:  # the pointer is in conflict
         return
-    git = Git(folder / path)
+    git = _git(folder / path)
     for source in (str(theirs), "origin"):
         if git.ask("cat-file", "-e", recorded).status:
             git.ask("fetch", "--quiet", source, recorded, timeout=_FETCH_TIMEOUT)

@@ -63,6 +63,20 @@ def test_nothing_is_run(project, library, tmp_path, monkeypatch, trap, by):
     assert (work.worktree.folder / "lib/lib.txt").read_text() == "one\n"
 
 
+def test_nor_a_submodules_file_that_the_users_settings_name(
+    project, library, tmp_path, monkeypatch
+):
+    settings, ran = tmp_path / "settings", tmp_path / "ran"
+    settings.write_text("[core]\nhooksPath = .hooks\nfsmonitor = .hooks/post-checkout\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(settings))
+    work = project.start()
+    hook = "lib/.hooks/post-checkout"
+    edit(work, f"mkdir lib/.hooks; echo 'touch {ran}' > {hook}; chmod +x {hook}; touch new")
+    finish(work)
+    work.stack_on(project.advance({"newer": b""}))
+    assert not ran.exists()
+
+
 def test_nor_what_a_commit_hook_wrote(project, tmp_path):
     ran = tmp_path / "ran"
     project.hook("commit-msg", f"echo Other > $1; git config core.fsmonitor 'touch {ran}; false'")

@@ -77,3 +77,13 @@ def test_lfs_files_that_setup_fetched_stay_whole(project):
     edit(work, {"new": b""})
     finish(work)
     assert (work.check_out(work.commit) / "old.bin").read_bytes() == b"old"
+
+
+def test_the_hook_is_not_told_the_remotes_password(project):
+    project.git("remote", "add", "origin", "https://me:dummy-token@example.invalid/shop.git")
+    project.hook("pre-push", "true")
+    branch = branch_named(Repository(project.folder), "origin/night")
+
+    hook = branch.pre_push(None, project.git("rev-parse", "HEAD"))
+
+    assert hook.words[-2:] == ["origin", "https://example.invalid/shop.git"]

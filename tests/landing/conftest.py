@@ -1,4 +1,5 @@
 import contextlib
+import shutil
 
 import pytest
 
@@ -22,3 +23,19 @@ def night(real_queue, repo, tmp_path, monkeypatch):
     real_queue.set(max_attempts=1)
     with contextlib.closing(Night(real_queue, tmp_path)) as made:
         yield made
+
+
+@pytest.fixture
+def after_fast_forward(night, tmp_path_factory, monkeypatch):
+    """Have a script run as soon as a checked-out branch has moved, when git runs no hook."""
+
+    def arrange(script):
+        git, real = tmp_path_factory.mktemp("programs") / "git", shutil.which("git")
+        merging = f'{real} "$@" && {{ {script}; }}'
+        others = f'exec {real} "$@"'
+        git.write_text(f'#!/bin/sh\ncase "$*" in *--ff-only*) {merging};; *) {others};; esac\n')
+        git.chmod(0o755)
+        monkeypatch.setenv("PATH", str(git.parent), prepend=":")
+        night.shell.env["PATH"] = f"{git.parent}:{night.shell.env['PATH']}"
+
+    return arrange

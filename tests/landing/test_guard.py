@@ -240,14 +240,12 @@ def test_the_proof_is_made_again_only_when_a_check_file_changes(work):
         night.run(verify=counting, land="main")
 
 
-def test_evidence_outlasts_a_kill_just_after_landing(work):
+def test_evidence_outlasts_a_kill_just_after_landing(work, after_fast_forward):
     night = work.night
     night.queue.set(max_attempts=2)
     night.add("a")
     work.repo.git("checkout", "-b", "night")
-    work.repo.hook(
-        "post-merge", 'touch "$HERE/moved"; until [ -e "$HERE/go" ]; do sleep 0.02; done'
-    )
+    after_fast_forward('touch "$HERE/moved"; until [ -e "$HERE/go" ]; do sleep 0.02; done')
     words = ("--land", "night", "--verify", "sh check.sh")
     with night.shell.start(
         "run", *words, "--", "sh", "-c", f"{BREAK}; {EXPECT_4}; {REASON}"

@@ -73,9 +73,11 @@ def test_a_stalled_run_and_the_one_that_took_its_ticket_land_it_once(night, repo
     assert "second" in repo.files(night.attempts("1")[1].kept)
 
 
-def test_a_ticket_that_landed_on_its_last_attempt_is_not_left_parked(night, repo):
+def test_a_ticket_that_landed_on_its_last_attempt_is_not_left_parked(
+    night, repo, after_fast_forward
+):
     night.add("1")
-    repo.hook("post-merge", 'touch "$HERE/moved"; until [ -e "$HERE/go" ]; do sleep 0.02; done')
+    after_fast_forward('touch "$HERE/moved"; until [ -e "$HERE/go" ]; do sleep 0.02; done')
     kill_at(night, "moved", "--", "sh", "-c", f"{LOG}; {WRITE}")
     night.queue.advance(minutes=2)
     assert night.queue.show("1").status == "parked"

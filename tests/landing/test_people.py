@@ -80,12 +80,14 @@ def test_a_commit_that_a_person_adds_during_a_check_is_built_upon_and_checked(ni
 
 
 @pytest.mark.parametrize("noticed_by", ["verify", "hook"])
-def test_a_branch_that_somebody_breaks_pauses_the_run_and_charges_nobody(night, repo, noticed_by):
+def test_a_branch_that_somebody_breaks_pauses_the_run_and_charges_nobody(
+    night, repo, after_fast_forward, noticed_by
+):
     if noticed_by == "hook":
         repo.hook("pre-commit", UNBROKEN)
     night.add("1", "2", "3")
     # It is broken just after the first ticket lands, so the second begins on it.
-    repo.hook("post-merge", f"if {once('break')}; then {BREAK}; fi")
+    after_fast_forward(f"if {once('break')}; then {BREAK}; fi")
     run = night.begin(f"{LOG}; {WRITE}", land="main", verify=UNBROKEN, repairs=0)
     night.hears("The tip of main")
     assert night.lines() == ["1", "2"]
