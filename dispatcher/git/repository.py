@@ -45,6 +45,12 @@ class Repository:
         rules = os.fsdecode(attributes.read_bytes()) if attributes.is_file() else ""
         return self.git.ask("config", "--get-regexp", keys).out + rules
 
+    def drivers(self) -> dict[str, str]:
+        """The commands of the user's filters and merge drivers, by their keys."""
+        keys = r"^(filter\..*\.(clean|smudge|process)|merge\..*\.driver)$"
+        entries = self.git.ask("config", "-z", "--get-regexp", keys).out.split("\0")[:-1]
+        return {key: command for key, _, command in (each.partition("\n") for each in entries)}
+
     def signed(self, commit: str) -> str:
         """The same commit with a signature, if the user's settings ask for one."""
         if not self.signs_commits:

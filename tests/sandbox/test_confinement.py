@@ -139,3 +139,38 @@ def test_bad_settings_are_refused(given):
 )
 def test_settings_are_shown_without_their_credentials(settings, rest):
     assert without_credentials(settings) == (settings if rest is None else rest)
+
+
+def test_the_scripts_that_run_outside_it_are_not_shown(machine):
+    notify, on_done = (machine.program(f"private/{it}.sh", "true") for it in ("notify", "done"))
+    commands = ("--notify", notify, "--on-done", on_done)
+    settings = '"$WARP_CHECKOUT"/.git/warp-last-runs/*'
+
+    machine.run(f"ls ~/private/* {settings} > a.txt || true", *commands)
+
+    assert machine.repo.read("a.txt") == ""
+
+
+def test_landing_on_the_checked_out_branch_runs_no_hook_in_the_checkout(machine):
+    machine.repo.git("checkout", "-b", "night")
+    machine.repo.hook("post-merge", "sh install.sh")
+
+    machine.run(f"echo 'touch {machine.home}/left' > install.sh")
+
+    assert (machine.repo.folder / "install.sh").exists()
+    assert not (machine.home / "left").exists()
+
+
+def test_a_filter_or_merge_driver_is_said_to_run_outside_it(machine):
+    for key in (
+        "filter.strip.clean",
+        "filter.strip.smudge",
+        "merge.lock.driver",
+        "filter.lfs.clean",
+    ):
+        machine.repo.git("config", key, "sh tool.sh")
+
+    machine.run(WRITE)
+
+    for text in (machine.warp("report"), machine.warp("doctor", expect=None)):
+        assert "not confined: filter.strip, merge.lock." in " ".join(text.split())

@@ -12,7 +12,7 @@ refused warp edit a --check true
 refused warp add Part --parent a --check true
 refused sh -c 'echo "- [ ] More" >> "$WARP_CHECKOUT/plan.md"'
 refused sh -c 'echo true > "$WARP_CHECKOUT/review.sh"'
-refused sh -c 'echo {} > "$(ls "$WARP_CHECKOUT"/.git/warp-last-runs/*)"'
+refused ls "$WARP_CHECKOUT"/.git/warp-last-runs/*
 echo true > review.sh
 """
 

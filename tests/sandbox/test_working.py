@@ -151,3 +151,32 @@ def test_a_program_that_cannot_start_charges_no_ticket(machine):
 
     assert "check its #! line" in said
     assert [each["outcome"] for each in machine.show()["attempts"]] == ["returned"]
+
+
+def test_a_hook_that_is_a_link_into_the_home_folder_is_not_skipped(machine):
+    scan = machine.program("tools/scan.sh", "echo The scan refuses it; exit 1")
+    hook = machine.program("dotfiles/pre-commit", f"exec {scan}")
+    (machine.repo.folder / ".git/hooks/pre-commit").symlink_to(hook)
+
+    machine.run("echo a > a.txt", expect=1)
+
+    assert "The scan refuses it" in machine.show()["attempts"][0]["output"]
+
+
+def test_a_filter_in_the_home_folder_works_for_an_agents_git(machine):
+    upper = machine.program("dotfiles/upper.sh", "tr a-z A-Z")
+    machine.repo.git("config", "filter.upper.clean", str(upper))
+    machine.repo.commit({".gitattributes": "*.txt filter=upper\n"})
+
+    machine.run("echo a > a.txt; git add a.txt; git show :a.txt > staged")
+
+    assert machine.repo.read("staged") == "A"
+
+
+def test_a_tickets_own_check_may_be_a_script_in_the_home_folder(machine):
+    check = machine.program("checks/a.sh", "test -e a.txt")
+    machine.client.edit("a", check=str(check))
+
+    machine.run("echo a > a.txt")
+
+    assert machine.repo.landed() == ["a"]

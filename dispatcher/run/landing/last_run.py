@@ -5,6 +5,7 @@ They name commands, so they are kept in the checkout's git folder, which no clon
 
 import contextlib
 import os
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -47,6 +48,11 @@ def last_run(repository: Repository, queue: str, branch: str) -> LastRun | None:
     return None
 
 
+def last_runs_folder(repository: Repository) -> Path:
+    """No sandbox shows it, since a command such as --notify may hold a secret."""
+    return repository.top / repository.git("rev-parse", "--git-path", "warp-last-runs")
+
+
 def _as(kind: Any, value: Any) -> Any:
     try:
         return msgspec.convert(value, kind)
@@ -55,5 +61,4 @@ def _as(kind: Any, value: Any) -> Any:
 
 
 def _file(repository: Repository, queue: str, branch: str) -> JsonFile[_Stored]:
-    name = f"warp-last-runs/{file_name(branch, queue)}.json"
-    return JsonFile(repository.top / repository.git("rev-parse", "--git-path", name), _Stored)
+    return JsonFile(last_runs_folder(repository) / f"{file_name(branch, queue)}.json", _Stored)

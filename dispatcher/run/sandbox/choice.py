@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from dispatcher.doctor import Check
+from dispatcher.git.repository import Repository
 from dispatcher.run.agent import Agent
 from dispatcher.run.config import Config, flag
 from dispatcher.run.control import Control
@@ -42,12 +43,14 @@ def sandbox_for(
         control.note(f"{_NOT_CONFINED}: {error.message}.{own} {error.hint}".strip())
         return None
 
-    from dispatcher.run.sandbox.sandbox import Sandbox
+    from dispatcher.run.sandbox.sandbox import Sandbox, repository_here
 
     _check_paths(config)
     sandbox = Sandbox(program, config, agents, workspace.root / "sandbox", workspace.stores)
     if config.sandbox == "auto" and None in drivers:
         control.note("Plain commands are not confined without --sandbox on. Their checks are.")
+    if config.land and (unconfined := _unconfined_drivers(repository_here())):
+        control.note(unconfined, is_news=False)
     return sandbox
 
 
@@ -64,7 +67,20 @@ def check_sandbox(config: Config) -> Check:
             return Check("sandbox", "failed", message, error.hint, error.code)
         return Check("sandbox", "warning", message, error.hint)
     works = f"{program} works, and confines a run that has --with or --sandbox on."
-    return Check("sandbox", "ok", works, withheld(config, hidden_files(repository_here())))
+    repository = repository_here()
+    message = f"{works} {_unconfined_drivers(repository)}".strip()
+    return Check("sandbox", "ok", message, withheld(config, hidden_files(repository)))
+
+
+def _unconfined_drivers(repository: Repository | None) -> str:
+    """Git LFS is left out, since it runs no file of the worktree's."""
+    keys = repository.drivers() if repository else {}
+    if not (names := sorted({key.rpartition(".")[0] for key in keys} - {"filter.lfs"})):
+        return ""
+    return (
+        f"warp's own git runs these in worktrees, and they are not confined: {', '.join(names)}. "
+        "If one runs a file of the project, it runs the agent's version."
+    )
 
 
 def _check_paths(config: Config) -> None:

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from dispatcher import locks
 from dispatcher.files import write_whole
@@ -19,6 +19,7 @@ from dispatcher.git.program import Git
 from dispatcher.git.repository import Repository
 from dispatcher.run.agent import Agent
 from dispatcher.run.config import Config
+from dispatcher.run.landing.last_run import last_runs_folder
 from dispatcher.run.process.command import Command
 from dispatcher.run.sandbox import credentials, inside, toolchains
 from dispatcher.run.sandbox.agent_home import moved_in
@@ -35,6 +36,7 @@ _WAYS_TO_THE_STORE = ("WARP_REDIS_URL", "WARP_DIR")
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 _GIT_FILES = r"^(core\.(excludesfile|attributesfile|hookspath)|commit\.template)$"
 _MOST_NAMED = 8
+_LONGEST_HOOK = 16 * 1024
 
 
 class Sandbox:
@@ -63,7 +65,7 @@ class Sandbox:
         self._emptied = [path.resolve() for path in _emptied()]
         for path in _emptied():
             self._mounts.empty(path)
-        checks = [value for value in astuple(config) if isinstance(value, str)]
+        checks = filter(None, (config.verify, config.tests, config.setup, config.review))
         commands = {each.program[1] for agent in agents for each in agent.profiles}
         self._show_tools([*checks, *(word for each in commands for word in _spellings(each))])
         self._keep_path()
@@ -87,7 +89,7 @@ class Sandbox:
         mounts, own = self._mounts.copy(), command.belongings
         for socket in credentials.sockets():
             mounts.hide(socket)
-        for path in own.scripts:
+        for path in (*own.scripts, *self._scripts_of(command)):
             for needed in Toolchains(self._is_shared).of_program(path):
                 mounts.show(needed)
         for path in (*own.readable, *given_paths(self._config.sandbox_read)):
@@ -125,6 +127,17 @@ class Sandbox:
         return replace(command, words=(*words, "--", *command.words), environment=variables)
 
     # For each command.
+
+    def _scripts_of(self, command: Command) -> Iterator[Path]:
+        """A ticket's own check is not known when the run starts. What a command could have
+        replaced by a link is in sight anyway, and is left out."""
+        if command.role == "check" and tuple(command.words[:2]) == ("/bin/sh", "-c"):
+            given = given_paths(self._config.sandbox_write)
+            writable = [*self._writable(command), *given, self._folder / "caches"]
+            for script in scripts_in(command.words[2:]):
+                places = [place.resolve() for place in script.parents]
+                if not any(folder.resolve() in places for folder in writable):
+                    yield script
 
     def _writable(self, command: Command) -> Iterator[Path]:
         if result := command.environment.get("WARP_RESULT"):
@@ -186,6 +199,8 @@ class Sandbox:
                 self._mounts.show(path)
         if repository is not None:
             self._mounts.hide(Pool(repository).folder)
+            self._mounts.hide(last_runs_folder(repository))
+            self._show_programs_of_git(repository)
             for path in (repository.common, repository.lfs_store, *repository.alternates()):
                 self._mounts.show(path)
             for path in (repository.hooks, repository.common / "hooks"):
@@ -194,6 +209,17 @@ class Sandbox:
         origins = git.ask("config", "-z", "--list", "--show-origin", "--name-only").out.split("\0")
         for origin in {each for each in origins[::2] if each.startswith("file:")}:
             self._show_settings(file := top / origin.removeprefix("file:"), file)
+
+    def _show_programs_of_git(self, repository: Repository) -> None:
+        """git passes over a hook or a filter that is out of sight, and may not even say so."""
+        hooks = [it for it in repository.hooks.glob("*") if _is_users_hook(it, repository)]
+        commands = list(repository.drivers().values())
+        for hook in hooks:
+            with contextlib.suppress(OSError), hook.open(errors="replace") as file:
+                commands += file.read(_LONGEST_HOOK).splitlines()
+        for script in (*hooks, *scripts_in(commands)):
+            for path in Toolchains(self._is_shared).of_program(script):
+                self._mounts.show(path)
 
     def _show_settings(self, path: Path, source: Path) -> None:
         with contextlib.suppress(OSError):
@@ -262,6 +288,14 @@ def scripts_in(commands: Iterable[str]) -> Iterator[Path]:
                 is_script = path.suffix in _SCRIPTS and os.path.isfile(path)
                 if path.is_absolute() and (is_script or toolchains.is_program(path)):
                     yield path
+
+
+def _is_users_hook(file: Path, repository: Repository) -> bool:
+    """One among the checkout's files may be an agent's, and name whatever that wants to read."""
+    places = (file.parent.resolve(), file.resolve())
+    inside = (it for it in places if it.is_relative_to(repository.top))
+    is_apart = all(place.is_relative_to(repository.common) for place in inside)
+    return is_apart and file.suffix != ".sample" and toolchains.is_program(file)
 
 
 def _spellings(words: Sequence[str]) -> list[str]:
