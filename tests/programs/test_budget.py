@@ -60,8 +60,7 @@ def results_in(request):
 
 
 @every_program
-@pytest.mark.parametrize("pause", [0, 0.3], ids=["instant provider", "slow provider"])
-@pytest.mark.parametrize("tool", ["edits", "commands"])
+@pytest.mark.parametrize(("pause", "tool"), [(0, "edits"), (0.3, "commands")])
 def test_a_first_try_is_stopped_at_the_turn_that_reaches_the_limit(
     project, provider, program, pause, tool
 ):

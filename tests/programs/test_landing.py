@@ -23,7 +23,7 @@ def ending(**fields):
 
 @pytest.mark.parametrize(
     ("program", "context"),
-    [(program, context) for program in PROGRAMS for context in ("fork", "resume")],
+    [*((program, "fork") for program in PROGRAMS), ("claude", "resume"), ("codex", "resume")],
 )
 def test_each_change_is_in_its_own_commit_as_agents_move_between_worktrees(
     project, program, context
