@@ -65,9 +65,10 @@ class Sandbox:
         self._emptied = [path.resolve() for path in _emptied()]
         for path in _emptied():
             self._mounts.empty(path)
-        checks = filter(None, (config.verify, config.tests, config.setup, config.review))
+        self._checks = set(filter(None, (config.verify, config.tests, config.setup, config.review)))
         commands = {each.program[1] for agent in agents for each in agent.profiles}
-        self._show_tools([*checks, *(word for each in commands for word in _spellings(each))])
+        spelled = [word for each in commands for word in _spellings(each)]
+        self._show_tools([*scripts_in([*self._checks, *spelled]), *_run_by_git(self._repository)])
         self._keep_path()
         self._show_project()
         self._lend_caches()
@@ -134,7 +135,7 @@ class Sandbox:
         if command.role == "check" and tuple(command.words[:2]) == ("/bin/sh", "-c"):
             given = given_paths(self._config.sandbox_write)
             writable = [*self._writable(command), *given, self._folder / "caches"]
-            for script in scripts_in(command.words[2:]):
+            for script in scripts_in(set(command.words[2:]) - self._checks):
                 places = [place.resolve() for place in script.parents]
                 if not any(folder.resolve() in places for folder in writable):
                     yield script
@@ -166,10 +167,10 @@ class Sandbox:
         mixed = [self._home / name for name in (".local", ".local/share", ".config", ".cache")]
         return folder in mixed or any(each.is_relative_to(folder) for each in self._emptied)
 
-    def _show_tools(self, commands: Iterable[str]) -> None:
+    def _show_tools(self, scripts: Iterable[Path]) -> None:
         tools = Toolchains(self._is_shared)
         needed = list(tools.of_the_user(self._home, os.environ))
-        needed += [path for script in scripts_in(commands) for path in tools.of_program(script)]
+        needed += [path for script in scripts for path in tools.of_program(script)]
         for path in (*needed, Path("/etc/resolv.conf")):
             self._mounts.show(path)
         for folder in set(needed):
@@ -200,7 +201,6 @@ class Sandbox:
         if repository is not None:
             self._mounts.hide(Pool(repository).folder)
             self._mounts.hide(last_runs_folder(repository))
-            self._show_programs_of_git(repository)
             for path in (repository.common, repository.lfs_store, *repository.alternates()):
                 self._mounts.show(path)
             for path in (repository.hooks, repository.common / "hooks"):
@@ -209,17 +209,6 @@ class Sandbox:
         origins = git.ask("config", "-z", "--list", "--show-origin", "--name-only").out.split("\0")
         for origin in {each for each in origins[::2] if each.startswith("file:")}:
             self._show_settings(file := top / origin.removeprefix("file:"), file)
-
-    def _show_programs_of_git(self, repository: Repository) -> None:
-        """git passes over a hook or a filter that is out of sight, and may not even say so."""
-        hooks = [it for it in repository.hooks.glob("*") if _is_users_hook(it, repository)]
-        commands = list(repository.drivers().values())
-        for hook in hooks:
-            with contextlib.suppress(OSError), hook.open(errors="replace") as file:
-                commands += file.read(_LONGEST_HOOK).splitlines()
-        for script in (*hooks, *scripts_in(commands)):
-            for path in Toolchains(self._is_shared).of_program(script):
-                self._mounts.show(path)
 
     def _show_settings(self, path: Path, source: Path) -> None:
         with contextlib.suppress(OSError):
@@ -288,6 +277,18 @@ def scripts_in(commands: Iterable[str]) -> Iterator[Path]:
                 is_script = path.suffix in _SCRIPTS and os.path.isfile(path)
                 if path.is_absolute() and (is_script or toolchains.is_program(path)):
                     yield path
+
+
+def _run_by_git(repository: Repository | None) -> list[Path]:
+    """git passes over a hook or a filter that is out of sight, and may not even say so."""
+    if repository is None:
+        return []
+    hooks = [it for it in repository.hooks.glob("*") if _is_users_hook(it, repository)]
+    commands = list(repository.drivers().values())
+    for hook in hooks:
+        with contextlib.suppress(OSError), hook.open(errors="replace") as file:
+            commands += file.read(_LONGEST_HOOK).splitlines()
+    return [*hooks, *scripts_in(commands)]
 
 
 def _is_users_hook(file: Path, repository: Repository) -> bool:
