@@ -3,12 +3,18 @@
 import contextlib
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 from dispatcher.run.agents.transcript import Transcript
 from events.attempts import Usage
 from events.values import Millis
+
+# No event tells of a command that a rule forbids. Only the tool's output does.
+_REFUSED = re.compile(
+    r"(?:Script error:\n)?exec_command failed.*?Rejected\(\W*?`(?:\S+ -l?c '?)?(.+?)'?` rejected"
+)
 
 
 def codex_home() -> Path:
@@ -89,6 +95,7 @@ class SessionFile:
             case "response_item", "function_call_output" | "custom_tool_call_output":
                 self._running.discard(payload.get("call_id", ""))
                 self._note_tools()
+                self._note_refusals(payload["output"])
 
     def _count(self, counts: dict[str, int], model: str) -> None:
         sent, cached = counts["input_tokens"], counts["cached_input_tokens"]
@@ -107,3 +114,7 @@ class SessionFile:
                 self._transcript.edit()
             elif item["type"] == "CommandExecution":
                 self._transcript.ran(item["command"][-1])
+
+    def _note_refusals(self, output: str | list[dict[str, str]]) -> None:
+        texts = [output] if isinstance(output, str) else [it.get("text", "") for it in output]
+        self._transcript.denied += [found[1] for found in map(_REFUSED.match, texts) if found]
