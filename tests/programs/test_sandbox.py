@@ -143,6 +143,17 @@ def test_claude_follows_the_users_rules_and_model(project, sandbox):
     assert (project.folder / ".claude/settings.local.json").read_text() == before
 
 
+def test_claudes_acp_adapter_is_refused_only_what_the_user_wants_to_be_asked_about(project):
+    write(project.home, {".claude/settings.json": {"permissions": {"ask": ["Bash(touch asked)"]}}})
+    steps = [sh("touch asked"), sh("sh -c 'touch free'"), "@write .husky/pre-push true"]
+    project.epic("e", {"a": steps})
+
+    project.run("claude-acp")
+
+    assert landed(project) == {"free", ".husky/pre-push"}
+    assert project.attempts("a")[0]["denied"] == ["touch asked"]
+
+
 def test_claude_allows_nothing_for_a_project_that_the_user_does_not_trust(project):
     rules = json.dumps({"permissions": {"allow": ["Bash(sh allowed.sh)"]}})
     project.commit({".claude/settings.json": rules, "allowed.sh": "touch allowed"})
@@ -169,6 +180,8 @@ def test_codex_follows_the_users_rules_and_a_trusted_projects(project, sandbox, 
     project.run("codex", "--sandbox", sandbox)
 
     assert landed(project) == ({"allowed"} if is_trusted else {"allowed", "shared"})
+    denied = ["touch own", "touch shared"] if is_trusted else ["touch own"]
+    assert project.attempts("a")[0]["denied"] == denied
     assert models(project) == {"gpt-6.3-astra" if is_trusted else "gpt-6-astra"}
     assert (project.home / ".codex/config.toml").read_text() == before
 

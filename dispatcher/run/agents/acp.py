@@ -16,6 +16,10 @@ from dispatcher.run.process.command import Belongings
 from dispatcher.run.process.launcher import Launcher
 from events.errors import BadInput
 
+# The protocol's kind for each of Claude Code's tools. Those of MCP servers are "other".
+_KINDS = {"Bash": "execute", "Read": "read", "WebFetch": "fetch", "WebSearch": "fetch"}
+_KINDS |= {"Edit": "edit", "Write": "edit", "NotebookEdit": "edit"}
+
 
 class Acp(Program):
     can_move = False  # some agents go on working in a session's first directory
@@ -46,15 +50,17 @@ class Acp(Program):
         # An adapter may be started by another program, as in `npx claude-agent-acp`.
         named = " ".join(Path(word).name for word in self.words[:3])
         own = belongings_of(named, self.words[1:]) if is_confined else Belongings()
+        for_a_person: set[str] = set()
         if "claude" in named:
             settings = ClaudeSettings(self.local_settings, directory, ())
             own, local_files = settings.in_sandbox(own, free=True), settings.local_files()
+            for_a_person = {_KINDS.get(tool, "other") for tool in settings.asked_about()}
         elif "codex-acp" in named:
             trust = trust_of_the_checkout(self.local_settings, directory)
             command = command.running(*command.words, *trust)
         elif "opencode" in named and is_confined:  # only that folder outlasts the sandbox
             command = command.running(*command.words, OPENCODE_DB="storage/opencode.db")
-        client = AcpClient(transcript, directory, self.verify, is_confined)
+        client = AcpClient(transcript, directory, self.verify, is_confined, for_a_person)
         with self.local_settings.lent(directory, local_files), contextlib.ExitStack() as alone:
             client.on_open = await self._turn_to_start(alone)
             async with launcher.spawn(command.of_agent(own)) as process:

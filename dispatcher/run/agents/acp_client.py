@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, cast
 
@@ -49,10 +49,16 @@ class AcpClient:
     """The protocol's client side: it follows the agent's updates and answers its requests."""
 
     def __init__(
-        self, transcript: Transcript, directory: Path, verify: str | None, is_confined: bool = False
+        self,
+        transcript: Transcript,
+        directory: Path,
+        verify: str | None,
+        is_confined: bool = False,
+        for_a_person: Collection[str] = (),
     ) -> None:
+        """`for_a_person` are the kinds of tool that the user's own rules make it ask about."""
         self.on_open: Callable[[], object] = lambda: None
-        self._is_confined = is_confined
+        self._is_confined, self._for_a_person = is_confined, for_a_person
         self._transcript, self._directory = transcript, directory.resolve()
         self._allowed = granted_by(verify)
         self._prompted = False  # before that, updates replay an earlier conversation
@@ -239,11 +245,11 @@ class AcpClient:
     async def request_permission(
         self, options: list[schema.PermissionOption], tool_call: schema.ToolCallUpdate, **_: Any
     ) -> schema.RequestPermissionResponse:
-        """In the sandbox, yes. Outside it, only to the directory's files, --verify and reading
-        with git."""
+        """In the sandbox, yes, unless it is a person's to say. Outside it, only to the directory's
+        files, --verify and reading with git."""
         tool = self._tool(tool_call)
         if self._is_confined:
-            allowed = True
+            allowed = tool.get("kind", "other") not in self._for_a_person
         elif tool.get("kind") == "execute":
             command = _command(tool).strip()
             allowed = command in self._allowed or bool(_READS_WITH_GIT.fullmatch(command))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dispatcher.run.agents.belongings import belongings_of
 from dispatcher.run.agents.claude_events import ClaudeEvents
-from dispatcher.run.agents.claude_settings import ClaudeSettings, hook_command
+from dispatcher.run.agents.claude_settings import FREE_TOOLS, ClaudeSettings, hook_command
 from dispatcher.run.agents.program import Call, Program, Start, converse, locate, output_of
 from dispatcher.run.agents.shell import granted_by
 from dispatcher.run.agents.transcript import Transcript
@@ -22,7 +22,7 @@ _TOOLS_FOR_FOLDERS = {"Skill": ".claude/skills", "Agent": ".claude/agents"}
 # A rule ends at any ")", and what follows is read as more rules. "*" is a wildcard, and matches
 # nothing if it is escaped. No rule matches a whole pipeline, or what the shell would expand.
 _NOT_FOR_A_RULE = re.compile(r"[()*\\|$`\n]")
-_ANY_COMMAND = ["--allowedTools", "Bash,Edit,Write,mcp__warp"]
+_ANY_COMMAND = ["--allowedTools", ",".join(FREE_TOOLS)]
 _OWN_SANDBOX = {
     "enabled": True,
     "failIfUnavailable": True,

@@ -19,6 +19,8 @@ from dispatcher.run.process.command import Belongings
 
 Json = dict[str, Any]
 
+FREE_TOOLS = ("Bash", "Edit", "Write", "mcp__warp")
+"""Those that an agent has in the sandbox, but for what the user's rules deny or ask about."""
 _SHARED, _LOCAL = ".claude/settings.json", ".claude/settings.local.json"
 _TRUST = "hasTrustDialogAccepted"
 # The tools that a sandbox holds, by the name that a rule has for them.
@@ -44,6 +46,11 @@ class ClaudeSettings:
     def allowed_by_project(self) -> list[str]:
         """Claude Code leaves these out in a folder that it does not trust, as a worktree is."""
         return _rules(self._project, "allow") if self._worktree and self._is_trusted() else []
+
+    def asked_about(self) -> set[str]:
+        """The tools of which the user wants to decide some calls, as nobody is there to do."""
+        rules = _rules([self._user, *self._project, self._given], "ask")
+        return {rule.partition("(")[0] for rule in rules}
 
     def local_files(self) -> dict[str, bytes]:
         """Local settings that have the deny rules which the worktree's commit lacks."""
@@ -84,14 +91,15 @@ class ClaudeSettings:
         """Claude Code asks before it edits files such as .pre-commit-config.yaml, whatever is
         allowed, so a hook says yes. It does not for a tool that the user wants to be asked about.
         """
-        rules = _rules([self._user, *self._project, self._given], "ask")
-        asked = {rule.partition("(")[0] for rule in rules}
+        asked = self.asked_about()
         tools = [tool for group in _CONFINED.values() if not asked & set(group) for tool in group]
         hooks = _part(self._user, "hooks")
         ours = [{"matcher": "|".join(tools), "hooks": [hook_command()]}] if tools else []
         theirs = hooks.get("PermissionRequest") or []
+        allowed = {"allow": [*_rules([self._user], "allow"), *FREE_TOOLS]}
         # The sandbox of its own would fail inside this one.
         return self._user | {
+            "permissions": _part(self._user, "permissions") | allowed,
             "hooks": hooks | {"PermissionRequest": [*theirs, *ours]},
             "sandbox": _part(self._user, "sandbox") | {"enabled": False},
         }
