@@ -28,6 +28,7 @@ SAMPLES = {
     "verify-timeout": "1.5",
     "for": "8h",
     "lease": "2m",
+    "review-with": "codex",
 }
 OPTIONS = [each for each in run_command.run.params if isinstance(each, click.Option)]
 
