@@ -28,14 +28,23 @@ def report(
     if as_json and markdown:
         raise BadInput("bad_usage", "Choose --json or --markdown, not both.")
     everything = everything or as_json or markdown
-    found = client.read(
-        lambda source, seen: reporting.report(
-            source,
-            None if since is None else parse_time(since, seen.now),
-            seen.now,
-            None if everything else MOST_NEEDS,
+
+    def read() -> reporting.NightReport:
+        return client.read(
+            lambda source, seen: reporting.report(
+                source,
+                None if since is None else parse_time(since, seen.now),
+                seen.now,
+                None if everything else MOST_NEEDS,
+            )
         )
-    )
+
+    found = read()
+    if found.branches:
+        from dispatcher.run.landing.moved_branch import look_again
+
+        if sum(look_again(client, Path.cwd(), each, found.since) for each in found.branches):
+            found = read()
     if markdown:
         sections = (since is None and _unmerged(client, found.branches)) or outline(found, True)
         return answer(found, False, lambda: as_markdown(sections))

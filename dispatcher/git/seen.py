@@ -34,12 +34,15 @@ class Seen:
         self._seen, self._old = f"refs/warp/seen/{self.queue}/", f"refs/warp/old/{self.queue}/"
         self._ref = self._seen + _component(branch)
 
+    def last(self) -> str | None:
+        return self.repository.commit(self._ref)
+
     def saw(self, tip: str) -> None:
         """Note the branch's tip. The last one is set aside, unless this one has all of it."""
-        if self.repository.commit(self._ref) == tip:
+        if self.last() == tip:
             return
         with locks.exclusively(self.repository.common):
-            last = self.repository.commit(self._ref)
+            last = self.last()
             if last is not None and not is_ancestor(self._git, last, tip):
                 self.set_aside(last)
             self._git("update-ref", self._ref, tip)

@@ -16,13 +16,13 @@ from dispatcher.git.seen import Seen
 from dispatcher.run.claiming import patiently
 from dispatcher.run.control import Control
 from dispatcher.run.landing.target import Target
-from dispatcher.run.landing.ticket_work import keys_of, landed_by
+from dispatcher.run.landing.ticket_work import keys_of, landed_by, sightings
 from dispatcher.run.verdict import Stopped
 from events.attempts import Outcome, Report
 from events.errors import WarpError
 from events.limits import BATCH
 from events.requests import ReportSightings
-from events.values import Millis, Sighting, TicketId, WorkState
+from events.values import Millis, Sighting, TicketId
 from projections.model import NOT_THERE, Ticket
 from projections.queries import landings, runs
 from projections.queries.nights import LONGEST, latest_night
@@ -147,14 +147,7 @@ class BranchWatch:
                 self._control.give_up(f"{other.message} {other.hint}")
         except GitError as error:  # no ticket is to blame
             raise Obstructed(f"landed work cannot be looked for: {error}") from error
-        news = []
-        for ticket in tickets:
-            work, now = ticket.landings[-1], found[ticket.id]
-            seen: tuple[WorkState, str, str]
-            seen = (now.presence.value, now.commit or work.commit, target.name)
-            # Lost work is always reported, since new tickets may wait for it.
-            if seen != (work.state, work.commit, work.branch) or seen[0] in NOT_THERE:
-                news.append(Sighting(ticket.id, work.attempt, *seen))
+        news = sightings(tickets, found, target.name)
         await self._report(news)
         self._lost = [each for each in news if each.state in NOT_THERE]
         self._searched = asked, moves

@@ -1,20 +1,20 @@
 """From what the queue knows of a ticket to its work in git: what it landed, or has kept."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from dispatcher.git.diffs import Size
-from dispatcher.git.finding import Landed, own_commit
+from dispatcher.git.finding import Found, Landed, own_commit
 from dispatcher.git.kept import list_kept
 from dispatcher.git.program import Git
 from dispatcher.run.landing.history import History
 from dispatcher.run.landing.masked_diff import masked_diff
 from events.attempts import Attempt
 from events.errors import BadInput, Refused
-from events.values import TicketId
-from projections.model import Ticket
+from events.values import Sighting, TicketId, WorkState
+from projections.model import NOT_THERE, Ticket
 from projections.queries.attempts import attempts_of
 from projections.queries.source import Source
 from projections.queries.tickets import known_ticket
@@ -113,3 +113,16 @@ def _landed(queue: str, ticket: Ticket, attempts: Sequence[Attempt]) -> Landed:
     *before, attempt = (each for each in attempts if each.number <= work.attempt)
     key = History(queue, ticket.id, attempt.token, before).key
     return Landed(ticket=ticket.id, key=key, original=attempt.ref, commit=work.commit)
+
+
+def sightings(
+    tickets: list[Ticket], found: Mapping[TicketId, Found], branch: str
+) -> list[Sighting]:
+    """What the queue does not know. Lost work is always among it: new tickets may wait for it."""
+    news = []
+    for ticket in tickets:
+        work, now = ticket.landings[-1], found[ticket.id]
+        seen: tuple[WorkState, str, str] = (now.presence.value, now.commit or work.commit, branch)
+        if seen != (work.state, work.commit, work.branch) or seen[0] in NOT_THERE:
+            news.append(Sighting(ticket.id, work.attempt, *seen))
+    return news
