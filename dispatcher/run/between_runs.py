@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from dispatcher.client.transport.link import locate, queue_keys
 from dispatcher.git.repository import Repository
 from dispatcher.run.agent import Agent
-from dispatcher.run.landing.last_run import last_run
+from dispatcher.run.last_run import last_run
 from dispatcher.run.profiles import Profile
 from dispatcher.run.results import Listener
 from dispatcher.run.runner import Runner

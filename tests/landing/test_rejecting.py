@@ -9,7 +9,7 @@ from dispatcher.git.repository import Repository
 from dispatcher.run.agents.prompt import Prompts, Situation
 from dispatcher.run.between_runs import revert_rejected
 from dispatcher.run.config import Config
-from dispatcher.run.landing.last_run import last_run, save_last_run
+from dispatcher.run.last_run import last_run, save_last_run
 from dispatcher.run.profiles import Profile
 from events.replies import RejectedWork
 from tests.harness import eventually

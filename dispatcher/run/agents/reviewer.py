@@ -18,7 +18,7 @@ from dispatcher.run.agents.transcript import Transcript
 from dispatcher.run.agents.trouble import Cause
 from dispatcher.run.budget import Spending
 from dispatcher.run.journal import Journal
-from dispatcher.run.landing.masked_diff import masked_diff
+from dispatcher.run.masked_diff import masked_diff
 from dispatcher.run.policy import undecided
 from dispatcher.run.process.command import Command
 from dispatcher.run.verdict import Away, Broken, Passed, Rejected, Unavailable, Verdict

@@ -31,7 +31,6 @@ from dispatcher.run.landing.checkout import WorktreeCheckout
 from dispatcher.run.landing.experiments.laboratory import Laboratory
 from dispatcher.run.landing.landed_work import BranchWatch, Scope
 from dispatcher.run.landing.lander import Lander
-from dispatcher.run.landing.last_run import save_last_run
 from dispatcher.run.landing.push_hook import PushHook
 from dispatcher.run.landing.rejections import Rejections
 from dispatcher.run.landing.review import CommandReviewer, Reviewer
@@ -39,6 +38,7 @@ from dispatcher.run.landing.second_night import Beginning, Restart, begin
 from dispatcher.run.landing.shared import Shared
 from dispatcher.run.landing.target import Target
 from dispatcher.run.landing.worktrees import Worktrees
+from dispatcher.run.last_run import save_last_run
 from dispatcher.run.process.command import Command
 from dispatcher.run.verdict import Broken, Passed, Rejected, Unavailable
 from dispatcher.run.workspace import Workspace

@@ -10,7 +10,7 @@ from dispatcher.git.finding import Found, Landed, own_commit
 from dispatcher.git.kept import list_kept
 from dispatcher.git.program import Git
 from dispatcher.run.landing.history import History
-from dispatcher.run.landing.masked_diff import masked_diff
+from dispatcher.run.masked_diff import masked_diff
 from events.attempts import Attempt
 from events.errors import BadInput, Refused
 from events.values import Sighting, TicketId, WorkState

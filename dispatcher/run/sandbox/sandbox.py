@@ -19,7 +19,7 @@ from dispatcher.git.program import Git
 from dispatcher.git.repository import Repository
 from dispatcher.run.agent import Agent
 from dispatcher.run.config import Config
-from dispatcher.run.landing.last_run import last_runs_folder
+from dispatcher.run.last_run import last_runs_folder
 from dispatcher.run.process.command import Command
 from dispatcher.run.sandbox import credentials, inside, toolchains
 from dispatcher.run.sandbox.agent_home import moved_in
