@@ -11,14 +11,7 @@ from dispatcher.git.git_folder import git_folder_of
 from dispatcher.git.pool import worktree_around
 from dispatcher.git.program import Git
 from dispatcher.git.worktree import pattern_for
-
-SETTINGS = (
-    *(f".claude/{name}" for name in ("settings.json", "settings.local.json", "CLAUDE.md")),
-    *(f".claude/{name}" for name in ("agents", "commands", "hooks", "rules", "skills")),
-    *(f".codex/{name}" for name in ("config.toml", "hooks.json", "rules")),
-    *("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", ".mcp.json"),
-    *("GEMINI.md", ".gemini/settings.json", "opencode.json"),
-)
+from dispatcher.run.project_settings import SETTINGS
 
 
 class LocalSettings:

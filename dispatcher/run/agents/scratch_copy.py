@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dispatcher.git.program import Git, look_up
-from dispatcher.run.agents.local_settings import SETTINGS
+from dispatcher.run.project_settings import SETTINGS
 from dispatcher.secrets import env_files
 
 _MOST_FILES, _MOST_BYTES = 50_000, 500 * 1024**2

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable
 
-from dispatcher.run.agents.local_settings import SETTINGS
+from dispatcher.run.project_settings import SETTINGS
 
 _USUAL = re.compile(f"(?:^|/)(?:{'|'.join(map(re.escape, SETTINGS))})(?:/|$)", re.IGNORECASE)
 _FOLDERS = {name.partition("/")[0] for name in SETTINGS if "/" in name}
