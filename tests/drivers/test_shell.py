@@ -1,11 +1,6 @@
 import pytest
 
-from dispatcher.run.agents.shell import granted_by, simple_commands
-
-
-def test_a_command_is_split_outside_its_quotes():
-    parts = simple_commands("""a 2>&1 | b 'x && y' || c "p;\\"q"; d""")
-    assert parts == ["a 2>&1", "b 'x && y'", 'c "p;\\"q"', "d"]
+from dispatcher.run.agents.shell import granted_by
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,6 @@ _SHAPES_WHAT_FOLLOWS = re.compile(
 )
 
 
-def simple_commands(command: str) -> list[str]:
-    """The parts between `&&`, `||`, `;` and `|`, as they were typed."""
-    return [part.strip() for part in _SIMPLE_COMMAND.findall(command) if part.strip()]
-
-
 def granted_by(check: str | None) -> list[str]:
     """The check itself, and those of its steps that do the same when they are run alone.
 
