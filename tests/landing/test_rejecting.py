@@ -203,8 +203,8 @@ def test_a_drivers_prompt_has_the_note_and_the_diff(real_queue, undone, close, j
 
 def test_the_last_runs_settings_come_back_whole_but_for_the_url(night, repo):
     agents = (Profile(name="small", driver="claude"),)
-    config = Config(land="night", verify="true", driver="claude", agents=agents, url="redis://:p@h")
+    config = Config(land="night", verify="true", agents=agents, url="redis://:p@h")
     save_last_run(repository := Repository(repo.folder), "q", config)
     again = last_run(repository, "q", "night").config
     assert tuple(again.agents) == agents
-    assert (again.verify, again.driver, again.url) == ("true", "claude", None)
+    assert (again.verify, again.url) == ("true", None)

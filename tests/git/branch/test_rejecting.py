@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from dispatcher.git.finding import own_commit
-from dispatcher.git.git_folder import shared_config
+from dispatcher.git.git_folder import shared_settings
 from dispatcher.git.program import Git
 from dispatcher.git.rejecting import find_revert, make_revert
 from dispatcher.git.worktree import Worktree
@@ -52,7 +52,9 @@ def test_only_the_tickets_own_change_is_undone(nights, monkeypatch, how):
 def test_a_worktree_stacks_the_revert_or_names_the_conflict(nights, tmp_path):
     nights.night_of("a", "b")
     tip = nights.change({"b": "edited since\n"})
-    worktree = Worktree(nights.repository, tmp_path / "worktree", shared_config(nights.repository))
+    worktree = Worktree(
+        nights.repository, tmp_path / "worktree", shared_settings(nights.repository)
+    )
     a, b = (make_revert(nights.repository.git, it, "It", "") for it in nights.landed.values())
     assert [each.path for each in worktree.rebase(b, tip).conflicts] == ["b"]
     assert not worktree.rebase(a, tip).conflicts
