@@ -42,6 +42,11 @@ def write_whole(path: Path, data: bytes) -> None:
         file.write(data)
 
 
+def is_plain_file(path: Path) -> bool:
+    """With no link anywhere on the way to it."""
+    return path.is_file() and path.resolve() == path
+
+
 def read_regular(path: Path) -> bytes | None:
     """None unless it is a plain file: a link could lead anywhere, and a pipe never end."""
     flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK

@@ -128,6 +128,7 @@ class Changes:
         paths = [*self._worktree.fresh.touched(), *new]
         if any((self._worktree.folder / path).is_dir() for path in paths):
             return None
+        self._worktree.fresh.timestamps.after_agent(paths)
         words = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
         staged = self._git.ask(*words, stdin="".join(f"{path}\0" for path in paths))
         if staged.status:
@@ -138,6 +139,8 @@ class Changes:
         return paths
 
     def _stage(self) -> dict[str, str]:
+        fresh = self._worktree.fresh
+        fresh.timestamps.after_agent([*fresh.touched(), *fresh.new()])
         try:
             self._worktree.add_all()
         except GitError:

@@ -10,9 +10,10 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from dispatcher.files import file_name
+from dispatcher.files import file_name, is_plain_file
 from dispatcher.git.git_folder import GitFolder, empty
 from dispatcher.git.program import Git, needs_space
+from dispatcher.git.timestamps import Timestamps
 
 _QUICKLY = ("-z", "--no-renames", "--ignore-submodules=dirty")
 
@@ -24,6 +25,7 @@ class FreshFiles:
         self._copy = git_folder.path.with_name(file_name("index", conversions))
         self._on_copy = git_folder.git_with({"GIT_INDEX_FILE": str(self._copy)})
         self._scratch = git_folder.path.with_name("fresh")
+        self.timestamps = Timestamps(git)
 
     @needs_space
     def accept(self) -> None:
@@ -45,20 +47,26 @@ class FreshFiles:
         """
         return self._on_copy.fields("diff-files", "--name-only", *_QUICKLY)
 
+    def new(self) -> list[str]:
+        """The files that have been made since, and are not ignored."""
+        return self._on_copy.fields("ls-files", "-z", "--others", "--exclude-standard")
+
     @needs_space
     def make(self, commit: str, suspects: Collection[str] | None = None) -> None:
         """The index must hold this commit. Whoever knows all that was touched can save a look."""
         if suspects is None:
             suspects = self._suspects(commit)
+        written = suspects
         if any(map(_is_attributes, suspects)):
             suspects = self._git.fields("ls-files", "-z")
         top = self._git.folder.resolve()
-        files = [path for path in suspects if _is_plain_file(top / path)]
+        files = [path for path in suspects if is_plain_file(top / path)]
         # Only these are written, so that a build's cache stays good for the rest.
         if wrong := self._differing(files):
             for path in wrong:
                 (top / path).unlink()  # or git would find nothing to do
             self._check_out(wrong, "--index")
+        self.timestamps.after_git({*written, *wrong})
         self.accept()
 
     def _suspects(self, commit: str) -> set[str]:
@@ -85,10 +93,6 @@ class FreshFiles:
 
 def _is_attributes(path: str) -> bool:
     return path.rpartition("/")[2] == ".gitattributes"
-
-
-def _is_plain_file(file: Path) -> bool:
-    return file.is_file() and file.resolve() == file
 
 
 def _same(one: Path, other: Path) -> bool:

@@ -14,7 +14,6 @@ from dispatcher.git.git_folder import GitFolder, Settings, remove
 from dispatcher.git.ignored import IgnoredFiles
 from dispatcher.git.program import Git, needs_space
 from dispatcher.git.repository import Repository
-from dispatcher.git.timestamps import Timestamps
 
 _LONGEST_WAIT = 5.0
 _FEW_FILES = 20
@@ -35,7 +34,6 @@ class Worktree:
         self.git = self.git_folder.git_with({})
         self.ignored = IgnoredFiles(self.git)
         self.fresh = FreshFiles(self.git, self.git_folder, repository.conversions)
-        self.timestamps = Timestamps(self.git)
         self._modules = self.git_folder.path / "modules"
 
     def writable(self) -> list[Path]:
@@ -94,7 +92,6 @@ class Worktree:
     def reset(self, commit: str, refs: str | None = None) -> None:
         """Hold this commit's files as a fresh clone would, and no others but ignored ones."""
         self.folder.mkdir(exist_ok=True)
-        self.timestamps.before_writing()
         is_new = not any(self.folder.iterdir())
         was_there = self.git_folder.head() == commit
         self.git_folder.renew(commit, refs)

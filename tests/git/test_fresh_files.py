@@ -92,10 +92,10 @@ def test_a_folder_whose_last_file_is_deleted_is_gone(project):
 
 def test_a_file_that_is_right_is_not_written_again(project):
     work = project.start()
-    edit(work, "echo a > new; touch -t 200001010000 new")
-    before = (work.worktree.folder / "new").stat().st_mtime
+    edit(work, "echo a > new; ln new ../as-written")
     finish(work)
-    assert (work.check_out(work.commit) / "new").stat().st_mtime == before
+    folder = work.check_out(work.commit)
+    assert (folder / "new").samefile(folder.with_name("as-written"))
 
 
 @pytest.mark.parametrize("then", ["true", "git add --all; git commit -qm Mine"])

@@ -44,7 +44,7 @@ class Dependencies:
         """The command as it is to run in this worktree, once that is set up for its files."""
         if not isinstance(verdict := await self.set_up(worktree), Passed):
             return verdict
-        await in_thread(worktree.timestamps.before_check, worktree.git_folder.head())
+        worktree.fresh.timestamps.before_command()
         return self._placed(worktree, command)
 
     def variables(self, worktree: Worktree) -> dict[str, str]:
@@ -76,6 +76,7 @@ class Dependencies:
 
     def before_agent(self, worktree: Worktree) -> None:
         """Note what is installed, to tell afterwards whether the agent has changed that."""
+        worktree.fresh.timestamps.before_command()
         if (setup := setup_note(worktree).read()) is not None:
             manifests = [f"{folder}/" for folder in setup.manifest_folders]
             before = _summaries(self._package_folders(worktree, [*manifests, *setup.made]))
@@ -129,6 +130,7 @@ class Dependencies:
     async def _execute(self, worktree: Worktree, script: str) -> Checked:
         command = self._workspace.command(worktree.directory(), f"setup.{worktree.folder.name}")
         command = self._placed(worktree, command).in_shell(script)
+        worktree.fresh.timestamps.before_command()
         verdict = await self._checks.chore("--setup", command, "setup")
         if isinstance(verdict, Rejected):
             return replace(verdict, reason=f"{verdict.reason} (see {command.log.path})")
