@@ -194,6 +194,14 @@ def test_tests_alone_are_used_where_the_check_also_demands_coverage(work):
     assert (attempt.evidence, attempt.repairs) == ("tested", ())
 
 
+@pytest.mark.parametrize(("guard", "of_the_tip"), [("on", 1), ("strict", 2)])
+def test_blame_is_looked_into_only_for_a_failure_that_stops_the_ticket(work, guard, of_the_tip):
+    verify = '[ "$(git rev-parse HEAD)" != "$WARP_BASE" ] || echo >> "$HERE/tips"; sh check.sh'
+    attempt = work(f"{BREAK}; {EXPECT_4}; {REASON}", verify=verify, guard=guard)
+    assert attempt.evidence == "tests_changed"
+    assert (work.night.folder / "tips").read_text() == "\n" * of_the_tip
+
+
 def test_a_ticket_that_mends_a_failing_tip_is_tested(work):
     work.repo.commit({"cart.py": "def total(): return 2\n"})
     assert work("echo 'def total(): return 3' > cart.py", allow_red=True).evidence == "tested"

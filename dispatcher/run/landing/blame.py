@@ -33,7 +33,7 @@ class Blame:
         workspace: Workspace,
         control: Control,
     ) -> None:
-        self.slots = CheckSlots(config.verify_jobs or config.workers)
+        self.slots = CheckSlots(config.workers, config.verify_jobs)
         self._config, self._target, self._checks = config, target, checks
         self._dependencies, self._workspace, self._control = dependencies, workspace, control
         self._has_seen_a_flake = False
@@ -111,7 +111,8 @@ class Blame:
 
     async def check_first_tip(self, tip: str, worktree: Worktree, is_new: bool) -> Checked:
         """Under --allow-red, one that fails has passed."""
-        return await self._check_tip(tip, worktree, worktree.reset, is_new)
+        async with self.slots.measuring():
+            return await self._check_tip(tip, worktree, worktree.reset, is_new)
 
     async def _excuse(self, work: Work, tip: str) -> Unavailable | None:
         if tip in self._allowed_to_fail:

@@ -72,7 +72,9 @@ class Guard:
         journal = self._journal
         findings = self._stopped and self._stopped[1]
         if self._examination is not None:
-            if isinstance(concluded := await self._examination.conclude(), Unavailable):
+            may_change_tests = bool(journal.report.changed_tests) and self._lab.guard != "strict"
+            concluded = await self._examination.conclude(may_change_tests)
+            if isinstance(concluded, Unavailable):
                 return concluded
             findings = concluded
         if not findings or self.is_approved or work.commit is None:

@@ -71,13 +71,13 @@ class Examination:
         self._suspects: tuple[list[str], Pair] | None = None
         self._beginning = asyncio.ensure_future(self._begin())
 
-    async def conclude(self) -> Findings | Unavailable:
+    async def conclude(self, may_change_tests: bool) -> Findings | Unavailable:
         """It may be cancelled, or be unavailable, and be asked again."""
         if self._beginning.done() and self._beginning.exception():  # as when the disk was full
             self._beginning = asyncio.ensure_future(self._begin())
         plan, forbidden = await asyncio.shield(self._beginning)
         try:
-            results = await self._results(plan)
+            results = await self._results(plan, may_change_tests)
         except Postponed as postponed:
             return postponed.verdict
         shape = plan.variants.shape
@@ -132,12 +132,16 @@ class Examination:
             ),
         )
 
-    async def _results(self, plan: Plan) -> Results:
+    async def _results(self, plan: Plan, may_change_tests: bool) -> Results:
         results = Results(is_disabled=await self._is_disabled(plan))
         if not results.is_disabled:
             results = Results(silenced=await self._silenced(plan))
-        confirm = partial(self._confirm, plan)
-        if plan.old_tests and isinstance(old := await plan.old_tests.confirmed(confirm), Rejected):
+        confirm, old = partial(self._confirm, plan), None
+        if plan.old_tests and may_change_tests and not plan.variants.shape.checks:
+            old = await self._believed(plan, plan.old_tests)  # a failure would stop nobody
+        elif plan.old_tests:
+            old = await plan.old_tests.confirmed(confirm)
+        if isinstance(old, Rejected):
             with_new = plan.old_tests_with_new_checks if plan.variants.shape.checks else None
             is_hidden = with_new is not None and isinstance(
                 await with_new.confirmed(confirm), Passed
