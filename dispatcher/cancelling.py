@@ -40,10 +40,12 @@ async def uninterrupted(work: Awaitable[T]) -> T:
 
 
 async def in_thread(call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Like `asyncio.to_thread`, but uninterrupted, so that what follows never meets git half-way.
+    """Like `asyncio.to_thread`, but uninterrupted, so that nothing meets git half-way."""
+    return await uninterrupted(asyncio.wrap_future(begin(call, *args, **kwargs)))
 
-    Each call has a thread of its own, since a pool would queue quick calls behind a slow push.
-    """
+
+def begin(call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+    """In a thread of its own, since a pool would queue quick calls behind a slow push."""
     result: Future[T] = Future()
 
     def work() -> None:
@@ -53,4 +55,4 @@ async def in_thread(call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> 
             result.set_exception(error)
 
     threading.Thread(target=work, name="git").start()
-    return await uninterrupted(asyncio.wrap_future(result))
+    return result

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from dispatcher.cancelling import begin
 from dispatcher.git import links, submodules, trailers
 from dispatcher.git.git_folder import remove
 from dispatcher.git.program import Git, GitError
@@ -124,8 +125,9 @@ class Changes:
         """
         if not self._worktree.fresh.has_same_index():
             return None
+        touched = begin(self._worktree.fresh.touched)
         new, ignored = self._worktree.ignored.sort_untracked()
-        paths = [*self._worktree.fresh.touched(), *new]
+        paths = [*touched.result(), *new]
         if any((self._worktree.folder / path).is_dir() for path in paths):
             return None
         self._worktree.fresh.timestamps.after_agent(paths)

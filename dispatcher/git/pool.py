@@ -99,6 +99,7 @@ class Slot:
         self.worktree.git_folder.excluded = []
 
     def close(self) -> None:
+        self.worktree.end_looking_ahead()
         os.close(self._lock)
 
 

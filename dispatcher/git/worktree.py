@@ -3,10 +3,12 @@
 import os
 import re
 import time
+from concurrent.futures import Future
 from pathlib import Path
 
 from msgspec import Struct
 
+from dispatcher.cancelling import begin
 from dispatcher.git import conflicts, submodules
 from dispatcher.git.conflicts import Conflict
 from dispatcher.git.fresh_files import FreshFiles
@@ -16,6 +18,7 @@ from dispatcher.git.program import Git, needs_space
 from dispatcher.git.repository import Repository
 
 _LONGEST_WAIT = 5.0
+_LOOK_LASTS = 1.0
 _FEW_FILES = 20
 
 
@@ -35,6 +38,7 @@ class Worktree:
         self.ignored = IgnoredFiles(self.git)
         self.fresh = FreshFiles(self.git, self.git_folder, repository.conversions)
         self._modules = self.git_folder.path / "modules"
+        self._looking_ahead: tuple[float, Future[set[Path] | None]] | None = None
 
     def writable(self) -> list[Path]:
         """All that a command must be able to write to, for git's sake."""
@@ -83,6 +87,7 @@ class Worktree:
             time.sleep(0.05)
 
     def remove(self) -> None:
+        self.end_looking_ahead()
         self.git_folder.remove()
         remove(self.folder)
         remove(self.own_folder)
@@ -92,12 +97,13 @@ class Worktree:
     def reset(self, commit: str, refs: str | None = None) -> None:
         """Hold this commit's files as a fresh clone would, and no others but ignored ones."""
         self.folder.mkdir(exist_ok=True)
-        is_new = not any(self.folder.iterdir())
+        seen, is_new = self.end_looking_ahead(), not any(self.folder.iterdir())
         was_there = self.git_folder.head() == commit
-        self.git_folder.renew(commit, refs)
-        self._mend_submodules()
+        self._renew(commit, refs)
         # One look costs half as much as resetting, and after a landing there is seldom a need.
-        self.ignored.seen = self._ignored_if_clean() if was_there else None
+        if was_there and seen is None:
+            seen = self._ignored_if_clean()
+        self.ignored.seen = seen if was_there else None
         if self.ignored.seen is None:
             self.git("read-tree", "--reset", "-u", commit)
             self.git("clean", "-ffdq")
@@ -107,6 +113,25 @@ class Worktree:
         elif self.ignored.seen is None or not self.fresh.has_same_index():
             self.fresh.make(commit)
         self._check_out_submodules()
+
+    def look_ahead(self, commit: str) -> None:
+        """Begin the look that a reset to this commit takes. Nothing may run here until then."""
+
+        def look() -> set[Path] | None:
+            if self.git_folder.head() != commit:
+                return None
+            self._renew(commit)
+            return self._ignored_if_clean()
+
+        self._looking_ahead = time.monotonic(), begin(look)
+
+    def end_looking_ahead(self) -> set[Path] | None:
+        """What that saw, unless somebody has had time to change the files since."""
+        ahead, self._looking_ahead = self._looking_ahead, None
+        if ahead is None:
+            return None
+        is_recent, look = time.monotonic() < ahead[0] + _LOOK_LASTS, ahead[1]
+        return look.result() if look.exception() is None and is_recent else None
 
     @needs_space
     def apply(self, work: str, onto: str, keep_both: bool = False) -> Merge:
@@ -179,6 +204,10 @@ class Worktree:
             whole = is_empty or len(inside) > _FEW_FILES
             self.git_folder.excluded += map(pattern_for, [path] if whole else inside)
         self.git_folder.write_excluded()
+
+    def _renew(self, commit: str, refs: str | None = None) -> None:
+        self.git_folder.renew(commit, refs)
+        self._mend_submodules()
 
     def _mend_submodules(self) -> None:
         submodules.mend_git_folders(self._modules)

@@ -146,3 +146,18 @@ def test_files_and_folders_change_places(project, script, files):
     edit(work, script)
     finish(work)
     assert project.files(work.commit) == [*files, "plan.md"]
+
+
+@pytest.mark.parametrize("left_by", ["the check", "a person, later"])
+def test_a_look_taken_ahead_lets_nothing_into_the_next_ticket(project, monkeypatch, left_by):
+    work, mess = project.start(), "echo x > stray; echo x >> plan.md"
+    worktree = work.worktree
+    if left_by == "the check":
+        edit(work, f"{mess}; echo stray >> {worktree.git_folder.path}/info/exclude")
+    worktree.look_ahead(work.base)
+    if left_by != "the check":
+        worktree._looking_ahead[1].result()
+        edit(work, mess)
+        monkeypatch.setattr("dispatcher.git.worktree._LOOK_LASTS", 0)
+    worktree.reset(work.base)
+    assert files_in(worktree.folder) == in_a_clone(project, work.base)

@@ -1,5 +1,6 @@
 """One attempt's worktree: from the branch's tip, through a commit, to what is kept afterwards."""
 
+import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -219,8 +220,11 @@ class WorktreeCheckout:
     async def _is_wanted(self) -> bool:
         """Even after a fresh look at the backlog, and at the work that it builds on."""
         await self._shared.backlog.sync()
-        objection = await self._shared.watch.objection(self._journal.claim.id)
-        return objection is None and await self._journal.is_claimed()
+        if await self._shared.watch.objection(self._journal.claim.id) is not None:
+            return False
+        publishing = self._journal.publish()  # or a kill just after landing would lose the evidence
+        _, is_claimed = await asyncio.gather(publishing, self._journal.is_claimed())
+        return is_claimed
 
     # At the end.
 

@@ -85,7 +85,6 @@ class Guard:
         objections = [*filter(None, [objection]), *findings.forbidden]
         if not (why := rules.why_not(objections, found, self._lab.guard == "strict")):
             self.carry_over(found)
-            await journal.publish()  # or a kill just after landing would lose it
             return Passed()
         self._stopped = await self._digest(work.commit), findings
         found = replace(found, branch=self._lab.config.land or "")

@@ -98,6 +98,7 @@ class Lander:
             return await self._blame.excuse(work, candidate.onto) or hooked
         if isinstance(hooked, Broken):
             return hooked
+        work.worktree.look_ahead(candidate.commit)
         return await target.patiently(partial(self._move, change, candidate), Away.BRANCH)
 
     async def _check(self, change: Change, commit: str, onto: str) -> Checked | None:
