@@ -57,8 +57,10 @@ $GIT "$@"; status=$?
 point "after git $*"
 exit $status
 """
+# What it was started for. A claim also lists the flakes of earlier attempts, which started nothing.
 _AGENT = """
-trouble=$(grep -o 'FAILED: an* [a-z]*' | sed -n '1s/FAILED: //p')
+cause=$(jq '.repair // (.attempts[-1] | del(.flakes))')
+trouble=$(echo "$cause" | grep -o 'FAILED: an* [a-z]*' | sed -n '1s/FAILED: //p')
 [ -z "$trouble" ] || { echo "$WARP_TICKET started for $trouble" >> "$HERE/blamed"; :>"$ROUND/up"; }
 echo "$WARP_CLAIM.$$" >> "$WARP_TICKET.txt"; echo "$WARP_CLAIM.$$" >> "$HERE/written"
 port=${WARP_TICKET%-*}.port
