@@ -84,9 +84,9 @@ def of(ticket: Ticket, at: Shelf) -> list[str]:
         names += [WAITERS + blocker for blocker in after]
     if rests:
         names.append(RESTING)
-    if origin is not None:
+    if origin is not None and not origin.exported:
         names.append(FROM_PLAN + origin.plan)
-        if not (origin.follows or origin.exported):
+        if not origin.follows:
             names.append(PLAN_HEADS)
     if ticket.filed_from is not None:
         names.append(FILED_BY_AGENTS)

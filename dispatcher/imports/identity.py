@@ -143,9 +143,7 @@ def _base(backlog: Backlog, id: TicketId) -> str:
 
 
 def _tickets_of(plan: str, queue: Source) -> dict[TicketId, Ticket]:
-    """Less the rows of a tracker's export that once had the same path."""
-    tickets = queue.fetch_tickets(queue.listed(lists.FROM_PLAN + plan))
-    return {id: ticket for id, ticket in tickets.items() if not origin_of(ticket).exported}
+    return queue.fetch_tickets(queue.listed(lists.FROM_PLAN + plan))
 
 
 def _worktree_of(tickets: dict[TicketId, Ticket]) -> str:
