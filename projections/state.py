@@ -77,6 +77,7 @@ class State:
 
         self.attempts: list[Attempt] = []
         self.spent = Spent()
+        self.spent_since_reopened: dict[TicketId, Spent] = {}
         self.holds_ended = [0] * len(HoldEnd)
         self.hold_marks: list[HoldMark] = []
         self.runs: tuple[RunStatus, ...] = ()

@@ -131,7 +131,7 @@ def _claim(
         children=tickets.finished_children(state, ticket.id) if ticket.id in state.families else (),
         blockers=tickets.finished_blockers(state, ticket) if state.waiters else (),
         ancestors=_ancestors(state, above.parent) if above and above.parent else (),
-        spent=attempts.spent_since_reopened(state, ticket) if tried else NOTHING_SPENT,
+        spent=state.spent_since_reopened.get(ticket.id, NOTHING_SPENT),
         rejected=attempts.rejected_work(state, ticket) if tried else None,
         check=ticket.check,
         approved=ticket.approved,

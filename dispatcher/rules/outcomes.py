@@ -9,6 +9,7 @@ from dispatcher.rules.tickets import change_status
 from events import facts, requests
 from events.attempts import (
     CONSEQUENCES,
+    NOTHING_SPENT,
     Affinities,
     Attempt,
     Outcome,
@@ -20,7 +21,7 @@ from events.limits import DURATION
 from events.replies import Claim, Completion, Done, Pending, Renewal, Settled, Standing, Warmth
 from events.values import TERMINAL, Millis, TicketId
 from projections.model import LiveClaim, Ticket
-from projections.queries.attempts import attempt_with_token, spent_since_reopened
+from projections.queries.attempts import attempt_with_token
 from projections.queries.tickets import known_ticket
 from projections.readiness import has_unfinished_children, is_split
 from projections.state import State
@@ -169,7 +170,7 @@ def _end(
     if outcome is Outcome.FAILED and attempt.others_to_try:
         return None
     if outcome is Outcome.RETURNED and attempt.stopped_by == "max_ticket_cost":
-        cost = spent_since_reopened(state, ticket).cost_usd
+        cost = state.spent_since_reopened.get(ticket.id, NOTHING_SPENT).cost_usd
         reason = f"spending ${cost:,.2f}, which reached --max-ticket-cost"
         emit(facts.StatusChanged(ticket.id, "parked", reason))
     elif consequence.counts and counted >= state.settings.max_attempts:

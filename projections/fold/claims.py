@@ -3,7 +3,16 @@
 from msgspec.structs import replace
 
 from events import facts
-from events.attempts import CONSEQUENCES, NO_REPORT, SPENDING, Attempt, Outcome, Report, reported
+from events.attempts import (
+    CONSEQUENCES,
+    NO_REPORT,
+    NOTHING_SPENT,
+    SPENDING,
+    Attempt,
+    Outcome,
+    Report,
+    reported,
+)
 from projections.fold import approval, blockers, landings
 from projections.fold.affinity import drop_hold, retire_if_idle
 from projections.fold.source import remember_source
@@ -99,7 +108,8 @@ def report_added(state: State, event: facts.Reported) -> None:
         return
     old = state.attempts[event.attempt - 1]
     state.attempts[event.attempt - 1] = new = replace(old, **reported(event))
-    state.spent = state.spent.plus(old, -1).plus(new)
+    _count_spending(state, old, -1)
+    _count_spending(state, new)
     state.touched.attempts.append(event.attempt)
 
 
@@ -132,7 +142,7 @@ def end_attempt(
     state.touched.attempts.append(attempt.number)
     ticket.last_attempt = attempt.number
     if fields:
-        state.spent = state.spent.plus(attempt)
+        _count_spending(state, attempt)
     if ticket.approved or attempt.approval:
         approval.attempt_ended(ticket, attempt)
     if forced and caller.agent not in ticket.lost_by:
@@ -148,6 +158,15 @@ def set_unchecked(state: State, ticket: Ticket, unchecked: bool) -> None:
         state.unchecked.add(ticket.id)
     else:
         state.unchecked.discard(ticket.id)
+
+
+def _count_spending(state: State, attempt: Attempt, times: int = 1) -> None:
+    if not (attempt.tokens or attempt.cost_usd):
+        return
+    state.spent = state.spent.plus(attempt, times)
+    if attempt.number > state.tickets[attempt.ticket].reopened_after:
+        so_far = state.spent_since_reopened.get(attempt.ticket, NOTHING_SPENT)
+        state.spent_since_reopened[attempt.ticket] = so_far.plus(attempt, times)
 
 
 def _note_delegation(state: State, subtask: Ticket, agent: str) -> None:

@@ -118,6 +118,7 @@ def status_changed(state: State, event: facts.StatusChanged) -> None:
     if event.status == "open" and (event.source_status is None or ticket.status in TERMINAL):
         ticket.failures = ticket.lapses = ticket.remark = 0
         ticket.reopened_after = ticket.last_attempt
+        state.spent_since_reopened.pop(ticket.id, None)
     elif event.status in TERMINAL and event.source_status is None:
         ticket.remark = 0
     if event.status in TERMINAL or (event.status == "open" and event.source_status is None):

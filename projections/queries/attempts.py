@@ -29,15 +29,6 @@ def latest_attempts(source: Source, ticket: Ticket) -> tuple[Attempt, ...]:
     return tuple(attempts_of(source, [ticket], IN_A_CLAIM).get(ticket.id, ()))
 
 
-def spent_since_reopened(source: Source, ticket: Ticket) -> Spent:
-    spent = Spent()
-    for attempt in newest_first(source, ticket):
-        if attempt.number <= ticket.reopened_after:
-            break
-        spent = spent.plus(attempt)
-    return spent
-
-
 def rejected_work(source: Source, ticket: Ticket) -> RejectedWork | None:
     """What the ticket's next agent must know of a rejection, until the ticket is done again."""
     work = ticket.landed

@@ -268,3 +268,16 @@ def test_a_ticket_that_reached_its_own_limit_is_parked_and_counts_anew_once_reop
     assert "spending $5.00, which reached --max-ticket-cost" in queue.shell.run("report").stdout
     queue.operator.edit("t", status="open")
     assert supervised(queue, "t").spent.cost_usd == 0
+
+
+@pytest.mark.parametrize(("is_reopened", "spent"), [(False, 1.5), (True, 0)])
+def test_a_late_report_counts_against_a_ticket_unless_it_was_reopened(queue, is_reopened, spent):
+    queue.add("t")
+    claim = supervised(queue, "t")
+    queue.operator.send(requests.AddToReport(RUN, "t", claim.claim, cost_usd=1.0))
+    queue.advance(minutes=61)
+    if is_reopened:
+        queue.operator.edit("t", status="closed")
+        queue.operator.edit("t", status="open")
+    settle(queue, claim, cost_usd=1.5)
+    assert supervised(queue, "t").spent.cost_usd == spent
