@@ -44,7 +44,13 @@ def find_copies(
         for commit in candidates
         if not commit.is_merge and (not commit.keys or not keys.isdisjoint(commit.keys))
     ]
-    if not line or not candidates:
+    may_be_earlier = {each.id for each in graph.reached_from(*(commit.id for commit in line))}
+
+    def is_new_to(copy: str, commit: str) -> bool:
+        """What a commit was built on cannot be a copy of it."""
+        return copy not in may_be_earlier or commit not in graph.descendants(copy)
+
+    if not any(is_new_to(copy.id, commit.id) for copy in reversed(candidates) for commit in line):
         return unknown | {commit.id: Match(Presence.MISSING) for commit in line}
 
     wanted = patches.of([commit.id for commit in line])
@@ -58,13 +64,6 @@ def find_copies(
         if any(names.get(file.path, file.path) in paths for file in changed)
     ]
     offered = {commit: marks_of(patch, names) for commit, patch in patches.of(near).items()}
-    earlier = graph.reached_from(*wanted)
-    may_be_earlier = {commit.id for commit in earlier}
-
-    def is_new_to(copy: str, commit: str) -> bool:
-        """What a commit was built on cannot be a copy of it."""
-        return copy not in may_be_earlier or commit not in graph.descendants(copy)
-
     marks = {commit: marks_of(patch, names) for commit, patch in wanted.items()}
     return unknown | _Search(line, marks, candidates, offered, is_new_to).matches
 
