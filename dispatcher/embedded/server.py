@@ -31,6 +31,7 @@ _POLL = 0.01
 _TRIES = 3
 _DIAGNOSE_EVERY = 100  # polls
 _STOP_PATIENCE = 10.0
+_SOCKET_PATIENCE = 10.0  # Redis makes its socket before it loads anything
 
 
 class EmbeddedServer(Server):
@@ -56,9 +57,14 @@ class EmbeddedServer(Server):
         """Returns once the queue is served, however long loading takes, or is found missing."""
         folder, progress = self.folder, startup.Progress()
         starts: Counter[Path] = Counter()
+        socket_seen_at = time.monotonic()
         with self.connect() as redis:
             for polls in count(1):
                 self._start("Redis", folder.redis_lock, starts, lambda: launch.start_redis(folder))
+                if starts[folder.redis_lock] or folder.socket().exists():
+                    socket_seen_at = time.monotonic()
+                elif time.monotonic() - socket_seen_at > _SOCKET_PATIENCE:
+                    raise startup.socket_is_gone(folder)
                 try:
                     if must_exist and not queues.exists(redis, keys):
                         break

@@ -69,6 +69,12 @@ def will_not_start(name: str, folder: Folder, log: Path) -> Unreachable:
     return Unreachable("start_failed", message, "Check the machine with `warp doctor`.")
 
 
+def socket_is_gone(folder: Folder) -> Unreachable:
+    """As when /tmp was cleaned, or this command has a /tmp of its own."""
+    message = f"The store in {folder.path} is running, but its socket {folder.socket()} is gone."
+    return Unreachable("start_failed", message, "Run `warp stop`, and then this command again.")
+
+
 def is_disk_full(folder: Folder) -> bool:
     return folder.path.exists() and shutil.disk_usage(folder.path).free < _LEAST_SPACE
 

@@ -9,6 +9,7 @@ from dispatcher.embedded import datafiles
 from dispatcher.embedded.folder import Folder
 from dispatcher.embedded.server import EmbeddedServer
 from events.errors import Unreachable
+from events.keys import Keys
 from tests.embedded.processes import folder_of, titles
 from tests.harness import eventually
 
@@ -32,6 +33,19 @@ def test_a_lost_manifest_is_refused_with_the_command_that_writes_it_again(embedd
     assert not folder.manifest.exists()
     subprocess.run(failure["hint"].split("`")[1], shell=True, check=True)
     assert titles(embedded) == ["Compacted", "Appended"]
+
+
+def test_a_lost_socket_is_not_waited_for_without_end(embedded, monkeypatch):
+    folder = folder_of(embedded)
+    embedded.run("add", "Kept")
+    folder.socket().unlink()
+    monkeypatch.setattr("dispatcher.embedded.server._SOCKET_PATIENCE", 0)
+
+    with pytest.raises(Unreachable, match=r"its socket .* is gone") as refusal:
+        EmbeddedServer(folder).revive(Keys("default"))
+
+    embedded.run(*refusal.value.hint.split("`")[1].split()[1:])
+    assert titles(embedded) == ["Kept"]
 
 
 def test_the_single_file_of_an_older_redis_is_no_loss(embedded):
