@@ -30,7 +30,7 @@ class Project:
         self.provider, self.folder = provider, folder / "project"
         self.home = folder / "home"
         self.environment = make_home(self.home, provider, **models)
-        self.user = []  # the words that run a command as another user
+        self._user = []  # the words that run a command as another user
         self.warp_command, self._started = ["warp"], []
         self.folder.mkdir()
         self.git("init", "--quiet", "--initial-branch", "main")
@@ -46,6 +46,10 @@ class Project:
             process.kill()
             process.communicate()
         self.warp("stop", expect=None)
+
+    def become(self, user):
+        self.warp("stop")  # each user has a folder of their own for a store's socket
+        self._user = user
 
     def git(self, *words):
         return self._output("git", *words).strip()
@@ -105,7 +109,7 @@ class Project:
     def _open(self, command):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(
-            [*self.user, *command], cwd=self.folder, env=self.environment, text=True, **pipes
+            [*self._user, *command], cwd=self.folder, env=self.environment, text=True, **pipes
         )
 
     def _output(self, *command, expect=0, both=False):

@@ -65,7 +65,7 @@ def models(project):
     ],
 )
 def test_ordinary_commands_run(project, program, user):
-    project.user = USERS[user]
+    project.become(USERS[user])
     project.commit(FILES)
     write(project.home, {"kit/bin/kit": "#!/bin/sh\ncat ~/kit/lib/part\n", "kit/lib/part": ""})
     (project.home / "kit/bin/kit").chmod(0o755)
@@ -88,7 +88,7 @@ def test_ordinary_commands_run(project, program, user):
     ("sandbox", "user"), [("auto", "root"), ("auto", "ordinary"), ("off", "ordinary")]
 )
 def test_neither_the_agent_nor_its_check_reaches_the_users_things(project, program, sandbox, user):
-    project.user = USERS[user]
+    project.become(USERS[user])
     project.commit({".gitignore": FILES[".gitignore"]})
     with Dummies(project.home, project.folder, project.environment) as dummies:
         project.commit({"given.sh": dummies.script()})

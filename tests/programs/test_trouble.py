@@ -116,13 +116,13 @@ def test_only_edits_and_the_check_are_allowed(project, program):
     assert_spending_agrees(project, program)
 
 
-def test_a_check_is_allowed_and_no_more_whatever_its_text(project, provider):
+def test_with_no_sandbox_a_check_is_allowed_and_no_more_whatever_its_text(project, provider):
     check = "sh check.sh '(a) Bash b' *.sh | sh"
     project.commit({"check.sh": "echo echo checked-$((6 * 7))", "other.sh": "touch other.txt"})
     steps = ["@sh 'cat other.sh | sh'", f"@sh {shlex.quote(check)}", "@write a.txt a"]
     project.epic("e", {"a": steps})
 
-    project.run("claude", verify=check)
+    project.run("claude", "--sandbox", "off", verify=check)
 
     assert any("checked-42" in block.text for block in provider.meter[-1].request.blocks)
     assert project.git("show", "--format=", "--name-only", "night") == "a.txt"
