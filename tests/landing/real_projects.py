@@ -22,6 +22,9 @@ WARP = str(Path(sys.executable).with_name("warp"))
 TICKETS = ("one", "add", "drop --after add", "break", "two", "three")
 PLAN = "; ".join(f"{WARP} add --id {ticket.split()[0]} {ticket}" for ticket in TICKETS)
 REQUIRE = r'sed -i "s|^dependencies = .|&\"{} @ file://{}\",|" pyproject.toml'
+# `poetry add` would write paths that hold for one checkout only.
+VENDOR = """cp $PACKAGES/{0}-*.whl .; echo '{0}.path = "{0}-1-py3-none-any.whl"' >> pyproject.toml
+    poetry lock -q"""
 BACKENDS = {
     "setuptools": ("setuptools", "setuptools.build_meta"),
     "flit": ("flit_core", "flit_core.buildapi"),
@@ -63,9 +66,9 @@ def python(packages, backend, code, environment, tool="pip"):
         "uv": ("uv sync -q", f"uv add -q {base}", f"uv add -q {pad}", "uv remove -q base"),
         "poetry": (
             "poetry install -q",
-            f"poetry add -q {base}",
-            f"poetry add -q {pad}",
-            "poetry remove -q base",
+            f"echo '[tool.poetry.dependencies]' >> pyproject.toml; {VENDOR.format('base')}",
+            f"{VENDOR.format('pad')}; poetry install -q",
+            "sed -i /^base/d pyproject.toml; poetry lock -q",
         ),
     }[tool]
     make = "uv venv -q" if tool == "uv" else "python3 -m venv"
@@ -90,6 +93,22 @@ def python(packages, backend, code, environment, tool="pip"):
             "break": f"sed -i 's/1 + 2/1 - 2/' {source}",
         },
     )
+
+
+def requirements(packages):
+    """The project is not installed, and its dependencies are found by name."""
+    project = python(packages, "setuptools", "", ".venv")
+    del project.files["pyproject.toml"]
+    project.files["requirements.txt"] = "# What the till needs\n"
+    project.setup = "pip install -q --no-index --find-links $PACKAGES -r requirements.txt"
+    project.shell = f"python3 -m venv .venv; . .venv/bin/activate; {project.setup}"
+    project.verify = "python -c 'import till; till.check()'"
+    project.edits |= {
+        "start": "echo base==1 >> requirements.txt",
+        "add": "echo pad >> requirements.txt; sed -i '1i import pad' till/__init__.py",
+        "drop": "sed -i /base/d requirements.txt",
+    }
+    return project
 
 
 def npm(packages):
@@ -150,6 +169,7 @@ PROJECTS = {
     "npm": npm,
     "cargo": cargo,
     "pip-flat": lambda packages: python(packages, "setuptools", "", "$PWD-venv"),
+    "requirements": requirements,
     "flit": lambda packages: python(packages, "flit", "src/", "$PWD-venv"),
     "hatch": lambda packages: python(packages, "hatch", "", ".venv"),
     "poetry": lambda packages: python(packages, "poetry", "", ".venv", "poetry"),

@@ -145,6 +145,45 @@ def test_a_dependency_that_the_project_drops_is_gone_though_the_user_has_it(nigh
     assert "No module named 'pad'" in night.attempts("1")[0].output
 
 
+@pytest.mark.parametrize(
+    ("edit", "lands"),
+    [
+        ("echo other > requirements.txt", False),
+        ("sed -i 's/^/# /' requirements.txt", False),
+        ("rm requirements.txt", False),
+        ("echo 'pad>=2' > requirements.txt", True),
+        ("rm requirements.txt; echo 'dependencies = [\"pad\"]' > pyproject.toml", True),
+    ],
+)
+def test_a_dropped_requirement_is_gone_though_the_user_has_it(night, repo, site, edit, lands):
+    install(site, "pad")
+    repo.commit({"requirements.txt": "\ufeffPad[wide]==1  # for the till\r\n"})
+    repo.git("config", "grep.lineNumber", "true")
+    night.add("1")
+    night.run(edit, setup="true", verify="python -c 'import pad'", repairs=0)
+    assert repo.landed() == ["1"] * lands
+    assert ("No module named 'pad'" in night.attempts("1")[0].output) != lands
+
+
+def test_the_set_up_installs_a_dropped_requirement_that_it_still_wants(night, repo, site):
+    install(site, "pad")
+    repo.commit({"requirements.txt": "pad\n"})
+    setup = f"""{SITE}; python -c 'import pad' || touch "$site/pad.py" """
+    night.add("1")
+    night.run("mv requirements.txt deps", setup=setup, verify="python -c 'import pad'", repairs=0)
+    assert repo.landed() == ["1"]
+
+
+def test_only_what_nothing_else_needs_is_orphaned(tmp_path):
+    install(tmp_path, "web-kit", ["speed", "shared", "pinned"])
+    install(tmp_path, "tester", ["shared"])
+    for name in ("speed", "shared", "pinned"):
+        install(tmp_path, name)
+    requirements = python_packages.Requirements.compare("Web_Kit\npinned==1\n", "pinned==1\n")
+    gone = python_packages.orphaned(python_packages.packages_in([tmp_path]), requirements)
+    assert gone == {"web-kit", "speed"}
+
+
 def test_only_what_nothing_else_needs_is_superseded(tmp_path):
     users, own = tmp_path / "users", tmp_path / "own"
     install(users, "till", ["Web_Kit[fast]>=1", "shared", "moved"], source=tmp_path / "checkout")

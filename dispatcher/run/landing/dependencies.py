@@ -111,6 +111,8 @@ class Dependencies:
             note.write(replace(setup, inputs=inputs))
             return Passed()
 
+        # Before the set-up too, so that it installs whatever it still wants of them.
+        await in_thread(self._surroundings.hide_dropped, worktree)
         tree = await in_thread(worktree.before_setup)
         others = await in_thread(worktree.ignored.untracked) - set(map(Path, setup.made))
         try:
@@ -120,7 +122,7 @@ class Dependencies:
             note.write(setup := replace(setup, excluded=worktree.git_folder.excluded))
         await in_thread(self._workspace.secrets.look_in, worktree.git, self._first_tip)
         if isinstance(verdict, Passed):
-            await in_thread(self._surroundings.after_setup, worktree)
+            await in_thread(self._surroundings.hide_dropped, worktree)
             made = sorted(map(str, await in_thread(worktree.ignored.untracked) - others))
             manifests = await in_thread(self._inputs.staged, worktree)
             folders = sorted(set(map(os.path.dirname, manifests)) - {""})

@@ -109,11 +109,14 @@ class PythonLayer:
             for script in folder.iterdir():
                 self._add_program(script)
 
-    def hide_superseded(self) -> None:
-        """Once the worktree has installed the project, a dependency that it has dropped is gone."""
-        if own := python_packages.packages_in(self.prefix.glob("lib/python*/site-packages")):
+    def hide_dropped(self, requirements: python_packages.Requirements) -> None:
+        """A dependency is gone once a requirements file drops it, or the project that the worktree
+        has installed does."""
+        own = python_packages.packages_in(self.prefix.glob("lib/python*/site-packages"))
+        if own or requirements.dropped:
             users = python_packages.packages_in(self._users.sites)
-            if names := python_packages.superseded(users, own, self._checkout):
+            names = python_packages.superseded(users, own, self._checkout)
+            if names := names | python_packages.orphaned(users, requirements):
                 self._link_packages(but=python_packages.only_of(names, users))
 
     def on_path(self, path: str) -> str:

@@ -7,11 +7,30 @@ from importlib.metadata import Distribution, distributions
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
+from msgspec import Struct
+
 Packages = Mapping[str, Distribution]
 
 _REQUIREMENT = re.compile(r"\s*([\w.-]+)\s*(?:\[([^\]]*)\])?")
 _EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)""")
 _EVERY_EXTRA = "*"
+_COMMENT = re.compile(r"(?<!\S)#.*")
+_WORD = re.compile(r"[\w.-]+")
+
+
+class Requirements(Struct, frozen=True):
+    """The names in the checkout's requirements files, by what a worktree has done with them."""
+
+    dropped: set[str]
+    kept: set[str]
+
+    @classmethod
+    def compare(cls, checkouts: str, manifests: str) -> "Requirements":
+        """A name may have moved, so any mention in the worktree's `manifests` keeps it."""
+        lines = map(_REQUIREMENT.match, checkouts.replace("\N{BOM}", "").splitlines())
+        named = {_plain(found[1]) for found in lines if found}
+        mentioned = set(map(_plain, _WORD.findall(_COMMENT.sub("", manifests))))
+        return cls(dropped=named - mentioned, kept=named & mentioned)
 
 
 def packages_in(sites: Iterable[Path]) -> dict[str, Distribution]:
@@ -31,6 +50,12 @@ def superseded(users: Packages, own: Packages, checkout: Path) -> set[str]:
     wanted = dict.fromkeys(({*users} - brought) | {*own}, "")
     needed = _needed({**users, **own}, wanted | dict.fromkeys(projects, _EVERY_EXTRA))
     return projects | (brought - needed)
+
+
+def orphaned(users: Packages, requirements: Requirements) -> set[str]:
+    """Those of the user's packages that only a dropped requirement needs."""
+    brought = _needed(users, dict.fromkeys(requirements.dropped, ""))
+    return brought - _needed(users, dict.fromkeys(({*users} - brought) | requirements.kept, ""))
 
 
 def only_of(names: set[str], packages: Packages) -> set[str]:

@@ -1,19 +1,23 @@
 """What makes commands in a worktree use its code and its build folders, and not the user's."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from dispatcher.git.git_folder import empty, remove
-from dispatcher.git.program import needs_space
+from dispatcher.git.program import Git, needs_space
 from dispatcher.git.repository import Repository
 from dispatcher.git.worktree import Worktree
 from dispatcher.run.evidence.languages import LANGUAGES
 from dispatcher.run.surroundings import build_folders
 from dispatcher.run.surroundings.checkout_paths import counterpart, repointed
 from dispatcher.run.surroundings.python_layer import PythonLayer, UsersPython
+from dispatcher.run.surroundings.python_packages import Requirements
 
 _ACTIVATED = ("VIRTUAL_ENV", "CONDA_PREFIX")
 _UV = "UV_PROJECT_ENVIRONMENT"
+[_PYTHON] = (language for language in LANGUAGES if language.name == "Python")
+_MANIFESTS = [f":(glob)**/{name}" for name in _PYTHON.manifests.split()]
+_REQUIREMENTS = [pattern for pattern in _MANIFESTS if "requirements" in pattern]
 
 
 class Surroundings:
@@ -22,7 +26,7 @@ class Surroundings:
     def __init__(self, repository: Repository, environment: Mapping[str, str]) -> None:
         self._repository, self._environment = repository, environment
         self._is_activated = any(map(environment.get, _ACTIVATED))
-        needs_layer = self._is_activated or _has_python_manifest(repository)
+        needs_layer = self._is_activated or repository.git("ls-files", "--", *_MANIFESTS)
         self._python = UsersPython.find(environment) if needs_layer else None
         self.state = self._python.state if self._python else ""
         self._lasting: dict[Path, dict[str, str]] = {}
@@ -41,9 +45,12 @@ class Surroundings:
         return worktree.own_folder.is_dir() and (layer is None or layer.exists())
 
     @needs_space
-    def after_setup(self, worktree: Worktree) -> None:
+    def hide_dropped(self, worktree: Worktree) -> None:
+        """Take out of sight the user's packages that the worktree no longer asks for."""
         if layer := self._layer(worktree):
-            layer.hide_superseded()
+            checkouts = _staged_text(self._repository.git, _REQUIREMENTS)
+            manifests = _staged_text(worktree.git, _MANIFESTS)
+            layer.hide_dropped(Requirements.compare(checkouts, manifests))
 
     def environments(self, worktree: Worktree) -> list[Path]:
         """The Python environments into which commands there install, whatever their names."""
@@ -88,7 +95,7 @@ def _own(worktree: Worktree, variable: str) -> Path:
     return worktree.own_folder / variable.lower()
 
 
-def _has_python_manifest(repository: Repository) -> bool:
-    [python] = (language for language in LANGUAGES if language.name == "Python")
-    anywhere = (f":(glob)**/{name}" for name in python.manifests.split())
-    return bool(repository.git("ls-files", "--", *anywhere))
+def _staged_text(git: Git, files: Sequence[str]) -> str:
+    """Their lines, from the index: in the folder an agent may have left a link or a pipe."""
+    bare = ("-h", "-I", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules")
+    return git.ask("grep", "--cached", *bare, "-e", "", "--", *files).out
