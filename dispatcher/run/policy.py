@@ -98,6 +98,12 @@ def undecided(why: str) -> Stopped:
     return Stopped(Outcome.ASKED, Report(question=question))
 
 
+def unjudged(fault: str) -> Stopped:
+    """For finished work that warp itself failed on. Another start would pay for the same end."""
+    question = f"The work is kept, but met {fault}. Reopen it with no note to try the work again."
+    return Stopped(Outcome.ASKED, Report(question=question))
+
+
 def goes_on(attempt: Attempt) -> bool:
     """Whether the ticket's next attempt starts from this one's unfinished work."""
     is_handed_back = attempt.outcome is Outcome.RETURNED and not attempt.forced

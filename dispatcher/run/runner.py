@@ -377,6 +377,8 @@ class Runner:
             journal.log.write(traceback.format_exc())
             if isinstance(error, OSError) and not journal.has_worked:
                 return Broken("worker", _fault(error))
+            if journal.has_worked and not isinstance(error, WarpError | OSError):
+                return policy.unjudged(f"{_fault(error)} (see {journal.log.path})")
             return Rejected(_fault(error))
 
     async def _past_of(self, journal: Journal) -> Past:

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from dispatcher.run.landing.lander import Lander
 from tests.harness import eventually
 from tests.landing.night import LOG, WRITE, once, result, together, until
 
@@ -166,6 +167,19 @@ def test_a_reviewer_that_hangs_costs_no_repair(night, repo):
 
     night.warp("reopen", "a")
     assert night.run(f"{LOG}; {WRITE}", review="true").ok
+    assert (night.lines(), repo.landed()) == (["a"], ["a"])
+
+
+def test_a_fault_in_warp_itself_costs_finished_work_no_second_start(night, repo, monkeypatch):
+    night.add("a")
+    with monkeypatch.context() as planted:
+        planted.setattr(Lander, "_move", lambda *_: 1 / 0)
+        night.run(AGENT)
+    assert night.outcomes("a") == ["asked"]
+    assert "a fault in warp: ZeroDivisionError" in night.warp("report")
+
+    night.warp("reopen", "a")
+    assert night.run(AGENT).ok
     assert (night.lines(), repo.landed()) == (["a"], ["a"])
 
 
