@@ -1,6 +1,8 @@
 """From a ticket to a commit on the branch."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -236,6 +238,7 @@ def test_a_worker_whose_setup_fails_stops_no_other(night, repo):
     summary = night.run(agent, jobs=2, setup=f'{once("setup")} || ! touch "$HERE/refused"')
     assert sorted(repo.landed()) == ["1", "2"]
     assert "--setup exited with 1" in summary.problems[0]
+    assert Path(re.search(r"see (\S+\.log)", summary.problems[0])[1]).exists()
 
 
 @pytest.mark.parametrize(

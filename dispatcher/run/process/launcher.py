@@ -93,6 +93,8 @@ class Launcher:
                 status = await process.wait()
         if status == 1 and self.sandbox and (said := _NOT_STARTED.fullmatch(process.output)):
             raise OSError(0, said[2], said[1])
+        if status and not process.output:
+            command.log.write(b"")  # a message is about to name it
         return Exit(status, process.output)
 
     @contextlib.asynccontextmanager
