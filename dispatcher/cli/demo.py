@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 import click
 
 from dispatcher.cli.importing import reading_options
+from dispatcher.cli.interrupts import then_wait_for_signal
 from dispatcher.cli.options import command
 from dispatcher.cli.output import answer, say, styled
 from dispatcher.cli.simulate import tickets_in
@@ -107,6 +107,5 @@ def _watched(queues: Sequence[str], speed: int, as_json: bool) -> Iterator[None]
     with dashboard(queues, speed) as address:
         say([f"Dashboard at {address}", ""], err=as_json)
         yield
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), then_wait_for_signal():
             say(["", f"The dashboard stays at {address} until Ctrl-C."], err=as_json)
-            Event().wait()

@@ -2,10 +2,10 @@
 
 import signal
 from contextlib import suppress
-from threading import Event
 
 import click
 
+from dispatcher.cli.interrupts import then_wait_for_signal
 from dispatcher.cli.options import command, open_client, queue_options
 from dispatcher.cli.output import answer, warn
 from dispatcher.extras import need_extra
@@ -45,8 +45,8 @@ def web(
         suppress(KeyboardInterrupt),
         open_client(url, queue, timeout=READ_TIMEOUT) as client,
         serving([client], host, port, allowed, browse=browse) as site,
+        then_wait_for_signal(),
     ):
         if site.exposed:
             warn(f"On {host} the key travels unencrypted. Use a tunnel or an HTTPS proxy.")
         answer({"url": site.url}, as_json, lambda: f"Dashboard at {site.url} (Ctrl-C stops it)")
-        Event().wait()

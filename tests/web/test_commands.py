@@ -27,6 +27,24 @@ def test_web_prints_its_address_on_loopback_and_stops_cleanly(embedded):
     assert web.returncode == 0
 
 
+SIGNAL_WHILE_PRINTING = """
+import signal, threading
+from dispatcher.cli import main, web
+def stop(): signal.raise_signal(signal.SIGTERM)
+class Finalized:
+    def __del__(self): stop()
+web.answer = lambda *_: {}
+main.main()
+"""
+
+
+@pytest.mark.parametrize("where", ["Finalized()", "threading.Timer(0.2, stop).start()"])
+def test_web_stops_wherever_the_signal_arrives(real_queue, where):
+    command = [sys.executable, "-c", SIGNAL_WHILE_PRINTING.format(where), "web", "--port", "0"]
+    done = subprocess.run(command, env=real_queue.shell.env, capture_output=True, timeout=30)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 def test_a_taken_port_and_a_bad_name_are_refused(real_queue):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         refused = real_queue.shell.run("web", "--port", taken.getsockname()[1], expect=2)
