@@ -153,11 +153,12 @@ class Housekeeping:
             self._control.notice(
                 f"Waiting out {wait.reason} until {until}; then one job tries first."
             )
-        silence = self._control.clock.now() - self._announced_at
+        now = self._control.clock.now()  # before sending: the machine may sleep until the reply
+        silence = now - self._announced_at
         is_news = status != self._announced and (is_new_wait or silence >= _SPENDING_EVERY)
         if is_news or silence * 1000 >= RUN_REPEATS:
             await self._client.send(Announce(status))
-            self._announced, self._announced_at = status, self._control.clock.now()
+            self._announced, self._announced_at = status, now
 
     async def _count_queue(self, counts: dict[str, int]) -> None:
         latest = await self._client.read(lambda source, _: source.summary.counts)

@@ -5,7 +5,9 @@ from collections import Counter
 
 import pytest
 
+from dispatcher.client.async_client import AsyncClient
 from dispatcher.client.status import queue_status
+from events.requests import Announce
 from tests.harness import eventually
 from tests.run.project import UNTIL_GO
 
@@ -50,6 +52,25 @@ def test_a_run_that_waits_for_long_is_not_taken_for_dead(project, night):
     run = night(limited_until(int(time.time()) + 3600))
     run.waiting_for("a usage limit")
     run.advance(600)
+    [status] = eventually(lambda: project.queue.operator.read(queue_status).runs)
+    assert status.waiting_for == "a usage limit"
+
+
+def test_a_run_that_slept_while_announcing_is_not_taken_for_dead(project, night, monkeypatch):
+    send, runs, slept = AsyncClient.send, [], []
+
+    async def send_and_sleep(client, ask, *rest, **options):
+        reply = await send(client, ask, *rest, **options)
+        if isinstance(ask, Announce) and ask.run.waiting_for and not slept:
+            eventually(lambda: runs)[0].advance(600)
+            slept.append(True)
+        return reply
+
+    monkeypatch.setattr(AsyncClient, "send", send_and_sleep)
+    add(project, 1)
+    project.touch("limit")
+    runs.append(night(limited_until(int(time.time()) + 3600)))
+    eventually(lambda: slept)
     [status] = eventually(lambda: project.queue.operator.read(queue_status).runs)
     assert status.waiting_for == "a usage limit"
 
