@@ -113,6 +113,19 @@ def test_a_stale_page_changes_nothing_and_a_double_click_acts_once(action, real_
     assert {getattr(each, "ticket", None) for each in events} == {"t"}
 
 
+def test_rejecting_is_offered_once_the_diff_can_no_longer_move_the_buttons(real_queue, site, page):
+    imported(real_queue, task("t"))
+    land(real_queue, "t")
+    page.route("**/api/diff?*", lambda _: None)
+    page.goto(site + "#ticket=t")
+    work = page.locator("#work")
+    expect(work).to_contain_text("Reading the diff…")
+    assert work.get_by_role("button").count() == 0
+
+    page.unroute_all(behavior="ignoreErrors")  # which lets the held request go on
+    expect(button(work, "Reject and redo")).to_be_visible()
+
+
 def test_a_typed_answer_is_kept_and_never_goes_to_a_later_question(real_queue, site, page):
     queue = real_queue
     imported(queue, task("t"), *(task(f"q{n}") for n in range(10)))

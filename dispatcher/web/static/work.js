@@ -31,7 +31,8 @@ export function drawWork(found, feed) {
     byId("work-actions"),
     diff?.is_cut &&
       make("p.wait", {}, "Only the start is shown. For all of it: ", make("code", {}, diff.command)),
-    work.can_reject && rejectForm(ticket, work.what_follows),
+    // Not before the diff, whose arrival would move the buttons from under a click.
+    work.can_reject && (diff || failure) && rejectForm(ticket, work.what_follows),
     work.can_approve && diff?.digest && approveForm(ticket, diff.digest, work.what_follows),
   );
 }
