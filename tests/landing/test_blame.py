@@ -66,7 +66,10 @@ def test_a_ticket_that_breaks_a_test_is_sent_back_and_never_lands(night, repo):
 
 def test_a_suite_that_needs_a_port_to_itself_costs_no_repair(night, repo):
     night.add(*"abcd")
-    check = 'flock -n "$HERE/port" sleep 0.2 || { echo "ERROR: the port is in use"; exit 1; }'
+    # The first ticket to have the port keeps it until another has wanted it.
+    hold = until('[ ! -e "$HERE/began-a" ] || [ -e "$HERE/clash" ]') + "; sleep 0.2"
+    clash = 'touch "$HERE/clash"; echo "ERROR: the port is in use"; exit 1'
+    check = f"flock -n \"$HERE/port\" sh -c '{hold}' || {{ {clash}; }}"
 
     assert night.run(f"{together(4)}; {AGENT}", jobs=4, verify=check).ok
 
