@@ -21,8 +21,17 @@ def throwaway_store(queues: Iterable[str]) -> Iterator[Path]:
     """Yields a scratch folder. Clients find the store in it as they would a user's, so that they
     start it again if it has exited for being idle. Signals are handled: use the main thread."""
     redis_program()
+    has_started = is_ending = False
+
+    def interrupt() -> None:
+        """Only once the store has started, since a half-started one cannot be stopped."""
+        nonlocal is_ending
+        is_ending = True
+        if has_started:
+            raise KeyboardInterrupt
+
     with (
-        on_ending(_interrupt),
+        on_ending(interrupt),
         tempfile.TemporaryDirectory(prefix="warp-demo-") as path,
         own_settings("WARP_", {"WARP_DIR": f"{path}/store"}),
     ):
@@ -30,9 +39,11 @@ def throwaway_store(queues: Iterable[str]) -> Iterator[Path]:
         folder.create()
         server = EmbeddedServer(folder)
         try:
-            # In threads, which no signal interrupts between starting a process and noting its id.
             with ThreadPoolExecutor() as pool:
                 list(pool.map(server.revive, map(Keys, queues)))
+            has_started = True
+            if is_ending:
+                raise KeyboardInterrupt
             yield Path(path)
         finally:
             _handle_endings(_ignore)
@@ -70,10 +81,6 @@ def on_ending(action: Callable[[], object]) -> Iterator[None]:
     finally:
         for number, handler in list(before.items()):
             signal.signal(number, handler)
-
-
-def _interrupt() -> None:
-    raise KeyboardInterrupt
 
 
 def _handle_endings(handler: Callable[..., None]) -> None:

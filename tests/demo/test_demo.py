@@ -2,6 +2,8 @@ import os
 import re
 import shutil
 import signal
+import subprocess
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -161,6 +163,39 @@ def test_an_interrupted_demo_leaves_no_process_and_no_file(shell, scratch, endin
     assert demo.returncode == 130
     assert "Traceback" not in err
     assert not any(map(locks.is_held, kept))
+
+
+INTERRUPTED_IN_A_THREADS_START = """
+import signal, threading
+from dispatcher.demo.throwaway import EmbeddedServer, throwaway_store
+
+def telling(method):
+    return lambda *args: (method(*args), print(method.__name__))
+
+def start(thread, real=threading.Thread.start):
+    threading.Thread.start = real
+    real(thread)
+    signal.raise_signal(signal.SIGINT)
+
+threading.Thread.start = start
+EmbeddedServer.revive = telling(EmbeddedServer.revive)
+EmbeddedServer.stop = telling(EmbeddedServer.stop)
+try:
+    with throwaway_store(["q"]):
+        print("went on")
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+def test_an_interruption_waits_until_the_store_has_started(scratch):
+    done = subprocess.run(
+        [sys.executable, "-c", INTERRUPTED_IN_A_THREADS_START],
+        env=os.environ | {"TMPDIR": str(scratch)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout.split() == ["revive", "stop", "interrupted"], done.stderr
 
 
 def test_a_bad_file_is_refused_before_anything_starts(shell):
