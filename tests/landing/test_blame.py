@@ -66,15 +66,23 @@ def test_a_ticket_that_breaks_a_test_is_sent_back_and_never_lands(night, repo):
 
 def test_a_suite_that_needs_a_port_to_itself_costs_no_repair(night, repo):
     night.add(*"abcd")
-    # The first ticket to have the port keeps it until another has wanted it.
-    hold = until('[ ! -e "$HERE/began-a" ] || [ -e "$HERE/clash" ]') + "; sleep 0.2"
-    clash = 'touch "$HERE/clash"; echo "ERROR: the port is in use"; exit 1'
-    check = f"flock -n \"$HERE/port\" sh -c '{hold}' || {{ {clash}; }}"
+    # The first ticket in line fails while a later one has the port, and keeps it for a while.
+    (night.folder / "check").write_text(f"""
+        tickets=$(ls | grep -c '^[a-d].txt')
+        [ $tickets != 1 ] || {until('[ -e "$HERE/held" ]')}
+        exec 9> "$HERE/port"
+        flock -n 9 || {{ echo $tickets >> "$HERE/clashed"; echo "ERROR: port in use"; exit 1; }}
+        if [ $tickets -gt 1 ] && [ ! -e "$HERE/held" ]; then
+          touch "$HERE/held"; {until('grep -qsx 1 "$HERE/clashed"')}; sleep 0.5
+        fi
+    """)
+    check = 'sh "$HERE/check"'
 
     assert night.run(f"{together(4)}; {AGENT}", jobs=4, verify=check).ok
 
     assert sorted(night.lines()) == sorted(repo.landed()) == list("abcd")
     assert any(night.attempts(ticket)[0].flakes for ticket in "abcd")
+    assert "0" not in night.lines("clashed")  # the tip was checked alone
 
 
 @pytest.mark.parametrize("allow_red", [False, True])
