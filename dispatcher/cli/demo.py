@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from dispatcher.cli.importing import reading_options
-from dispatcher.cli.interrupts import then_wait_for_signal
 from dispatcher.cli.options import command
 from dispatcher.cli.output import answer, say, styled
 from dispatcher.cli.simulate import tickets_in
 from dispatcher.extras import need_extra
+from dispatcher.interrupts import then_wait_for_signal
 
 _SAMPLE_AGENTS = 3
 _AGENTS = 6

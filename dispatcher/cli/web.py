@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import click
 
-from dispatcher.cli.interrupts import then_wait_for_signal
 from dispatcher.cli.options import command, open_client, queue_options
 from dispatcher.cli.output import answer, warn
 from dispatcher.extras import need_extra
+from dispatcher.interrupts import then_wait_for_signal
 
 PORT = 9277
 

@@ -5,15 +5,14 @@ import signal
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from dispatcher.embedded.folder import Folder
 from dispatcher.embedded.program import redis_program
 from dispatcher.embedded.server import EmbeddedServer
+from dispatcher.interrupts import ENDINGS, holding_signals
 from events.keys import Keys
-
-_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextmanager
@@ -21,33 +20,18 @@ def throwaway_store(queues: Iterable[str]) -> Iterator[Path]:
     """Yields a scratch folder. Clients find the store in it as they would a user's, so that they
     start it again if it has exited for being idle. Signals are handled: use the main thread."""
     redis_program()
-    has_started = is_ending = False
-
-    def interrupt() -> None:
-        """Only once the store has started, since a half-started one cannot be stopped."""
-        nonlocal is_ending
-        is_ending = True
-        if has_started:
-            raise KeyboardInterrupt
-
-    with (
-        on_ending(interrupt),
-        tempfile.TemporaryDirectory(prefix="warp-demo-") as path,
-        own_settings("WARP_", {"WARP_DIR": f"{path}/store"}),
-    ):
-        folder = Folder(Path(path, "store"))
-        folder.create()
-        server = EmbeddedServer(folder)
-        try:
+    with on_ending(_interrupt), ExitStack() as stack:
+        with holding_signals():  # a half-started store cannot be stopped
+            path = stack.enter_context(tempfile.TemporaryDirectory(prefix="warp-demo-"))
+            stack.enter_context(own_settings("WARP_", {"WARP_DIR": f"{path}/store"}))
+            folder = Folder(Path(path, "store"))
+            folder.create()
+            server = EmbeddedServer(folder)
+            stack.callback(server.stop)
+            stack.callback(_handle_endings, _ignore)
             with ThreadPoolExecutor() as pool:
                 list(pool.map(server.revive, map(Keys, queues)))
-            has_started = True
-            if is_ending:
-                raise KeyboardInterrupt
-            yield Path(path)
-        finally:
-            _handle_endings(_ignore)
-            server.stop()
+        yield Path(path)
 
 
 @contextmanager
@@ -74,7 +58,7 @@ def on_ending(action: Callable[[], object]) -> Iterator[None]:
         _handle_endings(_ignore)
         action()
 
-    before = {number: signal.getsignal(number) for number in _ENDINGS}
+    before = {number: signal.getsignal(number) for number in ENDINGS}
     _handle_endings(end)
     try:
         yield
@@ -83,8 +67,12 @@ def on_ending(action: Callable[[], object]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
+def _interrupt() -> None:
+    raise KeyboardInterrupt
+
+
 def _handle_endings(handler: Callable[..., None]) -> None:
-    for number in _ENDINGS:
+    for number in ENDINGS:
         signal.signal(number, handler)
 
 

@@ -2,8 +2,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
-import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -188,13 +186,8 @@ except KeyboardInterrupt:
 """
 
 
-def test_an_interruption_waits_until_the_store_has_started(scratch):
-    done = subprocess.run(
-        [sys.executable, "-c", INTERRUPTED_IN_A_THREADS_START],
-        env=os.environ | {"TMPDIR": str(scratch)},
-        capture_output=True,
-        text=True,
-    )
+def test_an_interruption_waits_until_the_store_has_started(shell):
+    done = shell.run("-c", INTERRUPTED_IN_A_THREADS_START, program="python")
     assert done.stdout.split() == ["revive", "stop", "interrupted"], done.stderr
 
 
